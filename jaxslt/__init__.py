@@ -1,0 +1,31 @@
+"""Sign language translation with the stochastic Transformer of Voskou et al. (ICCV 2021).
+
+The names in `__all__` are the Python interface; every submodule is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxslt.errors import JaxsltError
+
+if TYPE_CHECKING:
+    from jaxslt.nn.layers import LWTA, GaussianDense, weight_kl
+    from jaxslt.nn.noise import Noise
+    from jaxslt.translator import Translator
+
+__all__ = ["LWTA", "GaussianDense", "JaxsltError", "Noise", "Translator", "weight_kl"]
+
+# Imported on first use, so that `jaxslt --help` does not wait for JAX.
+_HOMES = {
+    "GaussianDense": "jaxslt.nn.layers",
+    "LWTA": "jaxslt.nn.layers",
+    "weight_kl": "jaxslt.nn.layers",
+    "Noise": "jaxslt.nn.noise",
+    "Translator": "jaxslt.translator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxslt' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,168 @@
+"""The schema of a config. Defaults are the paper's; configs/phoenix14t.yaml explains every key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Seed = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+Positive = Annotated[float, Meta(gt=0, le=1e30)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
+Fraction = Annotated[float, Meta(ge=0, lt=1)]
+Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
+BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
+Files = str | tuple[str, ...] | None
+
+SPLITS = ("train", "dev", "test")
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A group of keys: immutable, hashable, and closed to unknown names."""
+
+
+class Columns(Section, frozen=True):
+    id: str | None = None
+    path: str | None = None
+    text: str | None = None
+    gloss: str | None = None
+    signer: str | None = None
+    start: str | None = None
+    end: str | None = None
+
+
+class PoseConfig(Section, frozen=True):
+    components: Annotated[
+        tuple[Literal["body", "face", "left_hand", "right_hand"], ...], Meta(min_length=1)
+    ] = ("body", "left_hand", "right_hand")
+    normalize: bool = True
+
+
+class DataConfig(Section, frozen=True):
+    folder: str | None = None
+    train: Files = None
+    dev: Files = None
+    test: Files = None
+    root: str | None = None
+    columns: Columns = Columns()
+    source: Literal["frames", "gloss"] = "frames"
+    max_frames: Count | None = 400
+    stride: Count = 1
+    standardize: bool = False
+    pose: PoseConfig = PoseConfig()
+
+
+class TextConfig(Section, frozen=True):
+    level: Literal["word", "char", "subword"] = "word"
+    subwords: Annotated[int, Meta(ge=8, le=1_000_000)] = 2000
+    lowercase: bool = False
+    vocabulary: str | None = None
+    bleu_tokenizer: BleuTokenizer = "auto"
+
+
+class ModelConfig(Section, frozen=True):
+    width: Count = 512
+    heads: Count = 8
+    feed_forward: Count = 2048
+    encoder_layers: Count = 2
+    decoder_layers: Count = 2
+    dropout: Fraction = 0.2
+    weights: Literal["gaussian", "ordinary"] = "gaussian"
+    activation: Activation = "lwta"
+    competitors: Annotated[int, Meta(ge=2, le=64)] = 4
+    train_temperature: Positive = 1.67
+    inference_temperature: Positive = 0.01
+    encoder_attention_scale: Positive = 0.125
+    feed_forward_scale: Positive = 0.2
+    frame_activation: Activation | None = None
+    frame_norm_first: bool = False
+    word_activation: Literal["relu", "elu", "silu", "softsign"] = "relu"
+    logits_bias: bool = True
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+    def __post_init__(self) -> None:
+        divisions = [("width", self.width, "heads", self.heads)]
+        if self.activation == "lwta":
+            divisions.append(("feed_forward", self.feed_forward, "competitors", self.competitors))
+        if self.activation_of_frames == "lwta":
+            divisions.append(("width", self.width, "competitors", self.competitors))
+        for name, size, divisor_name, divisor in divisions:
+            if size % divisor:
+                raise ValueError(
+                    f"model.{name} ({size}) must be a multiple of model.{divisor_name} ({divisor})"
+                )
+
+    @property
+    def activation_of_frames(self) -> Activation:
+        return self.frame_activation or self.activation
+
+    @property
+    def has_winners(self) -> bool:
+        return "lwta" in (self.activation, self.activation_of_frames)
+
+
+class KLFactors(Section, frozen=True):
+    frames: NonNegative = 0.1
+    attention: NonNegative = 1.0
+    expand: NonNegative = 0.01
+    contract: NonNegative = 1.0
+    logits: NonNegative = 0.001
+
+
+class KLRepeats(Section, frozen=True):
+    frames: Positive = 1.0
+    attention: Positive = 14.0
+    expand: Positive = 42.0
+    contract: Positive = 42.0
+    logits: Positive = 1.0
+
+
+class KLConfig(Section, frozen=True):
+    form: Literal["normalized", "sum"] = "normalized"
+    scale: NonNegative = 1.0
+    factors: KLFactors = KLFactors()
+    repeats: KLRepeats = KLRepeats()
+    winner_factor: NonNegative = 100.0
+
+
+class PlateauConfig(Section, frozen=True):
+    factor: Annotated[float, Meta(gt=0, le=1)] = 0.8
+    patience: Natural = 6
+    min_learning_rate: NonNegative = 1e-5
+
+
+class TrainConfig(Section, frozen=True):
+    steps: Count | None = None
+    epochs: Count = 500
+    batch_size: Count = 32
+    accumulate: Count = 1
+    buckets: Annotated[int, Meta(ge=1, le=32)] = 6
+    learning_rate: Positive = 1e-3
+    betas: tuple[Fraction, Fraction] = (0.9, 0.998)
+    weight_decay: NonNegative = 0.0
+    label_smoothing: Fraction = 0.0
+    validate_every: Count = 80
+    plateau: PlateauConfig = PlateauConfig()
+    init_from: str | None = None
+    tensorboard: bool = False
+
+
+class DecodeConfig(Section, frozen=True):
+    samples: Annotated[int, Meta(ge=1, le=1024)] = 4
+    weights: Literal["sampled", "mean"] = "sampled"
+    deterministic: bool = False
+    beam: Annotated[int, Meta(ge=1, le=64)] = 4
+    alpha: Annotated[float, Meta(ge=-1, le=10)] = 1.0
+    max_length: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    seed: Seed = 0
+    batch_size: Count = 32
+
+
+class Config(Section, frozen=True):
+    seed: Seed = 1
+    data: DataConfig = DataConfig()
+    text: TextConfig = TextConfig()
+    model: ModelConfig = ModelConfig()
+    kl: KLConfig = KLConfig()
+    train: TrainConfig = TrainConfig()
+    decode: DecodeConfig = DecodeConfig()

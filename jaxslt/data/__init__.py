@@ -1,0 +1,1 @@
+"""Reading, checking and batching clips and sentences. NumPy only."""

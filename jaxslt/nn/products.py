@@ -1,0 +1,54 @@
+"""Matrix products, and the barrier that keeps the compiler from undoing their layout."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+# Makes a value, and its cotangent, exist in memory. Without it XLA fuses a producer into each
+# consumer and, for instance, draws a bias anew for every row that it is added to.
+materialize = jax.lax.optimization_barrier
+
+
+def product(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
+    """An einsum with operands in `dtype` and a float32 result, never TensorFloat-32."""
+    exact = jax.lax.Precision.HIGHEST if dtype == jnp.float32 else None
+    left, right = left.astype(dtype), right.astype(dtype)
+    return jnp.einsum(equation, left, right, precision=exact).astype(jnp.float32)
+
+
+def affine(
+    x: Float[Array, "*leading inputs"],
+    kernel: Float[Array, "inputs outputs"],
+    bias: Float[Array, "outputs"] | None,
+    dtype: DTypeLike,
+) -> Float[Array, "*leading outputs"]:
+    rows = materialize(x).reshape(-1, x.shape[-1])
+    y = _matmul(rows, materialize(kernel), dtype)
+    y = materialize(y.reshape(*x.shape[:-1], -1))
+    return y if bias is None else y + jnp.broadcast_to(materialize(bias), y.shape)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _matmul(
+    x: Float[Array, "rows inputs"], kernel: Float[Array, "inputs outputs"], dtype: DTypeLike
+) -> Float[Array, "rows outputs"]:
+    return product("ri,io->ro", x, kernel, dtype)
+
+
+def _matmul_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
+    return _matmul(x, kernel, dtype), (x, kernel)
+
+
+def _matmul_backward(
+    dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Float[Array, "rows outputs"]
+) -> tuple[Array, Array]:
+    """Gives the kernel's gradient in the kernel's layout; JAX's rule would transpose all of Adam."""
+    x, kernel = saved
+    to_kernel = product("ri,ro->io", x, cotangent, dtype)
+    return product("ro,io->ri", cotangent, kernel, dtype).astype(x.dtype), to_kernel
+
+
+_matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -1,0 +1,1 @@
+"""Training: the step, its schedule, its log and the loop around them."""

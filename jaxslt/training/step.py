@@ -1,0 +1,129 @@
+"""The training step: the only `pmap`, the same on one CPU, several GPUs or several machines."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Float, Int, UInt32
+
+from jaxslt import elbo, keys
+from jaxslt.config import Config, TrainConfig
+from jaxslt.data.batching import Batch
+from jaxslt.nn.layers import Params
+from jaxslt.nn.noise import Noise
+from jaxslt.nn.transformer import Mode, Transformer
+
+_AXIS = "devices"
+
+
+class State(NamedTuple):
+    params: Params
+    batch_stats: Params
+    adam: optax.ScaleByAdamState
+
+
+class Controls(NamedTuple):
+    """What the host decides for a step. As arguments they cost no compilation."""
+
+    seed: UInt32[np.ndarray, ""]
+    step: Int[np.ndarray, ""]
+    learning_rate: Float[np.ndarray, ""]
+
+    @classmethod
+    def of(cls, seed: int, step: int, learning_rate: float) -> "Controls":
+        return cls(
+            np.array(seed, np.uint32), np.array(step, np.int32), np.array(learning_rate, np.float32)
+        )
+
+
+Step = Callable[[State, Batch, Controls], tuple[State, elbo.Terms]]
+
+
+def _adam(config: TrainConfig) -> optax.GradientTransformation:
+    return optax.scale_by_adam(*config.betas)
+
+
+def initial_state(variables: dict[str, Params], config: TrainConfig) -> State:
+    params = variables["params"]
+    return State(params, variables["batch_stats"], jax.jit(_adam(config).init)(params))
+
+
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (_AXIS,))
+
+
+def replicate(state: State) -> State:
+    """Places the state as the step returns it; otherwise the second call would compile again."""
+    everywhere = NamedSharding(_mesh(), PartitionSpec())
+    return jax.tree.map(
+        lambda x: jax.make_array_from_process_local_data(everywhere, np.array(x)), state
+    )
+
+
+def to_host(tree: Any) -> Any:
+    """NumPy copies of replicated arrays. They outlive the donation of the device's buffers."""
+    return jax.tree.map(lambda x: np.array(x.addressable_data(0)), tree)
+
+
+def split(batch: Batch, accumulate: int) -> Batch:
+    """This process's rows as (local devices, micro-batches, rows, ...)."""
+    leading = (jax.local_device_count(), accumulate, -1)
+    return Batch(*(x.reshape(*leading, *x.shape[1:]) for x in batch))
+
+
+def make_step(network: Transformer, config: Config) -> Step:
+    """A step on a batch from `split`. It donates the state's buffers and never waits."""
+    network = network.clone(mode=Mode(training=True, axis_name=_AXIS))
+    train = config.train
+
+    def step(state: State, batches: Batch, controls: Controls) -> tuple[State, elbo.Terms]:
+        totals = jax.lax.psum(elbo.count(batches), _AXIS)
+        streams = keys.for_step(controls.seed, controls.step)
+
+        def loss(params: Params, stats: Params, batch: Batch) -> tuple[elbo.Scalar, Any]:
+            terms, stats = elbo.negative_elbo(
+                network,
+                {"params": params, "batch_stats": stats},
+                batch,
+                Noise(*streams, rows=jnp.asarray(batch.rows)),
+                kl=config.kl,
+                totals=totals,
+                shares=jax.device_count() * train.accumulate,
+                label_smoothing=train.label_smoothing,
+            )
+            return jnp.stack(terms).sum(), (terms, stats)
+
+        def gradient(stats: Params, batch: Batch) -> tuple[Params, Any]:
+            grads, (terms, stats) = jax.grad(loss, has_aux=True)(state.params, stats, batch)
+            return stats, (grads, terms)
+
+        stats, sums = _accumulate(gradient, state.batch_stats, batches)
+        # On one device the sum would still copy every gradient.
+        grads, terms = jax.lax.psum(sums, _AXIS) if jax.device_count() > 1 else sums
+        if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
+            grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
+        updates, adam = _adam(train).update(grads, state.adam)
+        params = optax.tree.add_scale(state.params, -controls.learning_rate, updates)
+        return State(params, stats, adam), terms
+
+    return jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+
+
+def _accumulate(
+    gradient: Callable[[Params, Batch], tuple[Params, Any]], stats: Params, batches: Batch
+) -> tuple[Params, Any]:
+    """Sums `gradient`'s results over the micro-batches, passing the statistics along."""
+    first = Batch(*(x[0] for x in batches))
+    if len(batches.lengths) == 1:
+        return gradient(stats, first)
+
+    def add(carry: tuple[Params, Any], batch: Batch) -> tuple[tuple[Params, Any], None]:
+        stats, sums = gradient(carry[0], batch)
+        return (stats, optax.tree.add(carry[1], sums)), None
+
+    zeros = optax.tree.zeros_like(jax.eval_shape(gradient, stats, first)[1])
+    return jax.lax.scan(add, (stats, zeros), batches)[0]
