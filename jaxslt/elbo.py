@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxslt.config import KLConfig
+from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
 from jaxslt.nn.distributions import gaussian_kl

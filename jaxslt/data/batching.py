@@ -1,6 +1,116 @@
+"""Training batches in a few shapes, as a function of the seed and the step alone."""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int, Shaped
+
+from jaxslt.data.vocabulary import BOS, EOS, PAD
+
+Shape = tuple[int, int]  # Frames, and tokens to predict.
+
+
 class Batch(NamedTuple):
-    source: object
-    lengths: object
-    tokens: object
-    rows: object
+    """A row of length 0 is padding. `rows` are the places in the whole batch, which key noise."""
+
+    source: Shaped[np.ndarray, "batch frames *width"]
+    lengths: Int[np.ndarray, "batch"]
+    tokens: Int[np.ndarray, "batch tokens+1"]
+    rows: Int[np.ndarray, "batch"]
+
+
+def pad_sources(
+    sources: Sequence[np.ndarray], rows: int, frames: int, like: np.ndarray
+) -> tuple[Shaped[np.ndarray, "batch frames *width"], Int[np.ndarray, "batch"]]:
+    padded = np.zeros((rows, frames, *like.shape[1:]), like.dtype)
+    lengths = np.zeros(rows, np.int32)
+    for row, source in enumerate(sources):
+        padded[row, : len(source)], lengths[row] = source, len(source)
+    return padded, lengths
+
+
+def pad_sentences(
+    sentences: Sequence[Sequence[int]], rows: int, tokens: int
+) -> Int[np.ndarray, "batch tokens+1"]:
+    padded = np.full((rows, tokens + 1), PAD, np.int32)
+    for row, ids in enumerate(sentences):
+        padded[row, : len(ids) + 2] = [BOS, *ids, EOS]
+    return padded
+
+
+def choose_shapes(
+    frames: Int[np.ndarray, "clips"], tokens: Int[np.ndarray, "clips"], count: int
+) -> list[Shape]:
+    """At most `count` shapes, each holding the one before, with the fewest padded positions.
+
+    A clip takes the first shape that it fits, so a shape's cost depends on its predecessor alone,
+    and dynamic programming over a grid of candidates finds the best chain.
+    """
+
+    def candidates(lengths: np.ndarray, multiple: int, most: int) -> np.ndarray:
+        rounded = -(-lengths // multiple) * multiple
+        even = np.linspace(rounded.min(), rounded.max(), most) // multiple * multiple
+        quantiles = np.quantile(rounded, np.linspace(0, 1, most), method="higher")
+        return np.unique([*even, *quantiles]).astype(int)
+
+    heights, widths = candidates(frames, 4, 28), candidates(tokens, 2, 16)
+    cells = np.zeros((len(heights), len(widths)))
+    np.add.at(cells, (np.searchsorted(heights, frames), np.searchsorted(widths, tokens)), 1)
+    fitting = cells.cumsum(0).cumsum(1).ravel()
+    height, width = (grid.ravel() for grid in np.meshgrid(heights, widths, indexing="ij"))
+    inside = (height[:, None] <= height) & (width[:, None] <= width)
+    added = np.where(inside, (fitting - fitting[:, None]) * (height + width), np.inf)
+    cost, predecessors = fitting * (height + width), []
+    for _ in range(count - 1):
+        totals = cost[:, None] + added
+        predecessors.append(totals.argmin(0))
+        cost = totals.min(0)
+    chain = [len(height) - 1]
+    for before in reversed(predecessors):
+        chain.append(int(before[chain[-1]]))
+    return sorted({(int(height[node]), int(width[node])) for node in chain})
+
+
+class Batches:
+    """Every clip once an epoch. What does not fill a batch moves up to the next shape."""
+
+    def __init__(
+        self,
+        read: Callable[[int], np.ndarray],
+        frames: Sequence[int],
+        sentences: Sequence[Sequence[int]],
+        *,
+        size: int,
+        buckets: int,
+        seed: int,
+    ) -> None:
+        self._read, self._sentences, self._size, self._seed = read, sentences, size, seed
+        self._like = read(0)[:0]
+        lengths, tokens = np.array(frames), np.array([len(ids) + 1 for ids in sentences])
+        self.per_epoch = -(-len(lengths) // size)
+        # A shape takes longer to compile than it would save on a few batches.
+        self.shapes = choose_shapes(lengths, tokens, max(1, min(buckets, self.per_epoch // 8)))
+        fits = [(lengths <= height) & (tokens <= width) for height, width in self.shapes]
+        self._bucket = np.argmax(fits, axis=0)
+        self._planned: tuple[int, list[tuple[Shape, np.ndarray]]] = (-1, [])
+
+    def plan(self, epoch: int) -> list[tuple[Shape, Int[np.ndarray, "clips"]]]:
+        # RandomState, because NumPy keeps its stream fixed across versions.
+        random = np.random.RandomState([self._seed, epoch])
+        order = random.permutation(len(self._bucket))
+        order = order[np.argsort(self._bucket[order], kind="stable")]
+        groups = np.split(order, range(self._size, len(order), self._size))
+        batches = [(self.shapes[self._bucket[group[-1]]], group) for group in groups]
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def at(self, step: int, rows: range) -> Batch:
+        """Those rows of a step's batch, counting steps from 0. Rows past its end are padding."""
+        epoch, index = divmod(step, self.per_epoch)
+        if self._planned[0] != epoch:
+            self._planned = (epoch, self.plan(epoch))
+        (frames, tokens), group = self._planned[1][index]
+        clips = group[rows.start : rows.stop]
+        source = pad_sources([self._read(clip) for clip in clips], len(rows), frames, self._like)
+        padded = pad_sentences([self._sentences[clip] for clip in clips], len(rows), tokens)
+        return Batch(*source, padded, np.array(rows, np.int32))

@@ -1,1 +1,123 @@
-PAD=1
+"""Sentences to token ids and back: words, characters or SentencePiece subwords."""
+
+import collections
+import functools
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from jaxslt.config.schema import TextConfig
+from jaxslt.errors import JaxsltError
+from jaxslt.files import read_lines
+
+SPECIALS = ("<unk>", "<pad>", "<s>", "</s>")
+UNK, PAD, BOS, EOS = range(4)
+_SPACE = "▁"
+
+
+class Vocabulary(Struct, frozen=True, dict=True):
+    tokens: tuple[str, ...]
+    level: Literal["word", "char", "subword"] = "word"
+    lowercase: bool = False
+    sentencepiece: bytes = b""
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        """Without the specials, so that a sentence that spells one cannot pad or end itself."""
+        return {token: index for index, token in enumerate(self.tokens) if index > EOS}
+
+    @functools.cached_property
+    def _subwords(self) -> Any:
+        import sentencepiece
+
+        return sentencepiece.SentencePieceProcessor(model_proto=self.sentencepiece)
+
+    def split(self, sentence: str) -> list[str]:
+        words = (sentence.lower() if self.lowercase else sentence).split()
+        if self.level == "subword":
+            return self._subwords.encode(" ".join(words), out_type=str)
+        return words if self.level == "word" else list(_SPACE.join(words))
+
+    def encode(self, sentence: str) -> list[int]:
+        return [self._ids.get(token, UNK) for token in self.split(sentence)]
+
+    def words(self, ids: Iterable[int]) -> list[tuple[str, list[int]]]:
+        """The words before the first `</s>`, each with the positions of its tokens."""
+        words: list[tuple[str, list[int]]] = [("", [])]
+        for position, index in enumerate(ids):
+            if index == EOS:
+                break
+            if index in (PAD, BOS):
+                continue
+            token = self.tokens[index]
+            if self.level == "word" or token.startswith(_SPACE):
+                words.append(("", []))
+            text = token if self.level == "word" else token.replace(_SPACE, "")
+            words[-1] = (words[-1][0] + text, [*words[-1][1], position])
+        return [word for word in words if word[0]]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return " ".join(word for word, _ in self.words(ids))
+
+
+def build(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
+    """The config's vocabulary file, or else the sentences' tokens, the commonest first."""
+    if config.level == "subword":
+        if config.vocabulary:
+            raise JaxsltError("Subwords are learned from the data. Remove text.vocabulary.")
+        return _learn_subwords(sentences, config)
+    empty = Vocabulary(SPECIALS, config.level, config.lowercase)
+    if config.vocabulary:
+        return Vocabulary(read_tokens(Path(config.vocabulary)), config.level, config.lowercase)
+    counts = collections.Counter(token for text in sentences for token in empty.split(text))
+    ranked = sorted(counts.keys() - set(SPECIALS), key=lambda token: (-counts[token], token))
+    return Vocabulary((*SPECIALS, *ranked), config.level, config.lowercase)
+
+
+def read_tokens(path: Path) -> tuple[str, ...]:
+    """One token a line. The four specials come first, whether the file lists them or not."""
+    tokens: dict[str, None] = {}
+    for number, line in enumerate(read_lines(path), 1):
+        if (token := line.strip()) in tokens or len(token.split()) > 1:
+            raise JaxsltError(
+                f"{path}, line {number}: {token!r} is repeated or is not one token. "
+                "A vocabulary has one token a line."
+            )
+        if token:
+            tokens[token] = None
+    if not tokens.keys() - set(SPECIALS):
+        raise JaxsltError(f"{path} has no tokens. A vocabulary has one token a line.")
+    return tuple(dict.fromkeys([*SPECIALS, *tokens]))
+
+
+def _learn_subwords(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
+    import sentencepiece
+
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(s.lower() if config.lowercase else s for s in sentences),
+            model_writer=model,
+            vocab_size=config.subwords,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            max_sentence_length=2**15,
+            **{"unk_id": UNK, "pad_id": PAD, "bos_id": BOS, "eos_id": EOS},
+            num_threads=1,  # More would make the result depend on their number.
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        raise JaxsltError(
+            f"SentencePiece could not learn {config.subwords} subwords "
+            f"({str(error).rpartition('] ')[2][:120]}). Raise text.subwords."
+        ) from error
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    tokens = tuple(pieces.id_to_piece(index) for index in range(len(pieces)))
+    return Vocabulary(tokens, "subword", config.lowercase, model.getvalue())

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxslt.config import ModelConfig
+from jaxslt.config.schema import ModelConfig
 from jaxslt.nn.layers import Dropout, GaussianDense, OrdinaryDense
 from jaxslt.nn.noise import Noise
-from jaxslt.nn.products import materialize, product
+from jaxslt.nn.products import product
 
 _MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from jaxslt.config import Activation, ModelConfig
+from jaxslt.config.schema import Activation, ModelConfig
 from jaxslt.nn.attention import Attention, Memory, dense
 from jaxslt.nn.layers import LWTA, Dropout, MaskedBatchNorm, xavier
 from jaxslt.nn.noise import Noise

@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int, UInt32
 
 from jaxslt import elbo, keys
-from jaxslt.config import Config, TrainConfig
+from jaxslt.config.schema import Config, TrainConfig
 from jaxslt.data.batching import Batch
 from jaxslt.nn.layers import Params
 from jaxslt.nn.noise import Noise

@@ -45,6 +45,7 @@ class DataConfig(Section, frozen=True):
     test: Files = None
     root: str | None = None
     columns: Columns = Columns()
+    synthetic: bool = False
     source: Literal["frames", "gloss"] = "frames"
     max_frames: Count | None = 400
     stride: Count = 1

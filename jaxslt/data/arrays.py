@@ -1,0 +1,126 @@
+"""Numeric arrays: .npy, keys of .npz and HDF5 files, and text with a frame a line."""
+
+import contextlib
+import functools
+import io
+import re
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxslt.data import limits
+from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.files import read_lines
+
+CONTAINERS = (".npz", ".h5", ".hdf5", ".zip")
+TEXTS = (".txt", ".csv", ".tsv", ".dat")
+
+
+def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
+    """Checks a clip's array and flattens its trailing axes."""
+    if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
+        raise JaxsltError(f"{what} holds {array.dtype} values. Save real numbers.")
+    if array.size == 0:
+        raise JaxsltError(
+            f"{what} is empty, with shape {array.shape}. Give it frames, or translate from "
+            "glosses with data.source: gloss."
+        )
+    if array.ndim < 2:
+        raise JaxsltError(f"{what} has shape {array.shape}. Save it as (frames, features).")
+    frames, width = len(array), array.size // len(array)
+    if frames > limits.FRAMES or width > limits.WIDTH:
+        raise JaxsltError(
+            f"{what} has {frames:,} frames of {width:,} features; the limits are "
+            f"{limits.FRAMES:,} and {limits.WIDTH:,}. Cut it into sentences."
+        )
+    limits.check_values(array.shape, what)
+    with np.errstate(all="ignore"):
+        values = np.asarray(array, np.float32).reshape(frames, width)
+    if not (finite := np.isfinite(values)).all():
+        raise JaxsltError(
+            f"{what} has a NaN or infinite value in frame {finite.all(1).argmin()} "
+            "(counting from 0). Mend the features or remove the clip."
+        )
+    return values
+
+
+def read_array(path: Path, key: str | None) -> np.ndarray:
+    """The array at `key`. A key that starts with ? is a guess, and yields to a file's only array."""
+    suffix = path.suffix.lower()
+    with reading(path, f"a numeric {suffix} file"):
+        if suffix == ".npy":
+            return np.lib.format.open_memmap(path, "r")
+        if suffix in TEXTS:
+            return _read_text(path)
+        if suffix == ".zip" and re.fullmatch(r"\d+:\d+", key or ""):  # fairseq's offset:length.
+            with path.open("rb") as file:
+                file.seek(int(str(key).split(":")[0]))
+                return _read_npy(file, path)
+        status = path.stat()
+        container, names = _open(path, status.st_mtime_ns, status.st_size)
+        name = _choose(names, key, path)
+        if isinstance(container, zipfile.ZipFile):
+            with container.open(f"{name}.npy") as member:
+                return _read_npy(member, f"{path}:{name}")
+        dataset = container[name]
+        if dataset.external or dataset.is_virtual:
+            raise JaxsltError(f"{path}:{name} points into other files. Store the values in it.")
+        limits.check_values(dataset.shape, f"{path}:{name}")
+        return np.asarray(dataset)
+
+
+@functools.lru_cache(maxsize=4)
+def _open(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
+    """A container and its arrays' names, kept open because listing them takes linear time."""
+    if path.suffix.lower() in (".npz", ".zip"):
+        archive = zipfile.ZipFile(path)
+        return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))
+    import h5py
+
+    file, names = h5py.File(path, "r", locking=False), {}
+    file.visititems(
+        lambda name, node: names.update({name: None} if isinstance(node, h5py.Dataset) else {})
+    )
+    return file, names
+
+
+def _choose(names: Collection[str], key: str | None, path: Path) -> str:
+    wanted = (key or "").removeprefix("?").lstrip("/")
+    if wanted in names:
+        return wanted
+    if len(names) == 1 and (key is None or key.startswith("?")):
+        return next(iter(names))
+    problem = f"has no array named {wanted}" if key else "holds several arrays"
+    raise JaxsltError(f"{path} {problem}. Write {path.name}:KEY with one of {listing(names, 4)}.")
+
+
+def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
+    start, form = file.tell(), np.lib.format
+    is_first = form.read_magic(file) == (1, 0)
+    shape, _, dtype = (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
+    limits.check_values(shape, what)
+    if dtype.kind not in "fiub":
+        raise JaxsltError(f"{what} holds {dtype} values. Save real numbers.")
+    file.seek(start)
+    return form.read_array(file, allow_pickle=False)
+
+
+def _read_text(path: Path) -> np.ndarray:
+    lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[0] != "#"]
+    with contextlib.suppress(IndexError):
+        if not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", lines[0], re.IGNORECASE):
+            del lines[0]  # A header.
+    if not lines:
+        return np.empty((0, 0))
+    text = "\n".join(lines).replace('"', "")
+    # Beside another separator, a comma between digits is a decimal mark.
+    decimal_comma = "." not in text and re.search(r"\d[;\t ]+[-+]?\d", text)
+    text = re.sub(r"(?<=\d),(?=\d)", ".", text) if decimal_comma else text
+    if gap := re.search(r"^[,;]|[,;\t] *[,;\t] *[-+.\d]", text, re.MULTILINE):
+        frame = text.count("\n", 0, gap.start())
+        raise JaxsltError(f"{path} lacks a value in frame {frame} (counting from 0). Fill it in.")
+    return np.loadtxt(io.StringIO(re.sub("[,;]", " ", text)), ndmin=2)

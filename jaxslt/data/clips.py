@@ -1,0 +1,48 @@
+"""The records that readers pass on."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32
+from msgspec import Struct
+
+Kind = Literal["features", "holistic", "openpose", "gloss"]
+KIND_NAMES = {
+    "features": "feature arrays",
+    "holistic": "MediaPipe Holistic poses",
+    "openpose": "OpenPose poses",
+    "gloss": "glosses",
+}
+
+
+class Clip(Struct, frozen=True):
+    """A row of a corpus. `frames` and `digest` are known once its signal has been read."""
+
+    id: str
+    text: str = ""
+    gloss: str = ""
+    signer: str = ""
+    frames: int = 0
+    digest: str = ""
+
+
+class Span(NamedTuple):
+    """A part of a recording. An end of None is the recording's."""
+
+    start: float
+    end: float | None
+    unit: Literal["seconds", "frames"]
+
+
+class Location(NamedTuple):
+    """Where a clip's signal is: a file or folder, a key inside it, and a part of that."""
+
+    path: Path
+    key: str | None = None
+    span: Span | None = None
+
+
+class Signal(NamedTuple):
+    kind: Kind
+    values: Float32[np.ndarray, "frames width"]

@@ -1,0 +1,211 @@
+"""A split as clips whose frames are read on demand, with everything that is wrong with it."""
+
+import collections
+import dataclasses
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import numpy as np
+from jaxtyping import Float32
+from msgspec.structs import replace
+
+from jaxslt import files, progress
+from jaxslt.config.schema import DataConfig, PoseConfig
+from jaxslt.data import bundles, limits, store
+from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Location, Signal
+from jaxslt.data.manifests import read_manifest
+from jaxslt.data.signals import read_signal
+from jaxslt.data.video import NoEstimator
+from jaxslt.errors import JaxsltError, listing
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    name: str
+    kind: Kind
+    width: int
+    clips: list[Clip]
+    read: Callable[[int], Float32[np.ndarray, "frames width"]]
+    problems: list[str]
+
+    def fingerprint(self) -> str:
+        """Depends on the ids, sentences and signals in their order, and not on where they are."""
+        rows = [(clip.id, clip.text, clip.digest) for clip in self.clips]
+        return hashlib.sha256(msgspec.json.encode(rows)).hexdigest()
+
+    def all_problems(self, *, references: bool) -> list[str]:
+        problems = list(self.problems)
+        if not self.clips:
+            problems.append("There are no clips. Add a row for each.")
+        counts = collections.Counter(clip.id for clip in self.clips)
+        problems += [
+            f"{name}: duplicate id, on {count} rows. Give each clip its own."
+            for name, count in counts.items()
+            if count > 1
+        ]
+        if references and self.clips and not any(clip.text for clip in self.clips):
+            problems.append("No clip has a sentence. Add a text column, or name yours.")
+        elif references:
+            problems += [f"{c.id}: has no sentence. Fill it in." for c in self.clips if not c.text]
+        return problems + [
+            f"{clip.id}: its text is over the limit of {limits.CHARACTERS:,} characters. Split it."
+            for clip in self.clips
+            if max(len(clip.text), len(clip.gloss)) > limits.CHARACTERS
+        ]
+
+    def checked(self, *, references: bool) -> "Corpus":
+        problems = self.all_problems(references=references)
+        if len(problems) == 1:
+            raise JaxsltError(f"{self.name}: {problems[0]}")
+        if problems:
+            rest = ["`jaxslt data check` lists them all."] if len(problems) > 5 else []
+            lines = [f"{self.name} has {len(problems):,} problems:", *problems[:5], *rest]
+            raise JaxsltError("\n  ".join(lines))
+        return self
+
+
+def load(paths: str | Sequence[str], config: DataConfig) -> Corpus:
+    """One manifest or bundle, or several whose features are joined by clip id."""
+    parts = [_load(Path(path), config) for path in ([paths] if isinstance(paths, str) else paths)]
+    return parts[0] if len(parts) == 1 or config.source == "gloss" else _join(parts)
+
+
+def of_locations(name: str, rows: Sequence[tuple[Clip, Location]], pose: PoseConfig) -> Corpus:
+    """Clips that are read where they lie, each time."""
+    entries: bundles.Entries = [(clip, partial(read_signal, at, pose)) for clip, at in rows]
+    return _survey(name, entries, None)
+
+
+def of_glosses(name: str, clips: Sequence[Clip]) -> Corpus:
+    problems = [f"{clip.id}: has no glosses. Fill them in." for clip in clips if not clip.gloss]
+    if problems and len(problems) == len(clips):
+        problems = ["No clip has glosses. Add a gloss column, or name yours."]
+    clips = [replace(c, frames=len(c.gloss.split()), digest=_digest(c.gloss.encode())) for c in clips]
+    return Corpus(name, "gloss", 0, clips, lambda index: np.empty((0, 0), np.float32), problems)
+
+
+def _digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _load(path: Path, config: DataConfig) -> Corpus:
+    if bundles.is_bundle(path):
+        if config.source == "gloss":
+            return of_glosses(str(path), [clip for clip, _ in bundles.read_bundle(path)])
+        stamp = _stamp(bundles.bundle_files(path), None)
+        return _stored(path, None, stamp, lambda: bundles.read_bundle(path))
+    rows = read_manifest(path, Path(config.root) if config.root else None, config.columns)
+    if config.source == "gloss":
+        return of_glosses(str(path), [clip for clip, _ in rows])
+    if all(location.path.suffix == ".npy" for _, location in rows):
+        return of_locations(str(path), rows, config.pose)
+    where = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
+    stamp = _stamp(list(dict.fromkeys(at.path for _, at in rows)), where)
+    entries: bundles.Entries = [(clip, partial(read_signal, at, config.pose)) for clip, at in rows]
+    return _stored(path, (config.pose, config.root, config.columns), stamp, lambda: entries)
+
+
+def _stamp(paths: list[Path], extra: object) -> str:
+    digest = hashlib.sha256(repr(extra).encode())
+    for path in paths:
+        try:
+            for each in sorted(path.iterdir()) if path.is_dir() else [path]:
+                status = each.stat()
+                digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
+        except (OSError, ValueError):
+            digest.update(b"missing;")
+    return digest.hexdigest()
+
+
+class _Unfit(Exception):
+    """Leaves no store behind for a corpus with problems."""
+
+
+def _stored(
+    source: Path, options: object, stamp: str, entries: Callable[[], bundles.Entries]
+) -> Corpus:
+    """The source's store, which is made first if it is absent or out of date."""
+    name = _digest(os.fsencode(source.resolve()) + msgspec.json.encode(options))
+    path = files.cache_folder() / "stores" / f"{name}.store"
+    found = store.open_store(path)
+    if found is None or found.contents.stamp != stamp:
+        progress.say(f"Reading {source} into the feature store.")
+        try:
+            with files.atomic(path) as file:
+                corpus = _survey(str(source), entries(), file)
+                if corpus.problems or not corpus.clips:
+                    raise _Unfit
+                contents = store.Index(store.VERSION, stamp, corpus.kind, corpus.width, corpus.clips)
+                store.finish(file, contents)
+        except _Unfit:
+            return corpus
+        if (found := store.open_store(path)) is None:
+            raise JaxsltError(f"{path} cannot be read back. Set JAXSLT_CACHE to another folder.")
+    return of_store(str(source), found)
+
+
+def of_store(name: str, opened: store.Store) -> Corpus:
+    index, frames = opened
+    ends = np.cumsum([0, *(clip.frames for clip in index.clips)])
+    return Corpus(
+        name, index.kind, index.width, index.clips, lambda i: frames[ends[i] : ends[i + 1]], []
+    )
+
+
+def _survey(name: str, entries: bundles.Entries, sink: BinaryIO | None) -> Corpus:
+    """Reads every clip once, to measure and check it, and copies it to `sink` if there is one."""
+    clips, problems = [], []
+    shapes: dict[tuple[Kind, int], list[str]] = collections.defaultdict(list)
+    for clip, read in progress.track(entries, f"Checking {Path(name).name}", len(entries)):
+        try:
+            signal: Signal = read()
+        except NoEstimator:
+            raise
+        except JaxsltError as error:
+            problems.append(str(error) if clip.id in str(error) else f"{clip.id}: {error}")
+            clips.append(clip)
+            continue
+        values = np.ascontiguousarray(signal.values)
+        clips.append(replace(clip, frames=len(values), digest=_digest(values.data)))
+        shapes[signal.kind, values.shape[1]].append(clip.id)
+        if sink is not None and not problems:
+            store.append(sink, values)
+    kind, width = max(shapes, key=lambda shape: len(shapes[shape]), default=("features", 0))
+    for (other, size), names in shapes.items():
+        if (other, size) != (kind, width):
+            problems += [
+                f"{each}: has {KIND_NAMES[other]} of width {size}, but most clips have "
+                f"{KIND_NAMES[kind]} of width {width}. Extract them all alike."
+                for each in names
+            ]
+    readers = [read for _, read in entries]
+    return Corpus(name, kind, width, clips, lambda index: readers[index]().values, problems)
+
+
+def _join(parts: list[Corpus]) -> Corpus:
+    first = parts[0]
+    places = [{clip.id: index for index, clip in enumerate(part.clips)} for part in parts]
+    problems = [problem for part in parts for problem in part.problems]
+    clips = list(first.clips)
+    for part, place in zip(parts[1:], places[1:], strict=True):
+        if odd := sorted(place.keys() ^ places[0].keys()):
+            problems.append(f"{listing(odd)}: in only one of {first.name} and {part.name}.")
+        if len(place) < len(part.clips):
+            problems.append(f"{part.name} has duplicate ids. Give each clip its own.")
+        for index, clip in enumerate(clips):
+            other = part.clips[place[clip.id]] if clip.id in place else clip
+            if other.frames != clip.frames or other.text not in ("", clip.text):
+                problems.append(f"{clip.id}: its length or sentence is another in {part.name}.")
+            clips[index] = replace(clip, digest=_digest((clip.digest + other.digest).encode()))
+
+    def read(index: int) -> Float32[np.ndarray, "frames width"]:
+        name = first.clips[index].id
+        return np.hstack([part.read(at[name]) for part, at in zip(parts, places, strict=True)])
+
+    name = " + ".join(part.name for part in parts)
+    return Corpus(name, "features", sum(part.width for part in parts), clips, read, problems)

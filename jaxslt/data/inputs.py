@@ -1,0 +1,75 @@
+"""What a model takes as input. It travels with the model, so translation matches training."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float32, Shaped
+from msgspec import Struct
+
+from jaxslt.config.schema import DataConfig, PoseConfig, TextConfig
+from jaxslt.data import vocabulary
+from jaxslt.data.clips import KIND_NAMES, Kind
+from jaxslt.data.corpus import Corpus
+from jaxslt.errors import JaxsltError
+
+Source = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of glosses.
+
+
+class Inputs(Struct, frozen=True, dict=True):
+    kind: Kind
+    width: int
+    stride: int = 1
+    pose: PoseConfig | None = None
+    mean: tuple[float, ...] = ()
+    deviation: tuple[float, ...] = ()
+    glosses: vocabulary.Vocabulary | None = None
+
+    def describe(self) -> str:
+        if self.kind == "gloss":
+            return KIND_NAMES[self.kind]
+        return f"{KIND_NAMES[self.kind]} of width {self.width}"
+
+    def require(self, kind: Kind, width: int, what: object) -> None:
+        if (kind, width) != (self.kind, self.width):
+            raise JaxsltError(
+                f"{what} has {Inputs(kind, width).describe()}, but the model takes "
+                f"{self.describe()}. Give it input like its training data."
+            )
+
+    def length(self, frames: int) -> int:
+        return -(-frames // self.stride)
+
+    @functools.cached_property
+    def _moments(self) -> Float32[np.ndarray, "2 width"]:
+        return np.array([self.mean, self.deviation], np.float32)
+
+    def of_frames(self, values: Float32[np.ndarray, "frames width"]) -> Source:
+        values = values[:: self.stride]
+        return (values - self._moments[0]) / self._moments[1] if self.mean else values
+
+    def of_clip(self, corpus: Corpus, index: int) -> Source:
+        if self.glosses is None:
+            return self.of_frames(corpus.read(index))
+        return np.array(self.glosses.encode(corpus.clips[index].gloss), np.int32)
+
+
+def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
+    """The inputs of a model that trains on the clips `used`."""
+    if corpus.kind == "gloss":
+        glosses = vocabulary.build([corpus.clips[index].gloss for index in used], TextConfig())
+        return Inputs("gloss", 0, glosses=glosses)
+    pose = None if corpus.kind == "features" else config.pose
+    if not config.standardize:
+        return Inputs(corpus.kind, corpus.width, config.stride, pose)
+    origin = corpus.read(used[0])[0].astype(np.float64)  # Keeps the squares from cancelling.
+    count, sums, squares = 0, np.zeros(corpus.width), np.zeros(corpus.width)
+    for index in used:
+        values = corpus.read(index) - origin
+        count += len(values)
+        sums += values.sum(0)
+        squares += (values**2).sum(0)
+    deviation = np.sqrt(np.maximum(squares / count - (sums / count) ** 2, 0))
+    moments = (origin + sums / count, np.where(deviation > 1e-8, deviation, 1))
+    mean, scale = (tuple(x.astype(np.float32).tolist()) for x in moments)
+    return Inputs(corpus.kind, corpus.width, config.stride, pose, mean, scale)

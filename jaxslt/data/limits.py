@@ -1,0 +1,24 @@
+"""Limits on input, well above real corpora, so that absurd input is refused quickly."""
+
+import math
+from collections.abc import Sequence
+
+from jaxslt.errors import JaxsltError
+
+FRAMES = 16_384  # Nine minutes at 30 frames a second.
+WIDTH = 65_536
+VALUES = 2**28  # Of one array.
+CHARACTERS = 4_000  # Of one sentence.
+UNPACKED_BYTES = 64 * 2**30
+
+
+def unpacked_bytes(packed: int) -> int:
+    """How large a compressed file may become: features shrink a few times, bombs a thousand."""
+    return min(UNPACKED_BYTES, max(2**28, 200 * packed))
+
+
+def check_values(shape: Sequence[int], what: object) -> None:
+    if math.prod(shape) > VALUES:
+        raise JaxsltError(
+            f"{what} has shape {tuple(shape)}, over the limit of {VALUES:,} values. Cut it up."
+        )

@@ -1,0 +1,240 @@
+"""Pickles and PyTorch files, read without PyTorch and without running their code.
+
+No name in a pickle is ever imported. The allowed ones map to stand-ins here that build plain
+containers and numeric arrays, which are views of the file's bytes.
+"""
+
+import gzip
+import io
+import math
+import pickle
+import struct
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, ClassVar
+
+import numpy as np
+
+from jaxslt.data import limits
+from jaxslt.errors import JaxsltError, reading
+
+_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_STORAGES = {
+    "Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": "<u2", "Bool": "?",
+    "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1",
+}  # fmt: skip
+
+
+class _Refused(Exception):
+    """The file is a pickle, but not one that we read."""
+
+
+class Array:
+    """A NumPy array or a tensor whose bytes may come later in the file."""
+
+    def __init__(self, values: Callable[[], np.ndarray] | None = None) -> None:
+        self._values = values
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        shape, dtype, fortran, raw = state[-4:]
+        self._values = _from_buffer(raw, dtype, shape, "F" if fortran else "C").numpy
+
+    def numpy(self) -> np.ndarray:
+        if self._values is None:
+            raise ValueError("an array has no data")
+        return self._values()
+
+
+class _Dtype:
+    def __init__(self, code: str, *_: Any) -> None:
+        if not isinstance(code, str) or code[:1] not in "fiub" or not code[1:].isdecimal():
+            raise _Refused("it holds an array that is not numeric")
+        self.dtype = np.dtype(code)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+def _from_buffer(raw: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> Array:
+    values = np.frombuffer(raw, dtype.dtype).reshape(shape, order=order)
+    return Array(lambda: values)
+
+
+class _Storage:
+    def __init__(self, kind: str) -> None:
+        self.kind, self.dtype = kind, np.dtype(_STORAGES[kind])
+        self.values = np.empty(0, self.dtype)
+
+    def fill(self, raw: bytes | memoryview) -> None:
+        self.values = np.frombuffer(raw, self.dtype)
+        if self.kind == "BFloat16":
+            self.values = (self.values.astype(np.uint32) << 16).view(np.float32)
+
+
+def _tensor(storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any) -> Array:
+    def values() -> np.ndarray:
+        flat = storage.values
+        if not all(type(n) is int and n >= 0 for n in (offset, *shape, *strides)):
+            raise ValueError("a tensor has an impossible shape")
+        if 0 in shape:
+            return np.empty(shape, flat.dtype)
+        last = offset + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+        if last >= len(flat) or math.prod(shape) > len(flat):
+            raise ValueError("a tensor is larger than its data")
+        steps = [step * flat.itemsize for step in strides]
+        return np.lib.stride_tricks.as_strided(flat[offset:], shape, steps, writeable=False)
+
+    return Array(values)
+
+
+def _storage_from_bytes(raw: bytes) -> Any:
+    stream = io.BytesIO(raw)
+
+    def view(size: int) -> memoryview:
+        start = stream.tell()
+        return memoryview(raw)[start : stream.seek(size, io.SEEK_CUR)]
+
+    return _load_legacy(stream, view)
+
+
+def _latin1(text: str, encoding: str) -> bytes:
+    return text.encode("latin1")  # How protocol 2 writes bytes; `encoding` is not trusted.
+
+
+_ALLOWED: dict[str, Any] = {
+    "collections.OrderedDict": lambda pairs=(): {str.__str__(key): value for key, value in pairs},
+    "_codecs.encode": _latin1,
+    "__builtin__.bytes": lambda: b"",
+    "numpy.ndarray": None,
+    "numpy.dtype": _Dtype,
+    "numpy.core.multiarray._reconstruct": lambda *_: Array(),
+    "numpy.core.multiarray.scalar": lambda dtype, raw: np.frombuffer(raw, dtype.dtype).item(),
+    "numpy.core.numeric._frombuffer": _from_buffer,
+    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
+    "torch.storage._load_from_bytes": _storage_from_bytes,
+    **{f"torch.{kind}Storage": kind for kind in _STORAGES},
+}
+
+
+class _Unpickler(pickle._Unpickler):
+    """The pure-Python unpickler, because its opcodes can be guarded and the C one's cannot."""
+
+    stack: list[Any]
+    read: Callable[[int], bytes]
+    dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
+
+    def __init__(self, file: Any) -> None:
+        super().__init__(file)
+        self.storages: dict[str, _Storage] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        full = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
+        if full not in _ALLOWED:
+            raise _Refused(f"it asks for {full[:80]}, and no code is run from a file")
+        return _ALLOWED[full]
+
+    def persistent_load(self, identity: Any) -> _Storage:
+        _, kind, key, *_ = identity
+        return self.storages.setdefault(str.__str__(key), _Storage(str.__str__(kind)))
+
+    def _build(self) -> None:
+        state, target = self.stack.pop(), self.stack[-1]
+        if isinstance(target, Array | _Dtype):
+            target.__setstate__(state)
+        elif not isinstance(target, dict):  # A state dict's attributes are of no use to us.
+            raise _Refused("it sets attributes of an object")
+
+    def _bytearray(self) -> None:
+        self.stack.append(self.read(*struct.unpack("<Q", self.read(8))))
+
+    dispatch[pickle.BUILD[0]] = _build
+    dispatch[pickle.BYTEARRAY8[0]] = _bytearray
+
+
+def _guard_keys(opcode: bytes, keys: slice) -> None:
+    """Hashing a nested tuple can take for ever, or overflow the C stack."""
+    load = _Unpickler.dispatch[opcode[0]]
+
+    def guarded(unpickler: _Unpickler) -> None:
+        if any(isinstance(key, tuple | frozenset) for key in unpickler.stack[keys]):
+            raise _Refused("it uses a container as a key")
+        load(unpickler)
+
+    _Unpickler.dispatch[opcode[0]] = guarded
+
+
+_guard_keys(pickle.SETITEM, slice(-2, -1))
+_guard_keys(pickle.SETITEMS, slice(0, None, 2))
+_guard_keys(pickle.DICT, slice(0, None, 2))
+_guard_keys(pickle.ADDITEMS, slice(None))
+_guard_keys(pickle.FROZENSET, slice(None))
+
+
+class _Limited:
+    """A stream that refuses to yield more than `limit` bytes, before it allocates them."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile, limit: int) -> None:
+        self._stream, self._limit, self._left = stream, limit, limit
+
+    def read(self, size: int) -> bytes:
+        self._left -= size
+        if self._left < 0 or size < 0:
+            raise _Refused(f"it unpacks to over {self._limit:,} bytes, the limit at its size")
+        return self._stream.read(size)
+
+    def readline(self) -> bytes:
+        line = self._stream.readline(4096)
+        self._left -= len(line)
+        return line
+
+
+def _load_legacy(stream: Any, read: Callable[[int], bytes | memoryview]) -> Any:
+    """PyTorch before 1.6: three headers, the object, its storages' keys, then their bytes."""
+    if _Unpickler(stream).load() != _LEGACY_MAGIC:
+        raise ValueError("PyTorch's magic number is missing")
+    for _ in range(2):
+        _Unpickler(stream).load()
+    unpickler = _Unpickler(stream)
+    result = unpickler.load()
+    for key in _Unpickler(stream).load():
+        storage = unpickler.storages[str.__str__(key)]
+        storage.fill(read(struct.unpack("<Q", read(8))[0] * storage.dtype.itemsize))
+    return result
+
+
+def _load_zip(path: Path, limit: int) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise _Refused(f"it unpacks to over {limit:,} bytes, the limit at its size")
+        name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+        unpickler = _Unpickler(io.BytesIO(archive.read(name)))
+        result = unpickler.load()
+        for key, storage in unpickler.storages.items():
+            storage.fill(archive.read(f"{name.removesuffix('.pkl')}/{key}"))
+    return result
+
+
+def looks_like_one(head: bytes) -> bool:
+    return head[:2] in (b"\x1f\x8b", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+
+
+def load(path: Path) -> Any:
+    """A pickle, gzipped or not, or a file of `torch.save`. Arrays come back as `Array`."""
+    with reading(path, "a pickle or PyTorch file"), path.open("rb") as file:
+        head, limit = file.peek(16)[:16], limits.unpacked_bytes(path.stat().st_size)
+        try:
+            if head.startswith(b"PK"):
+                return _load_zip(path, limit)
+            if _LEGACY_MAGIC.to_bytes(10, "little") in head:
+                stream = _Limited(file, limit)
+                return _load_legacy(stream, stream.read)
+            stream = _Limited(gzip.open(file) if head[:1] == b"\x1f" else file, limit)  # noqa: SIM115
+            result = _Unpickler(stream).load()
+            stream.read(1)  # At the end of its data, gzip verifies the checksum.
+            return result
+        except _Refused as refusal:
+            raise JaxsltError(
+                f"{path} is refused: {refusal}. Save it again with plain values and arrays."
+            ) from refusal

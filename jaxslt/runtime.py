@@ -1,0 +1,106 @@
+"""How JAX runs: compiler options, the compilation cache, several machines, device memory."""
+
+import contextlib
+import ctypes
+import functools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+
+from jaxslt.errors import JaxsltError
+from jaxslt.files import cache_folder
+
+_DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+_CPU_OPTIONS = {
+    # Older XLA drops optimisation barriers before it fuses; see nn.products.materialize.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+}
+
+
+def configure() -> None:
+    """Process-wide settings for our own programs. A program that imports us keeps its own."""
+    if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0":
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        with contextlib.suppress(OSError):  # Without a cache, programs are compiled each time.
+            folder = cache_folder() / "compiled"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """By default glibc returns each step's buffers to the kernel, which has to zero them again."""
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    with contextlib.suppress(OSError, AttributeError):
+        mallopt = ctypes.CDLL("libc.so.6").mallopt
+        for option, value in ((arena_max, 1), (mmap_max, 0), (trim_threshold, 2**31 - 1)):
+            mallopt(option, value)
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """Those of our CPU options that this version of XLA knows."""
+    if jax.default_backend() != "cpu":
+        return {}
+    probe = jax.jit(lambda: 0).lower()
+    known = {}
+    for name, value in _CPU_OPTIONS.items():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            probe.compile({name: value})
+            known[name] = value
+    return known
+
+
+def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+    """`jax.jit` with our options, which are chosen at the first call and not at import."""
+
+    @functools.cache
+    def jitted() -> Callable[..., Any]:
+        return jax.jit(function, static_argnames=static, compiler_options=compiler_options())
+
+    return lambda *args, **kwargs: jitted()(*args, **kwargs)
+
+
+def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:
+    """Joins the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
+    jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is ours to handle.
+    given = [value is not None for value in (coordinator, processes, process)]
+    if any(given) and not all(given):
+        raise JaxsltError("--coordinator, --processes and --process go together. Give all three.")
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process,
+            cluster_detection_method="deactivate" if coordinator else None,
+            coordinator_bind_address=coordinator,
+        )
+    except (ValueError, RuntimeError) as error:
+        raise JaxsltError(
+            f"Could not join the other machines ({error}). "
+            "Check --coordinator, --processes and --process."
+        ) from error
+
+
+def device_memory() -> int:
+    """Bytes of memory on this process's first device."""
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return statistics.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+@contextlib.contextmanager
+def memory_advice(remedy: str) -> Iterator[None]:
+    """Turns running out of memory into an error that says what to lower."""
+    try:
+        yield
+    except (MemoryError, jax.errors.JaxRuntimeError, ValueError) as error:
+        signs = ("resource_exhausted", "out of memory")
+        if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs):
+            raise JaxsltError(f"The device ran out of memory. {remedy}") from error
+        raise
