@@ -67,6 +67,20 @@ def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: jitted()(*args, **kwargs)
 
 
+def compiled_per_shape(mapped: Any, varying: Callable[..., Any]) -> Callable[..., Any]:
+    """A `pmap` with our options, which it only takes ahead of time. `varying` picks the arguments
+    whose shapes change."""
+    programs: dict[tuple[Any, ...], Any] = {}
+
+    def call(*args: Any) -> Any:
+        shapes = tuple(x.shape for x in jax.tree.leaves(varying(*args)))
+        if shapes not in programs:
+            programs[shapes] = mapped.lower(*args).compile(compiler_options())
+        return programs[shapes](*args)
+
+    return lambda *args: (call if compiler_options() else mapped)(*args)
+
+
 def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:
     """Joins the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
     jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is ours to handle.

@@ -1,5 +1,6 @@
 """Training batches in a few shapes, as a function of the seed and the step alone."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -93,7 +94,7 @@ class Batches:
         self.shapes = choose_shapes(lengths, tokens, max(1, min(buckets, self.per_epoch // 8)))
         fits = [(lengths <= height) & (tokens <= width) for height, width in self.shapes]
         self._bucket = np.argmax(fits, axis=0)
-        self._planned: tuple[int, list[tuple[Shape, np.ndarray]]] = (-1, [])
+        self._planned = functools.lru_cache(2)(self.plan)
 
     def plan(self, epoch: int) -> list[tuple[Shape, Int[np.ndarray, "clips"]]]:
         # RandomState, because NumPy keeps its stream fixed across versions.
@@ -104,12 +105,18 @@ class Batches:
         batches = [(self.shapes[self._bucket[group[-1]]], group) for group in groups]
         return [batches[index] for index in random.permutation(len(batches))]
 
+    def _entry(self, step: int) -> tuple[Shape, Int[np.ndarray, "clips"]]:
+        epoch, index = divmod(step, self.per_epoch)
+        return self._planned(epoch)[index]
+
+    def count(self, step: int) -> tuple[int, int]:
+        """The sentences and the predicted tokens of a step's whole batch."""
+        group = self._entry(step)[1]
+        return len(group), sum(len(self._sentences[clip]) + 1 for clip in group)
+
     def at(self, step: int, rows: range) -> Batch:
         """Those rows of a step's batch, counting steps from 0. Rows past its end are padding."""
-        epoch, index = divmod(step, self.per_epoch)
-        if self._planned[0] != epoch:
-            self._planned = (epoch, self.plan(epoch))
-        (frames, tokens), group = self._planned[1][index]
+        (frames, tokens), group = self._entry(step)
         clips = group[rows.start : rows.stop]
         source = pad_sources([self._read(clip) for clip in clips], len(rows), frames, self._like)
         padded = pad_sentences([self._sentences[clip] for clip in clips], len(rows), tokens)

@@ -69,6 +69,12 @@ def read_manifest(path: Path, root: Path | None, columns: Columns) -> list[tuple
     return clips
 
 
+def locate(argument: str) -> Location:
+    """A clip named on its own: a path, or FILE:KEY for an array in a container."""
+    match = _IN_CONTAINER.fullmatch(argument)
+    return Location(Path(match[1]), match[2]) if match else Location(Path(argument))
+
+
 def _default_id(path: str, span: Span | None) -> str:
     name = re.sub(r"\.\w+$", "", path)
     return f"{name}_{span.start:g}-{span.end or 0:g}" if span else name

@@ -1,6 +1,5 @@
 """The demo's corpus: invented weather reports, signed in another order than they are written."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +44,13 @@ def write_corpus(folder: Path) -> dict[str, str]:
         random = np.random.RandomState(0)
         shapes = random.standard_normal((len(_SIGNS), 2, _WIDTH)).astype(np.float32)
         for split, size in _SIZES.items():
-            table = io.StringIO("id\tpath\tgloss\ttext\n")
-            table.seek(0, io.SEEK_END)
+            rows = ["id\tpath\tgloss\ttext\n"]
             with files.writing(folder):
                 (folder / split).mkdir(parents=True, exist_ok=True)
                 for number in range(size):
                     text, signs = _report(random)
                     name = f"{split}/{number:04d}"
                     np.save(folder / f"{name}.npy", _perform(signs, shapes, random))
-                    table.write(f"{name}\t{name}.npy\t{' '.join(signs).upper()}\t{text}\n")
-            files.write(manifests[split], table.getvalue())
+                    rows.append(f"{name}\t{name}.npy\t{' '.join(signs).upper()}\t{text}\n")
+            files.write(manifests[split], "".join(rows))
     return {split: str(path) for split, path in manifests.items()}

@@ -10,8 +10,8 @@ import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int, UInt32
 
-from jaxslt import elbo, keys
-from jaxslt.config.schema import Config, TrainConfig
+from jaxslt import elbo, keys, runtime
+from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batch
 from jaxslt.nn.layers import Params
 from jaxslt.nn.noise import Noise
@@ -43,13 +43,10 @@ class Controls(NamedTuple):
 Step = Callable[[State, Batch, Controls], tuple[State, elbo.Terms]]
 
 
-def _adam(config: TrainConfig) -> optax.GradientTransformation:
-    return optax.scale_by_adam(*config.betas)
-
-
-def initial_state(variables: dict[str, Params], config: TrainConfig) -> State:
-    params = variables["params"]
-    return State(params, variables["batch_stats"], jax.jit(_adam(config).init)(params))
+def initial_state(variables: dict[str, Params]) -> State:
+    zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), variables["params"])
+    adam = optax.ScaleByAdamState(count=np.zeros((), np.int32), mu=zeros, nu=zeros)
+    return State(variables["params"], variables["batch_stats"], adam)
 
 
 def _mesh() -> Mesh:
@@ -106,11 +103,12 @@ def make_step(network: Transformer, config: Config) -> Step:
         grads, terms = jax.lax.psum(sums, _AXIS) if jax.device_count() > 1 else sums
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
             grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
-        updates, adam = _adam(train).update(grads, state.adam)
+        updates, adam = optax.scale_by_adam(*train.betas).update(grads, state.adam)
         params = optax.tree.add_scale(state.params, -controls.learning_rate, updates)
         return State(params, stats, adam), terms
 
-    return jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    mapped = jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    return runtime.compiled_per_shape(mapped, lambda state, batch, controls: batch)
 
 
 def _accumulate(

@@ -1,0 +1,100 @@
+# The paper's model and recipe, for PHOENIX14T's pami0 features (see docs/phoenix14t.md).
+# Every key is here. Values are the defaults, except data.folder, the splits and decode.max_length.
+# A config of your own needs only what differs, and may start with `base: NAME_OR_FILE`.
+
+seed: 1                       # initial weights, batch order and all noise in training
+
+data:
+  folder: data                # where the three files below are
+  train: phoenix14t.pami0.train   # a manifest, SignJoey pickle or .skels file; a list joins features
+  dev: phoenix14t.pami0.dev       # chooses the best checkpoint and drives the plateau schedule
+  test: phoenix14t.pami0.test     # read by `evaluate --split test` alone
+  root: null                  # folder, .npz or HDF5 file with the clips; null: the manifest's folder
+  columns:                    # a manifest's column names, where they are not recognised
+    id: null
+    path: null
+    text: null
+    gloss: null
+    signer: null
+    start: null
+    end: null
+  synthetic: false            # true: with no data.train, train on the demo's generated corpus
+  source: frames              # frames, or gloss for gloss to text
+  max_frames: 400             # longer training clips are left out, before the stride; null keeps all
+  stride: 1                   # keep every n-th frame, from the first
+  standardize: false          # scale each feature by the training set's mean and deviation
+  pose:                       # for .pose files, OpenPose folders and video
+    components: [body, left_hand, right_hand]   # and face
+    normalize: true           # origin between the shoulders, their distance as the unit
+
+text:
+  level: word                 # word, char or subword (SentencePiece)
+  subwords: 2000              # the most pieces to learn, for subword
+  lowercase: false            # lower the targets' case; scores then ignore case
+  vocabulary: null            # a file with one token a line; null: from the training sentences
+  bleu_tokenizer: auto        # none, 13a, zh or char; auto chooses by the references
+
+model:
+  width: 512
+  heads: 8
+  feed_forward: 2048          # hidden units of a feed-forward layer
+  encoder_layers: 2
+  decoder_layers: 2
+  dropout: 0.2                # also on the attention probabilities
+  weights: gaussian           # gaussian or ordinary
+  activation: lwta            # lwta, relu, elu, silu or softsign
+  competitors: 4              # U, the units of an LWTA block
+  train_temperature: 1.67     # of the Gumbel-Softmax
+  inference_temperature: 0.01
+  encoder_attention_scale: 0.125   # factor on the encoder's attention output
+  feed_forward_scale: 0.2     # factor on every feed-forward output
+  frame_activation: null      # of the frame embedding; null: as `activation`
+  frame_norm_first: false     # batch norm before that activation, as in SignJoey
+  word_activation: relu       # after the word embedding: relu, elu, silu or softsign
+  logits_bias: true
+  precision: float32          # bfloat16 for the products' operands; parameters and noise stay float32
+
+kl:
+  form: normalized            # Σ m·k·(weights + winner_factor·winners) / Σ m·n; or sum: Σ k·KL (eq. 1)
+  scale: 1.0                  # multiplies the whole KL
+  factors:                    # k, or eq. 1's β, for each kind of layer
+    frames: 0.1
+    attention: 1.0
+    expand: 0.01              # first feed-forward layer
+    contract: 1.0             # second feed-forward layer
+    logits: 0.001
+  repeats:                    # m, how often the authors' code counts each layer; normalized only
+    frames: 1
+    attention: 14
+    expand: 42
+    contract: 42
+    logits: 1
+  winner_factor: 100          # normalized only
+
+train:
+  steps: null                 # stop after this many; may be raised on resuming
+  epochs: 500                 # or after this many; may be raised too
+  batch_size: 32              # sentences a step, over all devices
+  accumulate: 1               # take a batch in this many parts, to save memory
+  buckets: 6                  # the most batch shapes to compile
+  learning_rate: 0.001        # Adam's
+  betas: [0.9, 0.998]
+  weight_decay: 0.0           # added to the gradient
+  label_smoothing: 0.0
+  validate_every: 80          # steps between validations, each with a checkpoint
+  plateau:
+    factor: 0.8               # on the learning rate; 1 keeps it constant
+    patience: 6               # after more validations than this without a gain
+    min_learning_rate: 0.00001   # stop below this
+  init_from: null             # a run or model file whose weights to start from
+  tensorboard: false          # also log to RUN/tensorboard; needs the extra
+
+decode:                       # what evaluate and translate do unless told otherwise
+  samples: 4                  # S
+  weights: sampled            # sampled or mean
+  deterministic: false        # mean weights and the most probable winners
+  beam: 4                     # 1 is greedy
+  alpha: 1.0                  # length penalty; -1 for none
+  max_length: 30              # tokens; null fits the longest training sentence
+  seed: 0
+  batch_size: 32              # the most clips at once; fewer where memory is short

@@ -1,0 +1,88 @@
+"""The posterior predictive: logits averaged over samples and members, under `jit` and `vmap`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxslt import runtime
+from jaxslt.decoding.draws import Draws
+from jaxslt.decoding.search import Beams, Hypotheses, Step, search
+from jaxslt.model import Variables
+from jaxslt.nn.attention import Memory
+from jaxslt.nn.noise import Noise
+from jaxslt.nn.transformer import Context, Source
+
+Ensemble = tuple[Draws, ...]
+
+
+class Encoded(NamedTuple):
+    """For each group of draws, every decoder layer's keys and values as (members, samples, ...)."""
+
+    memories: tuple[tuple[Memory, ...], ...]
+    mask: Bool[Array, "batch frames"]
+
+
+class _Past(NamedTuple):
+    caches: tuple[tuple[Memory, ...], ...]
+    ancestors: Bool[Array, "batch beams slots"]
+
+
+def _encode(
+    ensemble: Ensemble, source: Source, lengths: Int[Array, "batch"], at_once: int
+) -> Encoded:
+    mask = jnp.arange(source.shape[1])[None] < lengths[:, None]
+
+    def memories(draws: Draws) -> tuple[Memory, ...]:
+        def one(variables: Variables, noise: Noise) -> tuple[Memory, ...]:
+            context: Any = draws.network.apply(variables, source, mask, noise, method="encode")
+            return context.memories
+
+        return draws.map(one, at_once=at_once)
+
+    return Encoded(tuple(map(memories, ensemble)), mask)
+
+
+def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float[Array, "*rest"]:
+    """Every member counts alike, however many samples it has."""
+    members = sum(len(x) for x in per_group)
+    return jnp.stack([x.sum((0, 1)) / (x.shape[1] * members) for x in per_group]).sum(0)
+
+
+def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Any]:
+    """The step that search calls, and its first state. Encoder sample s feeds decoder sample s."""
+    slots = beam * max_length
+
+    def step(
+        past: _Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
+    ) -> tuple[Float[Array, "batch beams words"], _Past]:
+        own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
+        ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
+
+        def group(draws: Draws, memories: Any, caches: Any) -> Any:
+            def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
+                arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
+                return draws.network.apply(variables, method=lambda m: m.decoder.step(*arguments))
+
+            return draws.map(one, memories, caches)
+
+        logits, caches = zip(*map(group, ensemble, encoded.memories, past.caches), strict=True)
+        return jax.nn.log_softmax(average(logits)), _Past(caches, ancestors)
+
+    caches = jax.tree.map(
+        lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.memories
+    )
+    return step, _Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
+
+
+def _decode(
+    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, ""], beam: int, max_length: int
+) -> Hypotheses:
+    step, past = stepper(ensemble, encoded, beam, max_length)
+    return search(step, past, encoded.mask[:, 0], beam=beam, max_length=max_length, alpha=alpha)
+
+
+encode = runtime.jit(_encode, "at_once")
+decode = runtime.jit(_decode, "beam", "max_length")

@@ -1,0 +1,93 @@
+"""Greedy and beam search in one compiled loop. They know a step function, and no model."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxslt.data.vocabulary import BOS, EOS, PAD
+
+Beams = Int[Array, "batch beams"]
+# (state, each beam's newest token, the beam that it continues, the token's position)
+# -> (log-probabilities of the next token, state)
+Step = Callable[[Any, Beams, Beams, Int[Array, ""]], tuple[Float[Array, "batch beams words"], Any]]
+
+IMPOSSIBLE = -1e30
+
+
+class Hypotheses(NamedTuple):
+    """The best first. Tokens end with `</s>` and padding, unless they reached the limit."""
+
+    tokens: Int[Array, "batch beams length"]
+    scores: Float[Array, "batch beams"]
+
+
+class _Loop(NamedTuple):
+    position: Int[Array, ""]
+    newest: Beams
+    parents: Beams
+    live: Hypotheses  # Scored by log-probability.
+    finished: Hypotheses  # Scored with the length penalty.
+    searching: Bool[Array, "batch"]
+    state: Any
+
+
+def length_penalty(length: Int[Array, ""] | int, alpha: Float[Array, ""]) -> Float[Array, ""]:
+    """((5 + length)/6)^α, where α = −1 means none."""
+    return jnp.where(alpha > -1, ((5 + jnp.asarray(length, jnp.float32)) / 6) ** alpha, 1)
+
+
+def _select(hypotheses: Hypotheses, count: int) -> tuple[Hypotheses, Beams]:
+    scores, chosen = jax.lax.top_k(hypotheses.scores, count)
+    return Hypotheses(jnp.take_along_axis(hypotheses.tokens, chosen[..., None], 1), scores), chosen
+
+
+def search(
+    step: Step,
+    state: Any,
+    active: Bool[Array, "batch"],
+    *,
+    beam: int,
+    max_length: int,
+    alpha: Float[Array, ""],
+) -> Hypotheses:
+    """Searches until no live beam of any active clip can win. A beam of 1 is greedy."""
+    shape = (len(active), beam)
+    empty = Hypotheses(jnp.full((*shape, max_length), PAD, jnp.int32), jnp.full(shape, IMPOSSIBLE))
+    empty = empty._replace(scores=empty.scores.astype(jnp.float32))
+
+    def advance(loop: _Loop) -> _Loop:
+        log_probs, state = step(loop.state, loop.newest, loop.parents, loop.position)
+        length, words = loop.position + 1, log_probs.shape[-1]
+        # Twice the beam, so that a full beam goes on even if every one of them ends here.
+        totals = (loop.live.scores[..., None] + log_probs).reshape(len(active), -1)
+        totals, flat = jax.lax.top_k(totals, 1 if beam == 1 else 2 * beam)
+        parents, newest = jnp.divmod(flat, words)
+        tokens = jnp.take_along_axis(loop.live.tokens, parents[..., None], 1)
+        tokens = jax.lax.dynamic_update_index_in_dim(tokens, newest, loop.position, 2)
+        ends = (newest == EOS) | (length == max_length)
+
+        live, chosen = _select(Hypotheses(tokens, jnp.where(ends, IMPOSSIBLE, totals)), beam)
+        # A clip that is done takes nothing more, however long the others in its batch go on.
+        counts = ends & loop.searching[:, None] & (totals > IMPOSSIBLE)
+        ended = Hypotheses(tokens, jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE))
+        finished, _ = _select(jax.tree.map(lambda *x: jnp.concatenate(x, 1), loop.finished, ended), beam)
+
+        mildest = jnp.maximum(length_penalty(length + 1, alpha), length_penalty(max_length, alpha))
+        best_live = live.scores[:, 0]
+        can_win = (best_live > IMPOSSIBLE) & (best_live / mildest > finished.scores[:, 0])
+        newest, parents = (jnp.take_along_axis(x, chosen, 1) for x in (newest, parents))
+        return _Loop(length, newest, parents, live, finished, loop.searching & can_win, state)
+
+    start = _Loop(
+        position=jnp.zeros((), jnp.int32),
+        newest=jnp.full(shape, BOS, jnp.int32),
+        parents=jnp.zeros(shape, jnp.int32),
+        live=empty._replace(scores=empty.scores.at[:, 0].set(0)),
+        finished=empty,
+        searching=active,
+        state=state,
+    )
+    return jax.lax.while_loop(lambda loop: loop.searching.any(), advance, start).finished

@@ -1,0 +1,1 @@
+"""What users keep: run folders, their checkpoints, and model files."""

@@ -1,0 +1,128 @@
+"""Checkpoints: the only use of Orbax.
+
+A checkpoint is a folder named after its step. It is written under another name, synced and then
+renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orbax checkpoints.
+"""
+
+import hashlib
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from jaxslt import files
+from jaxslt.errors import JaxsltError
+from jaxslt.model import flatten
+from jaxslt.storage.model_file import require_version
+
+VERSION = 1
+_RECORD = "checkpoint.json"
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """The host's part of the training state."""
+
+    step: int
+    learning_rate: float
+    best_step: int | None = None
+    best_bleu: float | None = None
+    plateau_bleu: float | None = None
+    bad_validations: int = 0
+    log_bytes: int = 0  # How much of metrics.jsonl belongs to these steps.
+
+
+class _Record(msgspec.Struct):
+    version: int
+    progress: Progress
+    sha256: dict[str, str]
+
+
+def _checkpointer() -> Any:
+    """One that involves no other process: the state is replicated, and the first one saves it."""
+    import jax
+    import orbax.checkpoint as ocp
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"jaxslt{me}")
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, use_compression=False)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _checksum(tree: Any) -> str:
+    digest = hashlib.sha256()
+    for name, array in flatten(tree).items():
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def steps(folder: Path) -> list[int]:
+    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
+
+
+def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
+    """Adds a checkpoint, and only then removes those that are neither the latest nor the best."""
+    final = folder.absolute() / str(progress.step)
+    partial = final.with_suffix(".partial")
+    record = _Record(VERSION, progress, {name: _checksum(tree) for name, tree in trees.items()})
+    try:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        for name, tree in trees.items():
+            _checkpointer().save(partial / name, tree)
+        (partial / _RECORD).write_bytes(msgspec.json.encode(record))
+        for path in (*partial.rglob("*"), partial):
+            files.sync(path)
+        partial.rename(final)
+        files.sync(final.parent)
+    except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+        cause = getattr(error, "strerror", None) or str(error).split(" [")[0][:300]
+        raise JaxsltError(
+            f"Could not write {final}: {cause}. Earlier checkpoints are intact. "
+            "Free some space, then run the command again to resume."
+        ) from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    for step in set(steps(folder)) - {progress.step, progress.best_step}:
+        (folder / str(step)).rename(folder / f"{step}.partial")
+    for path in folder.glob("*.partial"):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _damaged(path: Path, cause: object) -> JaxsltError:
+    return JaxsltError(
+        f"The checkpoint {path} is damaged ({str(cause).split(' [')[0][:120]}). Restore it from a "
+        "copy, or move it away to use the run's other checkpoint."
+    )
+
+
+def _record(folder: Path, step: int) -> _Record:
+    path = folder / str(step)
+    try:
+        encoded = (path / _RECORD).read_bytes()
+        require_version(encoded, VERSION, path)
+        return msgspec.json.decode(encoded, type=_Record)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise _damaged(path, error) from error
+
+
+def read_progress(folder: Path, step: int) -> Progress:
+    return _record(folder, step).progress
+
+
+def restore(folder: Path, step: int, name: str) -> Any:
+    """One of a checkpoint's trees, as NumPy arrays."""
+    path, record = folder.absolute() / str(step), _record(folder, step)
+    checkpointer = _checkpointer()
+    try:
+        tree = checkpointer.restore(path / name)
+        intact = _checksum(tree) == record.sha256[name]
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        raise _damaged(path, " ".join(str(error).split())) from error
+    if not intact:
+        raise _damaged(path, "its checksum is wrong")
+    return tree

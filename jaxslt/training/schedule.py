@@ -1,0 +1,24 @@
+"""What a validation changes: the best step, and the learning rate on a plateau."""
+
+from msgspec.structs import replace
+
+from jaxslt.config.schema import PlateauConfig
+from jaxslt.storage.checkpoints import Progress
+
+_GAIN = 1e-4
+
+
+def note_best(progress: Progress, bleu: float) -> Progress:
+    """The later step wins a tie, so that a model that still scores 0 is the most trained one."""
+    if progress.best_bleu is None or bleu >= progress.best_bleu:
+        return replace(progress, best_step=progress.step, best_bleu=bleu)
+    return progress
+
+
+def follow_plateau(progress: Progress, bleu: float, config: PlateauConfig) -> Progress:
+    """Cuts the rate after more than `patience` validations without a gain, as PyTorch does."""
+    if progress.plateau_bleu is None or bleu > progress.plateau_bleu + _GAIN:
+        return replace(progress, plateau_bleu=bleu, bad_validations=0)
+    if progress.bad_validations < config.patience:
+        return replace(progress, bad_validations=progress.bad_validations + 1)
+    return replace(progress, bad_validations=0, learning_rate=progress.learning_rate * config.factor)

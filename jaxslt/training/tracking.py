@@ -1,0 +1,55 @@
+"""metrics.jsonl, and TensorBoard if it is asked for. No line holds a time, so logs are exact too."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from jaxslt import files
+from jaxslt.errors import JaxsltError
+from jaxslt.storage.runs import LOG
+
+
+def open_tensorboard(run: Path) -> Any:
+    try:
+        from tensorboard.summary import Writer
+    except ImportError as error:
+        raise JaxsltError(
+            'train.tensorboard needs its extra. Run pip install ".[tensorboard]" in jaxslt\'s folder.'
+        ) from error
+    return Writer(str(run / "tensorboard"))
+
+
+class Log:
+    """Goes on from `size` bytes: lines past a checkpoint are of steps that will be taken again."""
+
+    def __init__(self, run: Path, size: int, tensorboard: bool) -> None:
+        self._path = run / LOG
+        self._board = open_tensorboard(run) if tensorboard else None
+        with files.writing(self._path):
+            self._file = self._path.open("ab", buffering=0)
+            self._file.truncate(min(size, self._path.stat().st_size))
+
+    def write(self, step: int, **values: float) -> None:
+        with files.writing(self._path):
+            line = memoryview(json.dumps({"step": step, **values}).encode() + b"\n")
+            while line:
+                line = line[self._file.write(line) :]
+        if self._board is not None:
+            for name, value in values.items():
+                self._board.add_scalar(name, value, step)
+
+    def sync(self) -> int:
+        """Puts the log on the disk, and returns its size."""
+        with files.writing(self._path):
+            os.fsync(self._file.fileno())
+        return self._path.stat().st_size
+
+    def close(self) -> None:
+        self._file.close()
+        if self._board is not None:
+            self._board.close()
+
+
+def read_log(run: Path) -> list[dict[str, float]]:
+    return [json.loads(line) for line in files.read_lines(run / LOG)]
