@@ -1,0 +1,147 @@
+"""Times a training step and translation at the paper's size, on random data.
+
+Each workload runs in a process of its own, through the functions that `train` and `translate`
+call. Its repeats alternate with a large float32 product, whose rate sets the floor.
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxslt import runtime
+from jaxslt.config import loading
+from jaxslt.data.batching import Batch, pad_sentences
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
+from jaxslt.decoding.engine import Clips
+from jaxslt.model import Card, Model, initial_variables
+from jaxslt.training import step
+from jaxslt.translator import Session
+
+FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
+WORKLOADS: dict[str, dict[str, Any]] = {
+    "train": {"clips": 32},
+    "train_baseline": {"clips": 32, "config": "phoenix14t-baseline"},
+    "decode_batch": {"clips": 32, "samples": 4},
+    "decode_single": {"clips": 1, "samples": 4},
+    "decode_single_mean": {"clips": 1, "samples": 4, "weights": "mean"},
+}
+SCALING: dict[str, dict[str, Any]] = {
+    "decode_16_samples": {"clips": 32, "samples": 16},
+    "decode_64_samples": {"clips": 32, "samples": 64},
+}
+
+
+def flops(card: Card, clips: int, samples: int | None) -> float:
+    """Of the matrix products alone. A training step takes two more for each of the forward pass."""
+    model = card.config.model
+    width, square, hidden = model.width, model.width**2, 2 * model.width * model.feed_forward
+    embedding = FRAMES * FEATURES * width
+    encoder = model.encoder_layers * FRAMES * (4 * square + hidden + 2 * FRAMES * width)
+    encoder += model.decoder_layers * FRAMES * 2 * square
+    decoder = model.decoder_layers * (6 * square + hidden + 2 * (FRAMES + TOKENS) * width)
+    decoder = TOKENS * (decoder + width * WORDS)
+    if samples is None:
+        return 2 * clips * (3 * (encoder + decoder) + 2 * embedding)
+    return 2 * clips * samples * (embedding + encoder + BEAM * decoder)
+
+
+def training(card: Card, source: np.ndarray) -> Callable[[], object]:
+    rows = len(source)
+    sentences = np.random.default_rng(1).integers(EOS + 1, WORDS, (rows, TOKENS - 1)).tolist()
+    tokens = pad_sentences(sentences, rows, TOKENS)
+    batch = Batch(source, np.full(rows, FRAMES, np.int32), tokens, np.arange(rows, dtype=np.int32))
+    batch = step.split(batch, card.config.train.accumulate)
+    take_step = step.make_step(card.network, card.config)
+    state = step.replicate(step.initial_state(initial_variables(card)))
+
+    def run() -> object:
+        nonlocal state
+        state, _ = take_step(state, batch, step.Controls.of(1, 0, 1e-3))
+        return jax.block_until_ready(state)
+
+    return run
+
+
+def decoding(card: Card, source: np.ndarray, **options: Any) -> Callable[[], object]:
+    variables: Any = initial_variables(card)
+    logits = variables["params"]["decoder"]["logits"]
+    logits["bias"] = np.where(np.arange(WORDS) <= EOS, np.float32(-1e4), logits["bias"])
+    session = Session([Model("random", card, variables)], beam=BEAM, max_length=TOKENS, **options)
+
+    def run() -> None:
+        sentences = session.translate(Clips([FRAMES] * len(source), source.__getitem__))
+        assert all(len(sentence.split()) == TOKENS for sentence in sentences)
+
+    return run
+
+
+def seconds_of(function: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def measure(
+    overrides: list[str], repeats: int, clips: int, config: str = "phoenix14t", **options: Any
+) -> dict[str, float]:
+    runtime.configure()
+    words = Vocabulary((*SPECIALS, *map(str, range(WORDS - len(SPECIALS)))))
+    card = Card(loading.load(config, overrides), words, Inputs("features", FEATURES), TOKENS)
+    source = np.random.default_rng(0).standard_normal((clips, FRAMES, FEATURES), np.float32)
+    run = decoding(card, source, **options) if options else training(card, source)
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix = jnp.asarray(np.random.default_rng(0).standard_normal((size, size), np.float32))
+    product = jax.jit(lambda x: jnp.matmul(x, x, precision="highest"))
+
+    def rate() -> float:
+        times = [seconds_of(lambda: product(matrix).block_until_ready()) for _ in range(3)]
+        return 2 * size**3 / statistics.median(times)
+
+    rate(), run()
+    pairs = [(rate(), seconds_of(run)) for _ in range(repeats)]
+    work = flops(card, clips, options.get("samples"))
+    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "seconds": statistics.median(seconds for _, seconds in pairs),
+        "over_floor": statistics.median(seconds * rate / work for rate, seconds in pairs),
+        "peak_memory_gb": (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use", host) / 1e9,
+        "gflop": work / 1e9,
+        "floor_gflops": statistics.median(rate for rate, _ in pairs) / 1e9,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS | SCALING, default=list(WORKLOADS))
+    parser.add_argument("--set", action="append", default=[], help="e.g. model.precision=bfloat16")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.child:
+        print(json.dumps(measure(args.set, args.repeats, **(WORKLOADS | SCALING)[args.child])))
+        return
+    results = {}
+    for name in args.only:
+        command = [sys.executable, __file__, *sys.argv[1:], "--child", name]
+        results[name] = json.loads(subprocess.check_output(command))
+        figures = "  ".join(f"{key} {value:.3f}" for key, value in results[name].items())
+        print(f"{name:20}{figures}", file=sys.stderr if args.json else sys.stdout)
+    if args.json:
+        table = {key: {name: results[name][key] for name in results} for key in results[name]}
+        print(json.dumps(table | {"device": jax.devices()[0].device_kind, "jax": jax.__version__}))
+
+
+if __name__ == "__main__":
+    main()
