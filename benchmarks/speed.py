@@ -111,11 +111,14 @@ def measure(
     rate(), run()
     pairs = [(rate(), seconds_of(run)) for _ in range(repeats)]
     work = flops(card, clips, options.get("samples"))
-    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
     return {
         "seconds": statistics.median(seconds for _, seconds in pairs),
         "over_floor": statistics.median(seconds * rate / work for rate, seconds in pairs),
-        "peak_memory_gb": (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use", host) / 1e9,
+        "peak_memory_gb": (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use", host)
+        / 1e9,
         "gflop": work / 1e9,
         "floor_gflops": statistics.median(rate for rate, _ in pairs) / 1e9,
     }

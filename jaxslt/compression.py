@@ -65,9 +65,13 @@ def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS)
         bits = {name: t + extra_bits for name, t in bits.items()}
     arrays = {name: x for name, x in model.arrays.items() if not name.endswith(RHO)}
     for name, t in bits.items():
-        arrays[name] = (np.floor(arrays[name].astype(np.float64) * 2.0**t + 0.5) / 2.0**t).astype("f4")
+        arrays[name] = (np.floor(arrays[name].astype(np.float64) * 2.0**t + 0.5) / 2.0**t).astype(
+            "f4"
+        )
     config = model.card.config
-    card = replace(model.card, config=replace(config, decode=replace(config.decode, weights="mean")))
+    card = replace(
+        model.card, config=replace(config, decode=replace(config.decode, weights="mean"))
+    )
     return Model(model.name, card, unflatten_dict(arrays, sep="/"), bits)
 
 

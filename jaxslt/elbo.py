@@ -40,7 +40,9 @@ def count(batch: Batch) -> Totals:
 
 
 def cross_entropy(
-    logits: Float[Array, "batch tokens words"], targets: Int[Array, "batch tokens"], smoothing: float
+    logits: Float[Array, "batch tokens words"],
+    targets: Int[Array, "batch tokens"],
+    smoothing: float,
 ) -> Scalar:
     """Summed over the tokens that are not padding."""
     words = jax.lax.broadcasted_iota(jnp.int32, logits.shape, 2)
@@ -67,7 +69,13 @@ def negative_elbo(
     token_mask = targets != PAD
     logits: Any
     logits, sown = network.apply(
-        variables, batch.source, frame_mask, inputs, token_mask, noise, mutable=["kl", "batch_stats"]
+        variables,
+        batch.source,
+        frame_mask,
+        inputs,
+        token_mask,
+        noise,
+        mutable=["kl", "batch_stats"],
     )
     sides = {"encoder": (frame_mask, totals.frames), "decoder": (token_mask, totals.tokens)}
     weights, winners = _kl_terms(network, kl, variables["params"], sown.get("kl", {}), sides)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.decoding.engine import Search
 from jaxslt.errors import JaxsltError
 from jaxslt.metrics.scores import Scorer, Scores
@@ -24,6 +25,7 @@ def load_split(session: Session, split: str) -> Corpus:
     data = session.card.config.data
     if not (files := getattr(data, split)):
         raise JaxsltError(f"{session.models[0].name} has no data.{split}. Name a file with --data.")
+    warn_if_not_as_published(files)
     try:
         return session.load(files, data, references=True)
     except JaxsltError as error:

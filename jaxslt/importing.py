@@ -119,7 +119,9 @@ def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path |
         )
     expected, found = expected_shapes(card), {name: x.shape for name, x in arrays.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
-        described = (f"{n} is {found.get(n, 'absent')}, not {expected.get(n, 'absent')}" for n in wrong)
+        described = (
+            f"{n} is {found.get(n, 'absent')}, not {expected.get(n, 'absent')}" for n in wrong
+        )
         raise JaxsltError(
             f"{checkpoint} does not fit {yaml}: {listing(described, 2)}. "
             "Use the config that it was trained with."

@@ -81,7 +81,9 @@ class Session:
         self.options = _settle(models, {k: v for k, v in options.items() if v is not None})
         self.engine = Engine(models, self.options)
 
-    def load(self, files: str | Sequence[str], config: DataConfig, *, references: bool) -> corpora.Corpus:
+    def load(
+        self, files: str | Sequence[str], config: DataConfig, *, references: bool
+    ) -> corpora.Corpus:
         """A manifest or bundle, read as this model's training data was."""
         inputs = self.card.inputs
         source = "gloss" if inputs.kind == "gloss" else "frames"

@@ -204,7 +204,10 @@ def _data(keys: _Keys) -> dict[str, Any]:
 
 def _schedule(keys: _Keys, training: bool) -> dict[str, Any]:
     ours: dict[str, Any] = {}
-    size, parts = keys.take("training.batch_size", "32"), keys.take("training.batch_multiplier", "1")
+    size, parts = (
+        keys.take("training.batch_size", "32"),
+        keys.take("training.batch_multiplier", "1"),
+    )
     whole = str(size).isdecimal() and str(parts).isdecimal()
     ours["train.batch_size"] = int(size) * int(parts) if whole else size
     ours["train.accumulate"] = parts

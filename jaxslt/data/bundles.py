@@ -27,7 +27,10 @@ def bundle_files(path: Path) -> list[Path]:
     """Every file that the bundle's content depends on."""
     if path.suffix != ".skels":
         return [path]
-    return [path, *(p for s in (".files", ".text", ".gloss") if (p := path.with_suffix(s)).exists())]
+    return [
+        path,
+        *(p for s in (".files", ".text", ".gloss") if (p := path.with_suffix(s)).exists()),
+    ]
 
 
 def read_bundle(path: Path) -> Entries:

@@ -85,7 +85,9 @@ def of_glosses(name: str, clips: Sequence[Clip]) -> Corpus:
     problems = [f"{clip.id}: has no glosses. Fill them in." for clip in clips if not clip.gloss]
     if problems and len(problems) == len(clips):
         problems = ["No clip has glosses. Add a gloss column, or name yours."]
-    clips = [replace(c, frames=len(c.gloss.split()), digest=_digest(c.gloss.encode())) for c in clips]
+    clips = [
+        replace(c, frames=len(c.gloss.split()), digest=_digest(c.gloss.encode())) for c in clips
+    ]
     return Corpus(name, "gloss", 0, clips, lambda index: np.empty((0, 0), np.float32), problems)
 
 
@@ -116,7 +118,9 @@ def _stamp(paths: list[Path], extra: object) -> str:
         try:
             for each in sorted(path.iterdir()) if path.is_dir() else [path]:
                 status = each.stat()
-                digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
+                digest.update(
+                    f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode()
+                )
         except (OSError, ValueError):
             digest.update(b"missing;")
     return digest.hexdigest()
@@ -140,7 +144,9 @@ def _stored(
                 corpus = _survey(str(source), entries(), file)
                 if corpus.problems or not corpus.clips:
                     raise _Unfit
-                contents = store.Index(store.VERSION, stamp, corpus.kind, corpus.width, corpus.clips)
+                contents = store.Index(
+                    store.VERSION, stamp, corpus.kind, corpus.width, corpus.clips
+                )
                 store.finish(file, contents)
         except _Unfit:
             return corpus

@@ -34,7 +34,10 @@ _SUFFIXES = (".npy", ".pose", ".npz", ".h5", ".hdf5", *VIDEOS, "", ".txt")
 _IN_CONTAINER = re.compile(rf"(.*(?:{'|'.join(map(re.escape, CONTAINERS))})):(.+)", re.IGNORECASE)
 
 
-def read_manifest(path: Path, root: Path | None, columns: Columns) -> list[tuple[Clip, Location]]:
+def read_manifest(
+    path: Path, root: Path | None, columns: Columns, suffixes: tuple[str, ...] = _SUFFIXES
+) -> list[tuple[Clip, Location]]:
+    """`suffixes` are tried, in their order, on a name that is written without one."""
     chosen = {role: column_name(n) for role, n in msgspec.structs.asdict(columns).items() if n}
     names = _NAMES | {role: (name,) for role, name in chosen.items()}
     header, rows = read_table(path, {name for each in names.values() for name in each})
@@ -42,7 +45,9 @@ def read_manifest(path: Path, root: Path | None, columns: Columns) -> list[tuple
         raise JaxsltError(f"{path} has no column {missing[0]}. It has {listing(header, 20)}.")
     found = {}
     for role, candidates in names.items():
-        free = (n for n in candidates if n in header and (role in chosen or n not in chosen.values()))
+        free = (
+            n for n in candidates if n in header and (role in chosen or n not in chosen.values())
+        )
         if name := next(free, None):
             if header.count(name) > 1:
                 raise JaxsltError(f"{path} has two columns named {name}. Rename one.")
@@ -52,14 +57,16 @@ def read_manifest(path: Path, root: Path | None, columns: Columns) -> list[tuple
             f"{path} has neither an id nor a path column, only {listing(header, 20)}. "
             "Rename one, or name it with data.columns or --column."
         )
-    finder = _Finder(root or path.parent)
+    finder = _Finder(root or path.parent, suffixes)
     clips = []
     for number, (line, cells) in enumerate(rows, 1):
         row = {role: cells[header.index(name)] for role, name in found.items()}
         span = _span(row, found, f"{path}, line {line}")
         written = row.get("path", "").replace("\\", "/")
         if "id" in found and not row["id"]:
-            raise JaxsltError(f"{path}, line {line}: the id is empty. Fill it in or delete the row.")
+            raise JaxsltError(
+                f"{path}, line {line}: the id is empty. Fill it in or delete the row."
+            )
         name = row.get("id") or _default_id(written, span) or str(number)
         location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
         if found.get("path") in _RECORDINGS and (own := finder.by_id(name, None)).path.exists():
@@ -102,8 +109,8 @@ def _time(cell: str, where: str) -> float:
 class _Finder:
     """Finds files under a root, which may itself be one .npz or HDF5 file."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, suffixes: tuple[str, ...]) -> None:
+        self.root, self.suffixes = root, suffixes
 
     def by_path(self, written: str, name: str, span: Span | None) -> Location:
         if self.root.suffix.lower() in CONTAINERS:
@@ -121,12 +128,12 @@ class _Finder:
                 return self.by_path(name, name, span)
             if self._only_container:
                 return Location(self._only_container, name, span)
-        return Location(self.root / f"{name.replace('/', '_')}.npy", None, span)
+        return Location(self.root / f"{name.replace('/', '_')}{self.suffixes[0]}", None, span)
 
     def _find(self, written: str) -> Path | None:
         """The file with either form of accents, and with a suffix if it was written without."""
         forms = dict.fromkeys(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))
-        suffixes = ("", *_SUFFIXES) if Path(written).suffix else _SUFFIXES
+        suffixes = ("", *self.suffixes) if Path(written).suffix else self.suffixes
         for suffix in suffixes:
             for form in forms:
                 path = self.root / os.path.expanduser(form + suffix)  # noqa: PTH111

@@ -49,6 +49,10 @@ class Poses(NamedTuple):
     fps: float | None
 
 
+def nobody_in(what: object) -> JaxsltError:
+    return JaxsltError(f"Nobody was found in {what}. The signer's upper body must be in view.")
+
+
 def open_pose_file(path: Path) -> Any:
     try:
         from pose_format import Pose
@@ -127,7 +131,7 @@ def pose_features(
 
     body = component("body")
     if not body[..., 2].any():
-        raise JaxsltError(f"Nobody was found in {what}. The signer's upper body must be in view.")
+        raise nobody_in(what)
     person, present = _signer(body)
     frames = np.arange(len(body))
     points = np.concatenate([component(name) for name in config.components], 2)[frames, person]

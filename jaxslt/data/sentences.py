@@ -1,9 +1,13 @@
 """Files of sentences: `id|sentence` lines, or plain lines in the references' order."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from jaxslt.config.schema import DataConfig
+from jaxslt.data import bundles
+from jaxslt.data.clips import Clip
+from jaxslt.data.manifests import read_manifest
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_lines
 
@@ -13,6 +17,10 @@ class Sentences:
     name: str
     ids: list[str] | None
     texts: list[str]
+
+    @classmethod
+    def of(cls, name: str, clips: Sequence[Clip]) -> "Sentences":
+        return cls(name, [clip.id for clip in clips], [clip.text for clip in clips])
 
 
 def format_lines(ids: Iterable[str], texts: Iterable[str]) -> str:
@@ -36,8 +44,16 @@ def read_sentences(path: Path) -> Sentences:
     return Sentences(str(path), list(texts), list(texts.values()))
 
 
-def without_blank_end(references: Sentences) -> Sentences:
-    """An empty hypothesis is a translation, but an empty reference is a mistake."""
+def read_references(paths: Sequence[Path], config: DataConfig) -> Sentences:
+    """From a file of sentences or a manifest. Unlike a hypothesis, none may be empty."""
+    path = paths[0]
+    if bundles.is_bundle(path):
+        references = Sentences.of(str(path), [clip for clip, _ in bundles.read_bundle(path)])
+    elif path.suffix.lower() in (".tsv", ".csv", ".jsonl", ".xlsx"):
+        rows = read_manifest(path, None, config.columns)
+        references = Sentences.of(str(path), [clip for clip, _ in rows])
+    else:
+        references = read_sentences(path)
     texts = list(references.texts)
     while references.ids is None and texts and not texts[-1]:
         texts.pop()

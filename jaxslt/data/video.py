@@ -34,7 +34,9 @@ def find_estimator() -> str:
             return program
         raise NoEstimator(f"JAXSLT_VIDEO_TO_POSE names {named}, which is not video_to_pose")
     # Our own environment has the program too, but without MediaPipe.
-    others = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent]
+    others = [
+        folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
+    ]
     folders = [str(Path.home() / ".jaxslt-pose" / "bin"), *others]
     if program := shutil.which("video_to_pose", path=os.pathsep.join(folders)):
         return program

@@ -64,10 +64,14 @@ def _map(function: Callable[..., Any], arguments: tuple[Any, ...], size: int, at
         return jax.tree.map(lambda x: x[None], result)
     if size <= at_once:
         return jax.vmap(function)(*arguments)
-    return jax.lax.map(lambda x: function(*x), arguments, batch_size=at_once if at_once > 1 else None)
+    return jax.lax.map(
+        lambda x: function(*x), arguments, batch_size=at_once if at_once > 1 else None
+    )
 
 
-def _streams(seed: UInt32[Array, ""], members: UInt32[Array, "members"], samples: int) -> keys.Streams:
+def _streams(
+    seed: UInt32[Array, ""], members: UInt32[Array, "members"], samples: int
+) -> keys.Streams:
     over_samples = jax.vmap(keys.for_sample, (None, None, 0))
     return jax.vmap(over_samples, (None, 0, None))(seed, members, jnp.arange(samples))
 
@@ -101,7 +105,9 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
         drawn = {}
         if sampled and keep:
             means = [path for path in shared if (*path[:-1], path[-1] + RHO) in shared]
-            gaussians = {p: shared.pop(p) for p in list(shared) if p in means or p[-1].endswith(RHO)}
+            gaussians = {
+                p: shared.pop(p) for p in list(shared) if p in means or p[-1].endswith(RHO)
+            }
             weights = _draw_compiled(unflatten_dict(gaussians)["params"], streams.weights)
             drawn = flatten_dict({"params": weights})
         weight_keys = streams.weights if sampled and not keep else None

@@ -72,8 +72,12 @@ def search(
         live, chosen = _select(Hypotheses(tokens, jnp.where(ends, IMPOSSIBLE, totals)), beam)
         # A clip that is done takes nothing more, however long the others in its batch go on.
         counts = ends & loop.searching[:, None] & (totals > IMPOSSIBLE)
-        ended = Hypotheses(tokens, jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE))
-        finished, _ = _select(jax.tree.map(lambda *x: jnp.concatenate(x, 1), loop.finished, ended), beam)
+        ended = Hypotheses(
+            tokens, jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE)
+        )
+        finished, _ = _select(
+            jax.tree.map(lambda *x: jnp.concatenate(x, 1), loop.finished, ended), beam
+        )
 
         mildest = jnp.maximum(length_penalty(length + 1, alpha), length_penalty(max_length, alpha))
         best_live = live.scores[:, 0]

@@ -56,7 +56,12 @@ class Scorer:
         full = self.bleu.corpus_score(hypotheses, None)
         bleu1, bleu2, bleu3 = (
             BLEU.compute_bleu(
-                full.counts[:n], full.totals[:n], full.sys_len, full.ref_len, "exp", max_ngram_order=n
+                full.counts[:n],
+                full.totals[:n],
+                full.sys_len,
+                full.ref_len,
+                "exp",
+                max_ngram_order=n,
             ).score
             for n in (1, 2, 3)
         )

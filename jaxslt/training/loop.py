@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import signal
 import threading
@@ -165,7 +166,9 @@ class _Loop:
 
     def _rate_is_spent(self) -> bool:
         train = self.card.config.train
-        return self.progress.learning_rate < min(train.plateau.min_learning_rate, train.learning_rate)
+        return self.progress.learning_rate < min(
+            train.plateau.min_learning_rate, train.learning_rate
+        )
 
     def _stop(self, number: int, *, saved: bool) -> None:
         if not saved:
@@ -174,15 +177,8 @@ class _Loop:
         raise Stopped(number)
 
     def _prefetched(self, first: int, last: int) -> Iterator[Batch]:
-        """This process's rows of each batch, assembled while the step before runs."""
-        train = self.card.config.train
-        parts = jax.device_count() * train.accumulate
-        share = -(-train.batch_size // parts) * parts // jax.process_count()
-        rows = range(jax.process_index() * share, (jax.process_index() + 1) * share)
-
-        def assemble(number: int) -> Batch:
-            return step.split(self.batches.at(number, rows), train.accumulate)
-
+        """Each batch, assembled while the step before runs."""
+        assemble = functools.partial(step.local_batch, self.batches, self.card.config.train)
         with ThreadPoolExecutor(1) as worker:
             coming = worker.submit(assemble, first)
             for number in range(first, last):

@@ -21,4 +21,6 @@ def follow_plateau(progress: Progress, bleu: float, config: PlateauConfig) -> Pr
         return replace(progress, plateau_bleu=bleu, bad_validations=0)
     if progress.bad_validations < config.patience:
         return replace(progress, bad_validations=progress.bad_validations + 1)
-    return replace(progress, bad_validations=0, learning_rate=progress.learning_rate * config.factor)
+    return replace(
+        progress, bad_validations=0, learning_rate=progress.learning_rate * config.factor
+    )

@@ -106,7 +106,11 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
     def allowed(key: str) -> bool:
         if key in _MAY_RISE:
             return (now[key] or np.inf) >= (before[key] or np.inf)
-        return key in _MAY_CHANGE or now[key] == before[key] or (key in _PATHS and now[key] and before[key])
+        return (
+            key in _MAY_CHANGE
+            or now[key] == before[key]
+            or (key in _PATHS and now[key] and before[key])
+        )
 
     differences = [f"{k} was {before[k]} and is now {now[k]}" for k in now if not allowed(k)]
     differences += [
@@ -116,7 +120,9 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
     ]
     if config.text.vocabulary and config.text.level != "subword":
         tokens = vocabulary.read_tokens(Path(config.text.vocabulary))
-        differences += ["text.vocabulary has other tokens"] * (tokens != record.card.vocabulary.tokens)
+        differences += ["text.vocabulary has other tokens"] * (
+            tokens != record.card.vocabulary.tokens
+        )
     if differences:
         raise JaxsltError(
             f"{run} cannot resume, and is unchanged: {'; '.join(differences)}. "
@@ -154,11 +160,15 @@ def _transfer(parent: Model, card: Card, fresh: Variables) -> Variables:
             rows = np.array([places.get(token, -1) for token in now.tokens])
             value = value.take(rows, axis)
             if value.shape == arrays[name].shape:
-                value = np.where((rows >= 0)[:, None] if axis == 0 else rows >= 0, value, arrays[name])
+                value = np.where(
+                    (rows >= 0)[:, None] if axis == 0 else rows >= 0, value, arrays[name]
+                )
         unfit += [name] * (value.shape != arrays[name].shape)
         arrays[name] = value
     keys = ("heads", "activation", "competitors")
-    unfit += [f"model.{k}" for k in keys if getattr(old.config.model, k) != getattr(card.config.model, k)]
+    unfit += [
+        f"model.{k}" for k in keys if getattr(old.config.model, k) != getattr(card.config.model, k)
+    ]
     if unfit:
         raise JaxsltError(
             f"train.init_from: {parent.name} is another network ({listing(sorted(unfit), 2)}). "

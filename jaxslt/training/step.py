@@ -11,8 +11,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int, UInt32
 
 from jaxslt import elbo, keys, runtime
-from jaxslt.config.schema import Config
-from jaxslt.data.batching import Batch
+from jaxslt.config.schema import Config, TrainConfig
+from jaxslt.data.batching import Batch, Batches
 from jaxslt.nn.layers import Params
 from jaxslt.nn.noise import Noise
 from jaxslt.nn.transformer import Mode, Transformer
@@ -70,6 +70,14 @@ def split(batch: Batch, accumulate: int) -> Batch:
     """This process's rows as (local devices, micro-batches, rows, ...)."""
     leading = (jax.local_device_count(), accumulate, -1)
     return Batch(*(x.reshape(*leading, *x.shape[1:]) for x in batch))
+
+
+def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
+    """This process's share of a step's batch. Empty rows make it divide evenly."""
+    parts = jax.device_count() * config.accumulate
+    share = -(-config.batch_size // parts) * parts // jax.process_count()
+    rows = range(jax.process_index() * share, (jax.process_index() + 1) * share)
+    return split(batches.at(number, rows), config.accumulate)
 
 
 def make_step(network: Transformer, config: Config) -> Step:

@@ -1,0 +1,10 @@
+# The paper's supplement, on the pami0 features. Every key of a study is here.
+title: The paper's setting on PHOENIX14T
+note: ""                      # a sentence that stands above the tables
+seeds: [1, 2, 3, 4, 5]
+samples: [1, 4, 16]           # Table 1's rows, after the deterministic one
+tune: true                    # choose each run's beam and alpha on dev; false keeps its config's
+examples: 8                   # Table 3's rows
+variants:                     # a config's name or file, or `base` with the keys that differ
+  stochastic: phoenix14t
+  baseline: phoenix14t-baseline

@@ -1,0 +1,6 @@
+title: The small recipe on PHOENIX-frames
+note: PHOENIX-frames is a stand-in for CNN features. Its scores are not comparable with published ones.
+seeds: [1, 2, 3]
+variants:
+  stochastic: small
+  baseline: small-baseline

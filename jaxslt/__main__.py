@@ -1,0 +1,3 @@
+from jaxslt.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The command line. Commands import JAX when they run, so that `--help` is instant."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from jaxslt.cli import compare, data, evaluate, models, study, train, translate
+from jaxslt.errors import JaxsltError
+
+app = typer.Typer(
+    help="Sign language translation with a stochastic Transformer. Start with `jaxslt demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    *(train.demo, train.train, evaluate.evaluate, translate.translate),
+    *(compare.score, compare.compare, study.study, models.export, models.compress, data.extract),
+):
+    app.command()(command)
+app.command("import")(models.import_)
+app.add_typer(data.app, name="data")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="jaxslt")
+    except (JaxsltError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except MemoryError:
+        print("Error: out of memory. Lower the batch size, or split the data.", file=sys.stderr)
+        raise SystemExit(1) from None

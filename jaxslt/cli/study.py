@@ -1,0 +1,33 @@
+"""`study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jaxslt.cli.options import Overrides
+from jaxslt.cli.train import exit_when_stopped
+from jaxslt.progress import say
+
+
+def study(
+    plan: Annotated[str, Argument(metavar="STUDY", help="A YAML file, or small or phoenix14t.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The study's folder. An existing one resumes.")
+    ],
+    overrides: Overrides = None,
+) -> None:
+    """Train variants × seeds and write the paper's tables."""
+    from jaxslt.studies.plan import load_plan
+
+    loaded = load_plan(plan, overrides or ())
+
+    from jaxslt import runtime
+    from jaxslt.studies import measure, report, tables
+
+    runtime.configure()
+    with exit_when_stopped():
+        results = measure.run_study(loaded, out)
+    report.write_report(results, out)
+    print(*tables.preamble(results), report.markdown_table(tables.tables(results)[0]), sep="\n\n")
+    say(f"\nThe report is {out / 'report.html'}, beside results.json, tables.md and tables.tex.")

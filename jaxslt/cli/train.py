@@ -1,0 +1,84 @@
+"""`train` and `demo`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from jaxslt.cli.options import Overrides, print_scores
+from jaxslt.progress import say
+
+Run = Annotated[
+    Path, Option("--out", metavar="RUN", help="The run folder. An existing run resumes.")
+]
+_EXAMPLES = 5
+
+
+@contextlib.contextmanager
+def exit_when_stopped() -> Iterator[None]:
+    """Exits with the shell's status for the signal that stopped training."""
+    from jaxslt.training.loop import Stopped
+
+    try:
+        yield
+    except Stopped as stopped:
+        raise typer.Exit(128 + stopped.number) from None
+
+
+def train(
+    config: Annotated[
+        str,
+        Argument(
+            metavar="CONFIG",
+            help="A YAML file, or demo, small, small-baseline, phoenix14t or phoenix14t-baseline.",
+        ),
+    ],
+    out: Run,
+    overrides: Overrides = None,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Join the other tasks of a Slurm or Open MPI job.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Join other machines; process 0 listens here.")
+    ] = None,
+    processes: Annotated[int | None, Option(min=1, help="How many processes there are.")] = None,
+    process: Annotated[int | None, Option(min=0, help="This one's number, from 0.")] = None,
+) -> None:
+    """Train a model, or resume its training."""
+    from jaxslt.config.loading import load
+
+    loaded = load(config, overrides or ())
+
+    from jaxslt import runtime
+    from jaxslt.training import loop
+
+    runtime.configure()
+    if distributed or (coordinator, processes, process) != (None, None, None):
+        runtime.join_cluster(coordinator, processes, process)
+    with exit_when_stopped():
+        end = loop.train(loaded, out)
+    best = f", with its best dev score at step {end.best_step}" if end.best_step else ""
+    say(f"{out} is at step {end.step}{best}.")
+
+
+def demo(out: Run = Path("runs/demo")) -> None:
+    """Train on a generated corpus and show translations."""
+    train("demo", out)
+
+    from jaxslt import evaluation
+    from jaxslt.storage.runs import load_model
+    from jaxslt.translator import Session
+
+    session = Session([load_model(out)])
+    test = evaluation.load_split(session, "test")
+    result = evaluation.evaluate(session, test)
+    print("Held-out clips of the synthetic corpus:")
+    for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
+        print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")
+    print(f"\nTest scores on {len(test.clips)} synthetic clips, which say nothing of real signing:")
+    print_scores(dataclasses.asdict(result.scores))
+    print(f"\nNext: jaxslt translate {out} {out / 'synthetic' / test.clips[0].id}.npy")

@@ -1,0 +1,1 @@
+"""Variants × seeds, and the paper's tables and figure for them."""

@@ -1,0 +1,201 @@
+"""Trains a study's runs and measures them. Each measurement is stored once it is made."""
+
+import dataclasses
+import hashlib
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+
+from jaxslt import compression, evaluation, files
+from jaxslt.config.schema import Config
+from jaxslt.data.corpus import Corpus
+from jaxslt.decoding.engine import Search
+from jaxslt.errors import JaxsltError
+from jaxslt.model import Model
+from jaxslt.progress import say
+from jaxslt.storage import runs
+from jaxslt.studies.plan import Plan, Settings
+from jaxslt.training import loop, setup, step
+from jaxslt.training.tracking import read_log
+from jaxslt.translator import Session
+
+VERSION = 1
+SPLITS = ("dev", "test")
+Json = dict[str, Any]
+_TIMED_STEPS = 30
+
+
+def run_study(plan: Plan, out: Path) -> Json:
+    for name, configs in plan.variants.items():
+        for config in configs.values():
+            if not (config.data.test or config.data.synthetic):
+                raise JaxsltError(f"Variant {name} has no data.test. Add --set data.test=MANIFEST.")
+    with runs.locked(out):
+        folders = {
+            name: {seed: out / "runs" / name / f"seed{seed}" for seed in configs}
+            for name, configs in plan.variants.items()
+        }
+        for name, configs in plan.variants.items():
+            for seed, config in configs.items():
+                say(f"Variant {name}, seed {seed}.")
+                loop.train(config, folders[name][seed])
+        variants = {
+            name: _Variant(plan.settings, each, out).measure() for name, each in folders.items()
+        }
+    environment = msgspec.to_builtins(runs.current_environment())
+    return {
+        "version": VERSION,
+        **msgspec.to_builtins(plan.settings),
+        **environment,
+        "variants": variants,
+    }
+
+
+def summary(values: list[float]) -> Json:
+    """The sample standard deviation, which one seed does not have."""
+    spread = statistics.stdev(values) if len(values) > 1 else None
+    return {"mean": statistics.fmean(values), "std": spread, "values": values}
+
+
+class _Variant:
+    def __init__(self, settings: Settings, folders: dict[int, Path], out: Path) -> None:
+        self.settings, self.folders, self.store = settings, folders, out / "measurements"
+        self.models = {seed: runs.load_model(folder) for seed, folder in folders.items()}
+        self.first = next(iter(self.models.values()))
+        self.config: Config = self.first.card.config
+        session = Session([self.first], deterministic=True)
+        self.corpora: dict[str, Corpus] = {s: evaluation.load_split(session, s) for s in SPLITS}
+
+    def measure(self) -> Json:
+        searches = {seed: self._search(model) for seed, model in self.models.items()}
+        singles = {
+            seed: self._scores([model], searches[seed]) for seed, model in self.models.items()
+        }
+        ranked = sorted(singles, key=lambda seed: -singles[seed]["dev"]["bleu4"])
+        members, ensemble = self._ensemble(ranked, searches[ranked[0]])
+        test = self.corpora["test"].clips
+        shown = range(0, len(test), max(1, len(test) // self.settings.examples))
+        return {
+            "synthetic": self.config.data.synthetic,
+            "decoding": msgspec.to_builtins(Session([self.first]).options),
+            "searches": [dataclasses.asdict(search) for search in searches.values()],
+            "signature": singles[ranked[0]]["test"]["signature"],
+            "scores": {
+                split: {
+                    metric: summary([single[split][metric] for single in singles.values()])
+                    for metric in ("bleu4", "chrf", "rouge_l")
+                }
+                for split in SPLITS
+            },
+            "ensemble": {"seeds": members, **{split: ensemble[split]["bleu4"] for split in SPLITS}},
+            "sampling": self._sampling(searches),
+            "seconds": self._remembered([self.first], "seconds", self._seconds),
+            "curves": [self._curve(folder) for folder in self.folders.values()],
+            "examples": [
+                {
+                    "id": test[index].id,
+                    "reference": test[index].text,
+                    "single": singles[ranked[0]]["test"]["hypotheses"][index],
+                    "ensemble": ensemble["test"]["hypotheses"][index],
+                }
+                for index in shown[: self.settings.examples]
+            ],
+        }
+
+    def _remembered(self, models: list[Model], question: object, answer: Callable[[], Any]) -> Any:
+        """Keyed by the weights and the data, so a run that trained on is measured again."""
+        digest = hashlib.sha256(msgspec.json.encode([VERSION, question, self.config.decode]))
+        for corpus in self.corpora.values():
+            digest.update(corpus.fingerprint().encode())
+        for array in (array for model in models for array in model.arrays.values()):
+            digest.update(array.tobytes())
+        path = self.store / f"{digest.hexdigest()[:32]}.json"
+        if not path.exists():
+            files.write(path, msgspec.json.encode(answer()))
+        return msgspec.json.decode(path.read_bytes())
+
+    def _search(self, model: Model) -> Search:
+        if not self.settings.tune:
+            return Search(self.config.decode.beam, self.config.decode.alpha)
+
+        def best() -> Search:
+            return next(iter(evaluation.tune(Session([model]), self.corpora["dev"])))
+
+        return Search(**self._remembered([model], "tune", best))
+
+    def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
+        def answer() -> Json:
+            result = evaluation.evaluate(Session(models, **options), self.corpora[split], search)
+            names = " + ".join(model.name for model in models)
+            say(f"{names} {options or ''}: {split} BLEU-4 {result.scores.bleu4:.2f}.")
+            return dataclasses.asdict(result.scores) | {"hypotheses": result.hypotheses}
+
+        return self._remembered(models, [search, split, options], answer)
+
+    def _scores(self, models: list[Model], search: Search, **options: Any) -> Json:
+        return {split: self._score(models, search, split, **options) for split in SPLITS}
+
+    def _ensemble(self, ranked: list[int], search: Search) -> tuple[list[int], Json]:
+        """The best k members on dev, with k, at least 2, chosen on dev as well."""
+
+        def dev(seeds: list[int]) -> float:
+            return self._score([self.models[seed] for seed in seeds], search, "dev")["bleu4"]
+
+        seeds = max((ranked[:size] for size in range(2, len(ranked) + 1)), key=dev, default=ranked)
+        return seeds, self._scores([self.models[seed] for seed in seeds], search)
+
+    def _sampling(self, searches: dict[int, Search]) -> Json:
+        """Table 1. Reduced models have no σ, so only their winners are drawn."""
+        if not self.first.has_posterior:
+            return {}
+        reduced = {seed: compression.compress(model) for seed, model in self.models.items()}
+        table: Json = {}
+        for samples in ("deterministic", *self.settings.samples):
+            row = table[str(samples)] = {}
+            for form, models, weights in (
+                ("32-bit", self.models, "sampled"),
+                ("reduced", reduced, "mean"),
+            ):
+                options: Json = {"samples": samples, "weights": weights}
+                options = {"deterministic": True} if samples == "deterministic" else options
+                found = [self._scores([models[seed]], searches[seed], **options) for seed in models]
+                row[form] = {s: summary([each[s]["bleu4"] for each in found]) for s in SPLITS}
+        return table
+
+    def _seconds(self) -> Json:
+        """Table 2, without compilation: the same batches for every variant, and dev's clips."""
+        card, train = self.first.card, self.config.train
+        batches = setup.load_data(self.config).batches(card)
+        chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
+        take_step = step.make_step(card.network, self.config)
+        state = step.replicate(step.initial_state(self.first.variables))
+        session = Session([self.first])
+        clips = session.clips(self.corpora["dev"])
+        for _ in range(2):  # The first round compiles.
+            start = time.perf_counter()
+            for batch in chosen:
+                state, _ = take_step(state, batch, step.Controls.of(0, 0, 0))
+            jax.block_until_ready(state)
+            trained = time.perf_counter()
+            session.translate(clips)
+        per_clip = (time.perf_counter() - trained) / len(clips.lengths)
+        return {"batch": (trained - start) / len(chosen), "clip": per_clip}
+
+    @staticmethod
+    def _curve(folder: Path) -> Json:
+        """At each validation: dev BLEU-4, and the mean training cross-entropy since the last."""
+        curve: Json = {"step": [], "dev_bleu4": [], "cross_entropy_per_token": []}
+        since: list[float] = []
+        for line in read_log(folder):
+            if "dev_bleu4" not in line:
+                since.append(line["cross_entropy_per_token"])
+                continue
+            for key, value in (line | {"cross_entropy_per_token": statistics.fmean(since)}).items():
+                curve[key].append(value)
+            since = []
+        return curve
