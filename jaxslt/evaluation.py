@@ -1,7 +1,6 @@
 """Translating a split and scoring it, and choosing the beam and α on dev."""
 
 import dataclasses
-from collections.abc import Sequence
 
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.published import warn_if_not_as_published
@@ -43,8 +42,8 @@ def evaluate(session: Session, corpus: Corpus, search: Search | None = None) -> 
     return Evaluation(hypotheses, scorer_for(session.card, corpus)(hypotheses))
 
 
-def tune(session: Session, dev: Corpus, grid: Sequence[Search] = GRID) -> dict[Search, float]:
+def tune(session: Session, dev: Corpus) -> dict[Search, float]:
     """Dev BLEU-4 of each search, the best first. Among equals the cheaper comes first."""
     scorer = scorer_for(session.card, dev)
-    bleus = map(scorer.bleu4, session.translate_each(session.clips(dev), grid))
-    return dict(sorted(zip(grid, bleus, strict=True), key=lambda pair: -pair[1]))
+    bleus = map(scorer.bleu4, session.translate_each(session.clips(dev), GRID))
+    return dict(sorted(zip(GRID, bleus, strict=True), key=lambda pair: -pair[1]))

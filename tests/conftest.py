@@ -12,6 +12,10 @@ import hypothesis
 import pytest
 
 from jaxslt import runtime
+from jaxslt.cli import main
+from jaxslt.config.loading import load
+from jaxslt.training.loop import train
+from tests import helpers
 
 runtime.configure()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,3 +28,32 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("JAXSLT_TEST_DATA does not name the folder of outside data")
     return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def config(tmp_path_factory):
+    """The config file of a tiny corpus, which lies beside it."""
+    return helpers.write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def run(config, tmp_path_factory):
+    """A finished run of that config. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("run")
+    train(load(str(config)), folder)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and checks its exit status."""
+
+    def call(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        result = helpers.Result(stopped.value.code, *capsys.readouterr())
+        assert result.code == code, result.err
+        return result
+
+    return call

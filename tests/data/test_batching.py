@@ -1,0 +1,41 @@
+import numpy as np
+
+from jaxslt.data.batching import Batches, choose_shapes
+from jaxslt.data.vocabulary import BOS, EOS
+
+RANDOM = np.random.default_rng(0)
+FRAMES = RANDOM.gamma(5, 12, 1001).astype(int) + 1
+SENTENCES = [[4] * int(n // 5 + RANDOM.integers(1, 5)) for n in FRAMES]
+
+
+def batches(seed=1):
+    def read(clip):
+        return np.full((FRAMES[clip], 2), clip, np.float32)
+
+    return Batches(read, FRAMES, SENTENCES, size=16, buckets=6, seed=seed)
+
+
+def test_an_epoch_holds_every_clip_once_in_a_few_tight_shapes():
+    plan = batches()
+    epoch = [plan.at(step, range(16)) for step in range(plan.per_epoch)]
+    clips = [int(b.source[row, 0, 0]) for b in epoch for row in np.flatnonzero(b.lengths)]
+    assert sorted(clips) == list(range(len(FRAMES)))
+    assert len({(b.source.shape, b.tokens.shape) for b in epoch}) <= 6
+    assert sum(b.source[..., 0].size for b in epoch) < 1.3 * FRAMES.sum()
+    sentence = [BOS, *SENTENCES[clips[0]], EOS]
+    assert epoch[0].tokens[0, : len(sentence)].tolist() == sentence
+
+
+def test_a_batch_depends_on_seed_and_step_alone():
+    used = batches()
+    used.at(3, range(16))
+    np.testing.assert_equal(used.at(200, range(16)), batches().at(200, range(16)))
+    np.testing.assert_equal(used.at(200, range(8, 16)), [x[8:] for x in used.at(200, range(16))])
+    for other in (batches(2).at(200, range(16)), used.at(200 + used.per_epoch, range(16))):
+        assert other.lengths.tolist() != used.at(200, range(16)).lengths.tolist()
+
+
+def test_shapes_follow_the_clusters():
+    frames, tokens = np.array([8] * 50 + [100] * 50), np.array([4] * 50 + [20] * 50)
+    assert choose_shapes(frames, tokens, 6) == [(8, 4), (100, 20)]
+    assert choose_shapes(frames, tokens, 1) == [(100, 20)]

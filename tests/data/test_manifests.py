@@ -1,0 +1,114 @@
+import json
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pytest
+
+from jaxslt import JaxsltError
+from jaxslt.config.schema import Columns, DataConfig
+from jaxslt.data import corpus
+from jaxslt.data.clips import Span
+from jaxslt.data.manifests import read_manifest
+
+ROWS = [
+    ["id", "path", "text"],
+    ["007", "clips/a.npy", "NA"],
+    ["-d5dN54tH2E_0", "clips/é.npy", "schöne grüße"],
+]
+CLEAN = "".join("\t".join(row) + "\n" for row in ROWS)
+SAVED = {
+    "clean": CLEAN.encode(),
+    **{f"separator {s}": CLEAN.replace("\t", s).encode() for s in (",", ";", "|", ", ")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "header": CLEAN.replace("id\tpath\ttext", " ID \tPath\tTEXT ").encode(),
+    "title": ('My "clips", by name\n\n' + CLEAN).encode(),
+    "empty rows": CLEAN.replace("\n", "\n\t\t\n\n").encode(),
+    "quotes": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in ROWS).encode(),
+    "backslashes": CLEAN.replace("/", "\\").encode(),
+    "decomposed": unicodedata.normalize("NFD", CLEAN).encode(),
+    "json lines": "\n".join(json.dumps(dict(zip(ROWS[0], r, strict=True))) for r in ROWS[1:]).encode(),
+}
+
+
+def rows_of(tmp_path, content, **columns):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_manifest(path, None, Columns(**columns))
+
+
+def plain(rows, folder):
+    return [[clip.id, at.path.relative_to(folder).as_posix(), clip.text] for clip, at in rows]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_as_people_save_it(tmp_path, form):
+    assert plain(rows_of(tmp_path, SAVED[form]), tmp_path) == ROWS[1:]
+
+
+def test_a_workbook_with_a_title_notes_and_a_formatted_number(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this file"])
+    sheet = book.create_sheet("clips")
+    for row in (["My clips"], [], ROWS[0], [7, *ROWS[1][1:]], [], ROWS[2]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    book.save(tmp_path / "table.xlsx")
+    assert plain(read_manifest(tmp_path / "table.xlsx", None, Columns()), tmp_path) == ROWS[1:]
+
+
+@pytest.mark.parametrize("texts", [['"Stop" he said', "ok"], ['"It began', 'and ended"']])
+def test_a_sentence_keeps_its_own_quotes(tmp_path, texts):
+    rows = rows_of(tmp_path, f"id\ttext\na\t{texts[0]}\nb\t{texts[1]}\n")
+    assert [clip.text for clip, _ in rows] == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "path", "span"),
+    [
+        ("id\taudio\tn_frames\ttgt_text\tspeaker\na\tx.npy\t9\thi\ts", "x.npy", None),
+        ("id,signs_file,signs_offset,signs_length,translation\na,x.npy,2,5,hi", "x.npy", Span(2, 7, "frames")),
+        ("signal,signal_start,signal_end,output\na.pose,0,0,hi", "a.pose", None),
+        ("signal,signal_start,signal_end,output\na.pose,500,1500,hi", "a.pose", Span(0.5, 1.5, "seconds")),
+        ("name|video|start|end|speaker|orth|translation\na|a/1/*.png|-1|-1|s|HI|hi", "a.npy", None),
+        ("id;path;start;end;text\na;x.mp4;1,5;0:01:02.5;hi", "x.mp4", Span(1.5, 62.5, "seconds")),
+    ],
+)
+def test_other_toolkits_columns(tmp_path, content, path, span):
+    ((clip, location),) = rows_of(tmp_path, content)
+    assert (clip.text, location.path.name, location.span) == ("hi", path, span)
+
+
+def test_columns_can_be_named(tmp_path):
+    ((clip, at),) = rows_of(tmp_path, "Datei;Satz;text\nx.npy;hallo;no", path="Datei", text="Satz")
+    assert (clip.id, clip.text, at.path.name) == ("x", "hallo", "x.npy")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n1,2", "no header"),
+        ("id,text\na,one, two", "line 2: 3 cells under 2 columns"),
+        ("id,text,Text\na,b,c", "two columns named text"),
+        ("id,text\n,hi", "line 2: the id is empty"),
+        ("id;start;end\na;1,234;9", "line 2: start is '1,234'"),
+        ('id,text\na,"one, two\nb,three', "quote is not closed"),
+        ('{"id": "a"}\n{"id": }', "line 2"),
+        ("id,text\na,grüße grüße\n".encode() + "b,é".encode("cp1252"), "mixes UTF-8 .* line 3"),
+    ],
+)
+def test_an_ambiguous_table_says_what_and_where(tmp_path, content, message):
+    with pytest.raises(JaxsltError, match=message):
+        rows_of(tmp_path, content)
+
+
+def test_files_are_found_under_a_root_by_id_and_with_either_accent(tmp_path):
+    (tmp_path / "clips").mkdir()
+    np.save(tmp_path / "clips" / unicodedata.normalize("NFD", "é.npy"), np.ones((3, 2)))
+    np.save(tmp_path / "outside.npy", np.ones((3, 2)))
+    (tmp_path / "table.csv").write_text("id,text\né,hi\n../outside,hi\n")
+    loaded = corpus.load(str(tmp_path / "table.csv"), DataConfig(root=str(tmp_path / "clips")))
+    assert [clip.frames for clip in loaded.clips] == [3, 0]

@@ -1,0 +1,139 @@
+import io
+import json
+import sys
+
+import numpy as np
+import pytest
+from pose_format import Pose
+from pose_format.numpy import NumPyPoseBody
+from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
+
+from jaxslt import JaxsltError
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data import extraction
+from jaxslt.data.clips import Location, Span
+from jaxslt.data.signals import read_signal
+
+SIZES = {"POSE_LANDMARKS": 33, "LEFT_HAND_LANDMARKS": 21, "RIGHT_HAND_LANDMARKS": 21}
+DEFAULT = PoseConfig()
+
+
+def pose_bytes(sizes=SIZES, frames=4, scale=1, shift=0, hide=None):
+    """A component's points depend on its name alone, wherever it stands in the file."""
+    parts = [np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()]
+    data = np.concatenate(parts).swapaxes(0, 1)[:, None] * scale + shift
+    confidence = np.ones(data.shape[:3])
+    if hide is not None:
+        confidence[hide] = 0
+    components = [
+        PoseHeaderComponent(name, [str(n) for n in range(size)], [], [], "XYZC")
+        for name, size in sizes.items()
+    ]
+    file = io.BytesIO()
+    header = PoseHeader(0.2, PoseHeaderDimensions(100, 100, 0), components)
+    Pose(header, NumPyPoseBody(10, data, confidence)).write(file)
+    return file.getvalue()
+
+
+def features(tmp_path, content, config=DEFAULT, span=None):
+    (tmp_path / "a.pose").write_bytes(content)
+    return read_signal(Location(tmp_path / "a.pose", span=span), config).values
+
+
+def test_components_are_picked_by_name(tmp_path):
+    config = PoseConfig(components=("body", "face", "left_hand", "right_hand"))
+    plain = features(tmp_path, pose_bytes(SIZES | {"FACE_LANDMARKS": 468}), config)
+    refined = {"FACE_LANDMARKS": 478, "POSE_WORLD_LANDMARKS": 33} | SIZES
+    assert plain.shape == (4, 2 * 543)
+    np.testing.assert_array_equal(features(tmp_path, pose_bytes(refined), config), plain)
+    with pytest.raises(JaxsltError, match="lacks the 468 points of FACE_LANDMARKS"):
+        features(tmp_path, pose_bytes(), config)
+
+
+def test_normalising_removes_place_and_size(tmp_path):
+    near = features(tmp_path, pose_bytes(scale=300, shift=50))
+    np.testing.assert_allclose(near, features(tmp_path, pose_bytes()), atol=1e-4)
+    points = near.reshape(4, -1, 2)
+    assert np.median(np.linalg.norm(points[:, 11] - points[:, 12], axis=1)) == pytest.approx(1)
+
+
+def test_missing_points_and_empty_frames_are_zero(tmp_path):
+    hands = features(tmp_path, pose_bytes(hide=np.s_[:, :, 33:54]))
+    assert not hands[:, 66:108].any() and hands[:, :66].all()
+    assert features(tmp_path, pose_bytes(hide=1)).any(1).tolist() == [True, False, True, True]
+    with pytest.raises(JaxsltError, match="Nobody was found"):
+        features(tmp_path, pose_bytes(hide=...))
+    with pytest.raises(JaxsltError, match="never shows both shoulders"):
+        features(tmp_path, pose_bytes(hide=np.s_[:, :, 11]))
+
+
+def test_times_cut_a_pose(tmp_path):
+    raw, content = PoseConfig(normalize=False), pose_bytes(frames=20)
+    part = features(tmp_path, content, raw, Span(0.5, 1.2, "seconds"))
+    np.testing.assert_array_equal(part, features(tmp_path, content, raw)[5:12])
+    with pytest.raises(JaxsltError, match="has 20 frames"):
+        features(tmp_path, content, raw, Span(500, 1200, "seconds"))
+
+
+def openpose_person(x, size):
+    points = np.random.default_rng(0).random((25, 2)) * size + [x, 0]
+    return {"pose_keypoints_2d": np.hstack([points, np.ones((25, 1))]).ravel().tolist()}
+
+
+def test_openpose_follows_the_signer_past_a_second_person(tmp_path):
+    signer, other = openpose_person(100, 200), openpose_person(700, 80)
+    frames = [[signer, other], [other, signer], [], [other], *[[signer]] * 7]
+    for number, people in enumerate(frames):  # Unpadded numbers, so 10 sorts before 2 as text.
+        (tmp_path / f"clip_{number}.json").write_text(json.dumps({"people": people}))
+    kind, values = read_signal(Location(tmp_path), PoseConfig(("body",), normalize=False))
+    wanted = np.reshape(signer["pose_keypoints_2d"], (25, 3))[:, :2].ravel()
+    assert kind == "openpose"
+    np.testing.assert_allclose(values, [wanted * (signer in people) for people in frames], rtol=1e-6)
+
+
+@pytest.fixture
+def estimator(tmp_path, monkeypatch):
+    """Stands in for video_to_pose: a "video" is a .pose file, and each call is noted."""
+    program, calls = tmp_path / "estimator", tmp_path / "calls"
+    program.write_text(
+        f"#!{sys.executable}\nimport shutil, sys\nopen({str(calls)!r}, 'a').write('x')\n"
+        "if open(sys.argv[4], 'rb').read() == b'bad': sys.exit('cannot decode')\n"
+        "shutil.copy(sys.argv[4], sys.argv[6])\n"
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("JAXSLT_VIDEO_TO_POSE", str(program))
+    return calls
+
+
+def test_extract_goes_past_a_bad_video_and_resumes(cli, estimator, tmp_path):
+    videos, out = tmp_path / "videos", tmp_path / "poses"
+    videos.mkdir()
+    contents = {"a b;$x.MP4": pose_bytes(), "bad.mp4": b"bad", "empty.mov": pose_bytes(hide=...)}
+    for name, content in contents.items():
+        (videos / name).write_bytes(content)
+    err = cli("extract", videos, "--out", out, code=1).err
+    assert "cannot decode" in err and "Nobody was found" in err and "1 of 3" in err
+    for name in ("bad.mp4", "empty.mov"):
+        (videos / name).write_bytes(pose_bytes(frames=5))
+    cli("extract", videos, "--out", out)
+    assert estimator.read_text() == "x" * 5
+    report = json.loads(cli("data", "check", out / "videos.tsv", "--json", code=1).out)
+    assert (report["frames"], len(report["problems"])) == (14, 1)  # It has no sentences.
+
+
+def test_extract_cuts_by_a_manifest_and_stays_in_its_folder(cli, estimator, tmp_path):
+    (tmp_path / "long.mp4").write_bytes(pose_bytes(frames=30))
+    table, out = tmp_path / "clips.csv", tmp_path / "deep" / "poses"
+    for end, frames in ((1, 25), (0.5, 20)):
+        table.write_text(f"id,video,start,end,text\n../up,long,0,{end},hi\n007,long,1.5,3,ho\n")
+        cli("extract", table, "--out", out)
+        assert json.loads(cli("data", "check", out / "clips.tsv", "--json").out)["frames"] == frames
+    assert estimator.read_text() == "x"
+    assert {path.parent for path in (tmp_path / "deep").rglob("*.pose")} == {out, out / ".origins"}
+    assert extraction.file_name("a/b") != extraction.file_name("a_b") == "a_b.pose"
+
+
+def test_a_missing_estimator_prints_its_set_up(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSLT_VIDEO_TO_POSE", str(tmp_path / "absent"))
+    (tmp_path / "a.mp4").write_bytes(b"video")
+    assert "pip install pose-format==" in cli("extract", tmp_path, "--out", tmp_path, code=1).err

@@ -1,0 +1,161 @@
+"""Arrays, pickles and .skels files, and the store that they go through."""
+
+import gzip
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from jaxslt import JaxsltError, files
+from jaxslt.config.schema import DataConfig, PoseConfig
+from jaxslt.data import bundles, corpus, inputs, limits, pickles
+from jaxslt.data.manifests import locate
+from jaxslt.data.signals import read_signal
+
+TORCH = Path(__file__).parents[1] / "samples" / "torch"
+VALUES = np.arange(24).reshape(4, 2, 3)
+FLAT = VALUES.reshape(4, 6).astype(np.float32)
+
+
+def read(path):
+    return read_signal(locate(str(path)), PoseConfig()).values
+
+
+def load(*paths, **options):
+    return corpus.load(list(map(str, paths)), DataConfig(**options))
+
+
+def write_pickle(path, signs, protocol=4):
+    records = [{"name": k, "text": "hi", "gloss": "HI", "sign": sign} for k, sign in signs.items()]
+    path.write_bytes(gzip.compress(pickle.dumps(records, protocol)))
+    return path
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f8", "u1", "i8"])
+def test_any_numeric_type_and_trailing_axes(tmp_path, dtype):
+    np.save(tmp_path / "a.npy", np.asfortranarray(VALUES.astype(dtype)))
+    np.testing.assert_array_equal(read(tmp_path / "a.npy"), FLAT, strict=True)
+
+
+@pytest.mark.parametrize("text", ["1.5 2\n3 4e0\n", "x,y\r\n1.5,2\r\n3,4\r\n\r\n", "1,5;2\n3;4"])
+def test_numeric_text(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read(tmp_path / "a.txt").tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_keys_of_containers(tmp_path):
+    np.savez_compressed(tmp_path / "all.npz", a=VALUES, b=VALUES + 1)
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        file["group/c"], file["d"] = VALUES + 2, VALUES + 3
+    np.save(tmp_path / "e.npy", VALUES + 4)
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.write(tmp_path / "e.npy", "e.npy")
+    offset = (tmp_path / "all.zip").read_bytes().index(b"\x93NUMPY")
+    rows = f"a,all.npz\nx,all.npz:b\ny,all.h5:group/c\nd,all.h5\ne,all.zip:{offset}:320\n"
+    (tmp_path / "table.csv").write_text("id,path\n" + rows)
+    loaded = load(tmp_path / "table.csv").checked(references=False)
+    for index in range(5):
+        np.testing.assert_array_equal(loaded.read(index), FLAT + index)
+    with pytest.raises(JaxsltError, match="several arrays"):
+        read(tmp_path / "all.npz")
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.array([[0, 1], [np.nan, 2]]), "NaN or infinite value in frame 1"),
+        (np.array([[1e300]]), "NaN or infinite"),
+        (np.zeros((0, 4)), "is empty"),
+        (np.zeros(4), r"Save it as \(frames, features\)"),
+        (np.array([["a"]]), "Save real numbers"),
+        (np.array([[{}]]), "damaged or is not"),
+        (np.zeros((limits.FRAMES + 1, 1)), "the limits are 16,384"),
+    ],
+)
+def test_an_unusable_array_is_named(tmp_path, array, message):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(JaxsltError, match=f"a.npy .*{message}"):
+        read(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_pickled_numpy_arrays(tmp_path, protocol):
+    signs = {"a": FLAT, "b": np.asfortranarray(FLAT.astype(">f8"))}
+    loaded = load(write_pickle(tmp_path / "x.train", signs, protocol)).checked(references=True)
+    np.testing.assert_array_equal([loaded.read(0), loaded.read(1)], [FLAT, FLAT])
+
+
+def test_pickled_tensors():
+    """The sample has FLAT as float32, as a transposed float16 view, and as a slice of bfloat16."""
+    loaded = load(TORCH / "clips.train").checked(references=True)
+    np.testing.assert_array_equal([loaded.read(index) for index in range(3)], [FLAT] * 3)
+
+
+def test_a_pickle_runs_no_code(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(JaxsltError, match="mkdir, and no code is run"):
+        load(write_pickle(tmp_path / "x.train", {"a": Payload()}))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"\x80\x04\x8e" + (2**40).to_bytes(8, "little"), "unpacks to over"),
+        (b"\x80\x05\x96" + (2**33).to_bytes(8, "little"), "unpacks to over"),
+        (b"\x80\x04})" + b"2\x86" * 80 + b"Ns.", "container as a key"),
+        (b"\x80\x02cnumpy\ndtype\n}b.", "sets attributes"),
+    ],
+)
+def test_a_pickle_that_would_exhaust_the_machine_is_refused(tmp_path, content, message):
+    (tmp_path / "x").write_bytes(content)
+    with pytest.raises(JaxsltError, match=message):
+        pickles.load(tmp_path / "x")
+
+
+def test_feature_files_join_by_clip_name(tmp_path):
+    first = write_pickle(tmp_path / "one", {"a": FLAT, "b": FLAT + 1})
+    second = write_pickle(tmp_path / "two", {"b": FLAT[:, :1], "a": FLAT[:, 1:2]})
+    joined = load(first, second).checked(references=True)
+    np.testing.assert_array_equal(joined.read(0), np.hstack([FLAT, FLAT[:, 1:2]]))
+    problems = load(first, write_pickle(tmp_path / "three", {"a": FLAT[:2]})).problems
+    assert "b: in only one" in problems[0] and "a: its length" in problems[1]
+
+
+def test_a_pickle_is_converted_once_and_again_when_it_or_the_store_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "cache"))
+    reads, read_bundle = [], bundles.read_bundle
+    monkeypatch.setattr(bundles, "read_bundle", lambda p: reads.append(p) or read_bundle(p))
+    path = write_pickle(tmp_path / "x.train", {"a": FLAT})
+    assert load(path).fingerprint() == load(path).fingerprint()
+    assert isinstance(load(path).read(0), np.memmap) and len(reads) == 1
+    write_pickle(path, {"a": FLAT + 1, "b": FLAT})
+    np.testing.assert_array_equal(load(path).read(0), FLAT + 1)
+    (stored,) = (files.cache_folder() / "stores").iterdir()
+    stored.write_bytes(stored.read_bytes()[8:])
+    np.testing.assert_array_equal(load(path).read(1), FLAT)
+    assert len(reads) == 3
+
+
+def test_skels_lose_their_counter(tmp_path):
+    frames = np.hstack([np.ones((3, 150)), [[0], [0.5], [1]]])
+    (tmp_path / "dev.skels").write_text(" ".join(map(str, frames.ravel())) + " \n")
+    (tmp_path / "dev.text").write_text("hi .\n")
+    loaded = load(tmp_path / "dev.skels").checked(references=True)
+    assert (loaded.clips[0].text, loaded.read(0).shape, loaded.read(0).min()) == ("hi .", (3, 150), 1)
+
+
+def test_standardisation_and_stride(tmp_path):
+    values = np.random.default_rng(0).normal([1e4, 0, 5], [1, 9, 0], (40, 3)).astype(np.float32)
+    loaded = load(write_pickle(tmp_path / "x", {"a": values[:10], "b": values[10:], "c": values * 9}))
+    fitted = inputs.fit(loaded, [0, 1], DataConfig(standardize=True, stride=3))
+    wanted = (values - values.mean(0, dtype=float)) / [*values.std(0, dtype=float)[:2], 1]
+    np.testing.assert_allclose(fitted.of_clip(loaded, 0), wanted[:10:3], atol=1e-3)
+    assert fitted.length(10) == 4

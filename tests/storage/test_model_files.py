@@ -1,0 +1,98 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxslt import JaxsltError, Translator, compression, files
+from jaxslt.data import corpus, store
+from jaxslt.storage import checkpoints, model_file, runs
+from tests.helpers import random_clips, random_model, write_corpus
+
+FORMATS = Path(__file__).parents[1] / "samples" / "formats"
+
+
+def test_a_model_file_stands_alone_and_is_the_same_each_time(cli, run, tmp_path):
+    for name in ("one", "two"):
+        cli("export", run, "--out", tmp_path / name)
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+    ours, theirs = model_file.load(tmp_path / "one"), runs.load_model(run)
+    np.testing.assert_equal(ours.variables, theirs.variables)
+    assert ours.card == theirs.card
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda raw: raw[:-10], "truncated"),
+        (lambda raw: b"", "truncated"),
+        (lambda raw: raw[:-1] + bytes([raw[-1] ^ 1]), "altered"),
+        (lambda raw: raw.replace(b"rain", b"ruin"), "altered"),
+        (lambda raw: raw.replace(b'version\\":1', b'version\\":2'), "format version 2"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_reason(tmp_path, change, reason):
+    (tmp_path / "model").write_bytes(change((FORMATS / "model-1.safetensors").read_bytes()))
+    with pytest.raises(JaxsltError, match=reason):
+        Translator.load(tmp_path / "model")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    files.write(tmp_path / "model", "old")
+    with pytest.raises(JaxsltError, match="full"), files.atomic(tmp_path / "model") as file:
+        file.write(b"new")
+        raise OSError("full")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_deserved_bits_by_hand():
+    assert compression.deserved_bits(np.array([[0.1, 0.01, 0.01]])) == 4  # ⌈(2 + 5 + 5)/3⌉
+    assert compression.deserved_bits(np.array([[0.125]])) == 1  # 2σ must be below 2^-t.
+
+
+@pytest.mark.parametrize("options", [{"paper": True}, {}, {"extra_bits": 8}])
+def test_compression_rounds_to_the_nearest_step_and_packs_without_loss(tmp_path, options):
+    model = random_model()
+    reduced = compression.compress(model, **options)
+    model_file.save(reduced, tmp_path / "model")
+    loaded = model_file.load(tmp_path / "model")
+    np.testing.assert_equal(loaded.arrays, reduced.arrays)
+    assert not loaded.has_posterior and loaded.bits == reduced.bits
+    assert ("params/decoder/embedding/table" in loaded.bits) == ("paper" not in options)
+    for name, value in loaded.arrays.items():
+        step = 2.0 ** -loaded.bits[name] if name in loaded.bits else 0
+        assert np.abs(value - model.arrays[name]).max() <= step / 2
+        assert not step or not (value % step).any()
+
+
+def test_compress_reports_the_true_size_and_its_file_translates(cli, config, run, tmp_path):
+    path = tmp_path / "small"
+    assert json.loads(cli("compress", run, "--out", path, "--json").out)["bytes"] == path.stat().st_size
+    assert "bits a weight" in cli("compress", run, "--out", path, "--rule", "paper").out
+    assert json.loads(cli("evaluate", path, "--split", "dev", "--json").out)["decoding"]["weights"] == "mean"
+    assert "no σ" in cli("evaluate", path, "--split", "dev", "--weights", "sampled", code=1).err
+    assert "already compressed" in cli("compress", path, "--out", tmp_path / "again", code=1).err
+    assert "would be lost" in cli("compress", path, "--out", path, code=1).err
+
+
+@pytest.mark.parametrize("name", ["run-1", "model-1.safetensors", "compressed-1.safetensors"])
+def test_stored_samples_still_translate(name):
+    """Each sample learnt the tiny corpus, so its sentences are the references."""
+    clips = list(np.load(FORMATS / "clips.npz").items())
+    found = Translator.load(FORMATS / name).translate([clip for _, clip in clips])
+    assert found == [sentence for sentence, _ in clips]
+
+
+def test_the_stored_run_resumes(cli, tmp_path):
+    config, run = write_corpus(tmp_path), shutil.copytree(FORMATS / "run-1", tmp_path / "run")
+    record = runs.read_record(run)
+    steps = record.card.config.train.steps
+    settings = ("--set", f"train.steps={steps + 1}", "--set", f"train.validate_every={steps}")
+    cli("train", config, "--out", run, *settings)
+    assert checkpoints.steps(run / "checkpoints")[-1] == steps + 1
+
+
+def test_the_stored_store_opens():
+    opened = corpus.of_store("sample", store.open_store(FORMATS / "features-1.store"))
+    np.testing.assert_equal([opened.read(0), opened.read(1)], random_clips(3, 2))

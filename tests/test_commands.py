@@ -1,0 +1,109 @@
+"""Evaluating and translating, from the command line and from Python."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import jaxslt
+from jaxslt import evaluation
+from jaxslt.data.vocabulary import Vocabulary
+from jaxslt.decoding import predictive
+from jaxslt.decoding.engine import Search
+from jaxslt.model import Model
+from jaxslt.storage.runs import load_model
+from jaxslt.translator import Session
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_evaluate_translate_score_and_python_agree(cli, config, run, tmp_path):
+    manifest, lines = config.parent / "test.tsv", tmp_path / "lines"
+    scores = json.loads(cli("evaluate", run, "--split", "test", "--json", "--output", lines).out)
+    assert json.loads(cli("score", lines, manifest, "--json").out).items() <= scores.items()
+    assert cli("translate", run, "--data", manifest).out == lines.read_text()
+    paths = [config.parent / f"test{number}.npy" for number in range(8)]
+    sentences = [line.split("|")[1] for line in lines.read_text().splitlines()]
+    assert cli("translate", run, *paths).out.splitlines() == sentences
+    assert jaxslt.Translator.load(run).translate(list(map(np.load, paths))) == sentences
+    systems = json.loads(cli("compare", run, lines, "--split", "test", "--json").out)["systems"]
+    assert systems[1]["bleu4"]["p"] == 1 and systems[0]["bleu4"]["score"] == scores["bleu4"]
+
+
+def test_a_manifest_to_translate_needs_only_paths(cli, config, run, tmp_path):
+    (tmp_path / "list.txt").write_text("path\n" + "".join(f"dev{n}.npy\n" for n in range(8)))
+    arguments = (run, "--data", tmp_path / "list.txt", "--root", config.parent)
+    rows = json.loads(cli("translate", *arguments, "--json").out)["translations"]
+    assert [row["id"] for row in rows] == [f"dev{n}" for n in range(8)]
+    assert "No clip has a sentence" in cli("evaluate", *arguments, code=1).err
+
+
+def test_an_ensemble_of_a_model_with_itself_is_that_model(cli, config, run):
+    arguments = ("--data", config.parent / "dev.tsv", "--deterministic")
+    assert cli("translate", run, "--model", run, *arguments).out == cli("translate", run, *arguments).out
+
+
+def test_members_that_do_not_fit_are_refused_with_the_cause(run):
+    model = load_model(run)
+    changes = {
+        "vocabularies differ": {"vocabulary": Vocabulary(model.card.vocabulary.tokens[:-1])},
+        "the other feature arrays of width 7": {"inputs": replace(model.card.inputs, width=7)},
+        r"prepared differently \(stride\)": {"inputs": replace(model.card.inputs, stride=2)},
+    }
+    for cause, change in changes.items():
+        with pytest.raises(jaxslt.JaxsltError, match=cause):
+            Session([model, Model("other", replace(model.card, **change), model.variables)])
+
+
+def test_tuning_encodes_once_and_applies_devs_choice_to_test(cli, run, monkeypatch):
+    calls, encode = [], predictive.encode
+    monkeypatch.setattr(predictive, "encode", lambda *a: calls.append(1) or encode(*a))
+    monkeypatch.setattr(evaluation, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
+    tuned = json.loads(cli("evaluate", run, "--tune", "--json").out)
+    assert len(calls) == 2  # One batch of dev, and one of test.
+    best = max(tuned["tuning"], key=lambda row: row["dev_bleu4"])
+    fixed = ("evaluate", run, "--json", "--beam", best["beam"], "--alpha", best["alpha"], "--split")
+    assert json.loads(cli(*fixed, "dev").out)["bleu4"] == best["dev_bleu4"]
+    assert json.loads(cli(*fixed, "test").out).items() <= tuned.items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "either --split"),
+        (("--split", "dev", "--beam", "0"), "beam cannot be 0"),
+        (("--split", "dev", "--deterministic", "--samples", "4"), "draws nothing"),
+        (("--data", "absent.tsv"), "absent.tsv does not exist"),
+    ],
+)
+def test_bad_options(cli, run, arguments, message):
+    assert message in cli("evaluate", run, *arguments, code=1).err
+
+
+@pytest.mark.parametrize(
+    ("clips", "message"),
+    [
+        ([np.zeros((3, 5))], "Clip 1 has feature arrays of width 5, but the model takes .* 6"),
+        ([np.zeros((3, 6)), np.full((3, 6), np.nan)], "Clip 2 has a NaN"),
+        (np.zeros((3, 6)), "takes a list of clips"),
+    ],
+)
+def test_bad_clips(run, clips, message):
+    with pytest.raises(jaxslt.JaxsltError, match=message):
+        jaxslt.Translator.load(run).translate(clips)
+
+
+@pytest.mark.parametrize("script", ["train.py", "evaluate.py"])
+def test_the_scripts_show_help_without_importing_jax(script):
+    command = [sys.executable, "-X", "importtime", ROOT / script, "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert f"jaxslt {script[:-3]}" in result.stdout and " numpy" not in result.stderr
+
+
+def test_the_demo_learns_and_says_that_it_is_synthetic(cli, tmp_path):
+    out = cli("demo", "--out", tmp_path).out
+    assert "synthetic" in out and float(out.split("BLEU-4 ")[1].split()[0]) >= 80

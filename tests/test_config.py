@@ -1,0 +1,101 @@
+import math
+from pathlib import Path
+
+import pytest
+
+from jaxslt import JaxsltError
+from jaxslt.config import loading
+from jaxslt.config.schema import Config
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.vocabulary import Vocabulary
+from jaxslt.model import Card, expected_shapes
+
+SIGNJOEY = Path(__file__).parent / "samples" / "torch" / "config.yaml"
+
+
+def load(tmp_path, text, *overrides):
+    (tmp_path / "mine.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
+    return loading.load(str(tmp_path / "mine.yaml"), overrides)
+
+
+def shapes(name):
+    words = Vocabulary(tuple(map(str, range(2892))))
+    found = expected_shapes(Card(loading.load(name), words, Inputs("features", 1024), 30))
+    return {key: math.prod(shape) for key, shape in found.items() if key.startswith("params")}
+
+
+def test_the_papers_model_has_its_published_size():
+    sizes = shapes("phoenix14t")
+    assert round(sum(sizes.values()) / 1e6, 1) == 34.9
+    assert round(sum(n for key, n in sizes.items() if not key.endswith("_rho")) / 1e6, 1) == 18.2
+
+
+@pytest.mark.parametrize("name", ["demo", "small", "small-baseline", "phoenix14t-baseline"])
+def test_shipped_configs_build(name):
+    assert any(key.endswith("_rho") for key in shapes(name)) == ("baseline" not in name)
+
+
+def test_the_papers_config_lists_every_key_with_its_default():
+    defaults = loading.to_keys(Config())
+    assert loading.read_keys("phoenix14t", Path()).keys() == defaults.keys()
+    paper = loading.to_keys(loading.load("phoenix14t"))
+    differing = {key for key in paper if paper[key] != defaults[key]}
+    assert differing == {"data.train", "data.dev", "data.test", "decode.max_length"}
+
+
+def test_values_as_people_type_them(tmp_path):
+    text = "train:\r\n\tlearning_rate: 1e-3\r\n\tsteps: 4_000\r\n\ttensorboard: no\r\n"
+    text += "model: {dropout: .5}\r\ndata: {columns: {id: no, text: 007}, standardize: True}\r\n"
+    config = load(tmp_path, text.encode("utf-16"), "train.betas=[0.5, 0.9]", "data.max_frames=null")
+    train = config.train
+    assert (train.learning_rate, train.steps, train.tensorboard) == (1e-3, 4000, False)
+    assert (config.data.columns.id, config.data.columns.text) == ("no", "007")
+    assert (config.model.dropout, train.betas, config.data.max_frames) == (0.5, (0.5, 0.9), None)
+
+
+def test_paths_are_relative_to_where_they_are_written(tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    data = load(tmp_path, "base: small\ndata: {train: a\\b.tsv}", "data.dev=d.tsv").data
+    assert (data.train, data.dev) == (f"{tmp_path}/a/b.tsv", f"{tmp_path}/here/d.tsv")
+    assert (data.test, data.stride) == (f"{tmp_path}/here/data/phoenix-frames/test.tsv", 2)
+    assert loading.load("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
+
+
+def test_a_resolved_config_reads_back(tmp_path):
+    config = loading.load("small-baseline", ["data.train=[a, b]", "data.pose.components=[face]"])
+    assert load(tmp_path, loading.to_yaml(config)) == config
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train: {stpes: 1}", "unknown key train.stpes. Did you mean train.steps"),
+        ("model: {dropout: 1.5}", "model.dropout cannot be '1.5'.*< 1"),
+        ("train: {learning_rate: nan}", "train.learning_rate cannot be"),
+        ("model: {activation: gelu}", "Use one of lwta, relu"),
+        ("model: {width: 100}", r"model.width \(100\) must be a multiple of model.heads"),
+        ("model: 3", "model is a section"),
+        ("seed: 1\nseed: 2", "line 2: seed is set twice"),
+        ("seed: !!python/name:os.system", "line 1"),
+        ("base: mine.yaml", "must not loop"),
+        ("base: tiny", "neither a YAML file nor a shipped name"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(JaxsltError, match=message):
+        load(tmp_path, text)
+
+
+def test_signjoeys_config_gives_the_papers_recipe():
+    theirs, ours = loading.load(str(SIGNJOEY)), loading.load("phoenix14t")
+    assert (theirs.train, theirs.kl) == (ours.train, ours.kl)
+    assert (theirs.model.width, theirs.decode.weights, theirs.data.max_frames) == (16, "mean", 400)
+
+
+def test_every_signjoey_feature_that_we_lack_is_named(tmp_path):
+    text = SIGNJOEY.read_text().replace("recognition_loss_weight: 0", "clip_grad_norm: 5")
+    with pytest.raises(JaxsltError) as error:
+        load(tmp_path, text.replace("model:", "model:\n  tied_softmax: true"))
+    for key in ("recognition_loss_weight", "training.clip_grad_norm", "model.tied_softmax"):
+        assert key in str(error.value)

@@ -1,0 +1,66 @@
+"""Kinds of run: fine-tuning, glosses, subwords, TensorBoard, and learning real hand tracks."""
+
+import json
+
+import numpy as np
+import pytest
+
+import jaxslt
+from jaxslt.config.loading import load
+from jaxslt.storage import runs
+from jaxslt.training import setup
+from jaxslt.training.tracking import read_log
+from tests.helpers import write_corpus
+
+
+def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
+    config = write_corpus(tmp_path)
+    manifest = tmp_path / "train.tsv"
+    manifest.write_text(manifest.read_text().replace("rain", "hail hail"))
+    loaded = load(str(config), [f"train.init_from={run}"])
+    card = setup.new_record(loaded, setup.load_data(loaded)).card
+    parent, ours = runs.load_model(run), setup.first_variables(card)["params"]
+    theirs = parent.variables["params"]
+    np.testing.assert_equal(ours["encoder"], theirs["encoder"])
+    for token in card.vocabulary.tokens:
+        column = ours["decoder"]["logits"]["kernel"][:, card.vocabulary.tokens.index(token)]
+        equal = (theirs["decoder"]["logits"]["kernel"] == column[:, None]).all(0)
+        assert list(np.array(parent.card.vocabulary.tokens)[equal]) == [token] * (token != "hail")
+
+
+def test_fine_tuning_another_network_is_refused(cli, config, run, tmp_path):
+    settings = ("--set", f"train.init_from={run}", "--set", "model.heads=4")
+    assert "model.heads" in cli("train", config, "--out", tmp_path, *settings, code=1).err
+
+
+def test_gloss_to_subword_text_learns_and_logs_to_tensorboard(cli, config, tmp_path):
+    settings = ["data.source=gloss", "text.level=subword", "text.subwords=40", "train.steps=120"]
+    settings += ["train.validate_every=120", "train.tensorboard=true", "decode.max_length=null"]
+    cli("train", config, "--out", tmp_path, *(f"--set={each}" for each in settings))
+    losses = [line["cross_entropy"] for line in read_log(tmp_path) if "loss" in line]
+    assert np.mean(losses[-8:]) < 0.6 * np.mean(losses[:8])
+    assert b"weight_kl" in next((tmp_path / "tensorboard").iterdir()).read_bytes()
+    translator = jaxslt.Translator.load(tmp_path)
+    (sentence,) = translator.translate(["SUN SUN SUN SUN"])
+    assert "sun" in sentence.split() and "▁" not in sentence
+    with pytest.raises(jaxslt.JaxsltError, match="takes a string of glosses"):
+        translator.translate([np.zeros((4, 6))])
+
+
+def test_a_spent_learning_rate_ends_the_run(cli, config, tmp_path):
+    plateau = "train.plateau={factor: 1e-9, patience: 0}"
+    settings = ("--set", plateau, "--set", "train.steps=400", "--set", "train.learning_rate=1e-5")
+    assert "has fallen below" in cli("train", config, "--out", tmp_path, *settings).err
+    assert runs.latest_progress(tmp_path).step < 400
+
+
+def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
+    table = shared / "boston104" / "train.csv"
+    settings = [f"data.train={table}", f"data.dev={table}", "data.standardize=true", "data.stride=4"]
+    settings += ["train.steps=600", "train.validate_every=300"]
+    cli("train", "demo", "--out", tmp_path, *(f"--set={each}" for each in settings))
+    found = json.loads(cli("translate", tmp_path, "--data", table, "--json").out)["translations"]
+    wanted = [line.split(",")[2] for line in table.read_text().splitlines()[1:]]
+    right = [row["text"] == text for row, text in zip(found, wanted, strict=True)]
+    print(f"{sum(right)} of {len(right)} training sentences are right")
+    assert np.mean(right) > 0.9

@@ -1,0 +1,40 @@
+import jax
+import numpy as np
+from msgspec.structs import replace
+
+from jaxslt.config.schema import PlateauConfig, TrainConfig
+from jaxslt.data.batching import Batch, pad_sentences, pad_sources
+from jaxslt.storage.checkpoints import Progress
+from jaxslt.training import schedule, step
+from tests.helpers import random_clips, random_model
+
+
+def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
+    """Each part has its own batch statistics, so only equal parts have an exact answer."""
+    model, clips = random_model(), random_clips(7, 3)
+    half = Batch(*pad_sources(clips, 2, 8, clips[0]), pad_sentences([[4, 5], [6]], 2, 4), np.arange(2))
+
+    def moments(parts):
+        config = replace(model.card.config, train=TrainConfig(accumulate=parts))
+        config = replace(config, kl=replace(config.kl, form="sum", scale=0.0))
+        batch = step.split(Batch(*(np.concatenate([x] * parts) for x in half)), parts)
+        state = step.replicate(step.initial_state(model.variables))
+        state, terms = step.make_step(model.card.network, config)(state, batch, step.Controls.of(1, 0, 0.1))
+        return jax.tree.leaves(step.to_host((state.adam.mu, terms)))
+
+    for whole, summed in zip(moments(1), moments(2), strict=True):
+        np.testing.assert_allclose(summed, whole, rtol=1e-4, atol=1e-6)
+
+
+def rates(bleus):
+    progress, found = Progress(0, 1.0), []
+    for bleu in bleus:
+        progress = schedule.follow_plateau(progress, bleu, PlateauConfig())
+        found.append(round(progress.learning_rate, 6))
+    return found
+
+
+def test_the_rate_falls_after_more_than_six_validations_without_a_gain():
+    assert rates([0.0] * 15) == [1.0] * 7 + [0.8] * 7 + [0.64]
+    assert rates([5.0] * 7 + [5.00005]) == [1.0] * 7 + [0.8]
+    assert rates([5.0] * 7 + [5.1] * 7) == [1.0] * 14
