@@ -1,8 +1,6 @@
 """The same as `jaxslt evaluate`."""
 
-import sys
-
-from jaxslt.cli import main
+from jaxslt.__main__ import run
 
 if __name__ == "__main__":
-    main(["evaluate", *sys.argv[1:]])
+    run("evaluate")

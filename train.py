@@ -1,8 +1,6 @@
 """The same as `jaxslt train`."""
 
-import sys
-
-from jaxslt.cli import main
+from jaxslt.__main__ import run
 
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    run("train")

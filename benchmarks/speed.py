@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxslt import runtime
+from jaxslt import allocator, runtime
 from jaxslt.config import loading
 from jaxslt.data.batching import Batch, pad_sentences
 from jaxslt.data.inputs import Inputs
@@ -147,4 +147,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    allocator.restart_tuned()
     main()

@@ -1,7 +1,6 @@
 """How JAX runs: compiler options, the compilation cache, several machines, device memory."""
 
 import contextlib
-import ctypes
 import functools
 import os
 from collections.abc import Callable, Iterator
@@ -31,16 +30,6 @@ def configure() -> None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-    _reuse_freed_memory()
-
-
-def _reuse_freed_memory() -> None:
-    """By default glibc returns each step's buffers to the kernel, which has to zero them again."""
-    trim_threshold, mmap_max, arena_max = -1, -4, -8
-    with contextlib.suppress(OSError, AttributeError):
-        mallopt = ctypes.CDLL("libc.so.6").mallopt
-        for option, value in ((arena_max, 1), (mmap_max, 0), (trim_threshold, 2**31 - 1)):
-            mallopt(option, value)
 
 
 @functools.cache

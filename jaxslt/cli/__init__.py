@@ -25,7 +25,7 @@ app.command("import")(models.import_)
 app.add_typer(data.app, name="data")
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(arguments: Sequence[str]) -> None:
     try:
         app(arguments, prog_name="jaxslt")
     except (JaxsltError, OSError) as error:

@@ -1,0 +1,28 @@
+"""glibc's allocator, tuned for a program that frees and takes the same large buffers every step.
+
+By default those buffers go back to the kernel, which has to zero them again, and they lie in small
+pages. The settings are only read when a process starts, so our programs start themselves anew.
+"""
+
+import contextlib
+import os
+import sys
+
+_TUNABLES = {
+    "hugetlb": 1,  # Transparent huge pages.
+    "arena_max": 1,
+    "mmap_max": 0,
+    "trim_threshold": 2**40,
+    # Cached crumbs beside a freed buffer would make it just too small for its next use.
+    "tcache_count": 0,
+    "mxfast": 0,
+}
+
+
+def restart_tuned() -> None:
+    """Returns only if GLIBC_TUNABLES is set, by us or by the user, or if there is no use in it."""
+    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        tunables = ":".join(f"glibc.malloc.{name}={value}" for name, value in _TUNABLES.items())
+        command = [sys.executable, *sys.orig_argv[1:]]
+        with contextlib.suppress(OSError):
+            os.execve(sys.executable, command, os.environ | {"GLIBC_TUNABLES": tunables})
