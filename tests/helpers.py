@@ -41,7 +41,9 @@ def write_corpus(folder):
             frames = shapes[words].repeat(2, 0)
             np.save(folder / f"{split}{number}.npy", frames + random.normal(0, 0.1, frames.shape))
             text = " ".join(WORDS[word] for word in words)
-            rows.append(f"{split}{number}\t{split}{number}.npy\t{text}\t{text.upper()}\ts{number % 2}")
+            rows.append(
+                f"{split}{number}\t{split}{number}.npy\t{text}\t{text.upper()}\ts{number % 2}"
+            )
         (folder / f"{split}.tsv").write_text("\n".join(rows) + "\n")
     (folder / "config.yaml").write_text(CONFIG)
     return folder / "config.yaml"

@@ -44,7 +44,10 @@ def test_a_manifest_to_translate_needs_only_paths(cli, config, run, tmp_path):
 
 def test_an_ensemble_of_a_model_with_itself_is_that_model(cli, config, run):
     arguments = ("--data", config.parent / "dev.tsv", "--deterministic")
-    assert cli("translate", run, "--model", run, *arguments).out == cli("translate", run, *arguments).out
+    assert (
+        cli("translate", run, "--model", run, *arguments).out
+        == cli("translate", run, *arguments).out
+    )
 
 
 def test_members_that_do_not_fit_are_refused_with_the_cause(run):

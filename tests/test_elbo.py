@@ -45,7 +45,10 @@ def test_the_plain_sum_of_equation_1():
 @pytest.mark.parametrize(("weights", "activation"), [("ordinary", "lwta"), ("gaussian", "silu")])
 def test_an_ablation_has_only_its_own_kl(weights, activation):
     found = terms(random_model(weights=weights, activation=activation))[0]
-    assert (found.weight_kl > 0, found.winner_kl > 0) == (weights == "gaussian", activation == "lwta")
+    assert (found.weight_kl > 0, found.winner_kl > 0) == (
+        weights == "gaussian",
+        activation == "lwta",
+    )
 
 
 def test_bfloat16_stays_close_and_returns_float32():

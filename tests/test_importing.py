@@ -41,7 +41,9 @@ def test_both_of_pytorchs_formats(import_, name):
 
 
 def test_an_imported_model_gives_the_recorded_sentences(import_):
-    translator = jaxslt.Translator.load(import_(TORCH / "zip.ckpt").name, deterministic=True, beam=1)
+    translator = jaxslt.Translator.load(
+        import_(TORCH / "zip.ckpt").name, deterministic=True, beam=1
+    )
     clips = [x[:n] for x, n in zip(INFERENCE["features"], INFERENCE["frames"], strict=True)]
     wanted = [" ".join(str(token) for token in row if token > 3) for row in INFERENCE["greedy"]]
     assert translator.translate(clips) == wanted
@@ -53,22 +55,38 @@ def test_a_plain_model_with_a_recognition_head(import_, tmp_path):
         if not re.search(r"un_scale|^decoder\.output_layer\.bias", name):
             name = name.replace("posterior_mean", "weight").replace("bias_mean", "bias")
             state[name.replace("pwff_layer.2", "pwff_layer.3")] = value
-    config = edited(tmp_path, (": true", ": false"), ("type: lwta", "type: softsign"), ("weight: 0", "weight: 1"))
+    config = edited(
+        tmp_path,
+        (": true", ": false"),
+        ("type: lwta", "type: softsign"),
+        ("weight: 0", "weight: 1"),
+    )
     model = import_(state, config)
     network = model.card.config.model
-    assert (network.weights, network.activation, network.frame_activation) == ("ordinary", "relu", "softsign")
+    assert (network.weights, network.activation, network.frame_activation) == (
+        "ordinary",
+        "relu",
+        "softsign",
+    )
     kernel = model.arrays["params/decoder/layers_1/feed_forward/contract/kernel"]
-    np.testing.assert_array_equal(kernel.T, state["decoder.layers.1.feed_forward.pwff_layer.3.weight"])
+    np.testing.assert_array_equal(
+        kernel.T, state["decoder.layers.1.feed_forward.pwff_layer.3.weight"]
+    )
 
 
 def test_a_gloss_model_keeps_each_glosss_embedding(import_, tmp_path):
     state = {name: x for name, x in WEIGHTS.items() if not name.startswith("sgn_embed.ln")}
     state["sgn_embed.lut.weight"] = table = np.arange(5.0)[:, None] * np.ones(16)
     (tmp_path / "glosses").write_text("<si>\n<unk>\n<pad>\nRAIN\nSUN\n")
-    changes = ("model:", "model:\n  gloss_input: true"), (", bayesian: true, activation_type: lwta", "")
+    changes = (
+        ("model:", "model:\n  gloss_input: true"),
+        (", bayesian: true, activation_type: lwta", ""),
+    )
     model = import_(state, edited(tmp_path, *changes), "--gloss-vocab", tmp_path / "glosses")
     rows = model.card.inputs.glosses.encode("SUN HAIL RAIN")
-    np.testing.assert_array_equal(model.arrays["params/encoder/embedding/table"][rows], table[[4, 1, 3]])
+    np.testing.assert_array_equal(
+        model.arrays["params/encoder/embedding/table"][rows], table[[4, 1, 3]]
+    )
 
 
 def test_files_that_do_not_belong_together(import_, tmp_path):

@@ -47,19 +47,29 @@ def test_openpose_folder(shared, tmp_path):
 
 def test_skels(shared):
     loaded = corpus.load(str(shared / "formats/skels/dev.skels"), DataConfig())
-    assert [clip.frames for clip in loaded.checked(references=True).clips] == [42, 111, 148, 142, 93]
+    assert [clip.frames for clip in loaded.checked(references=True).clips] == [
+        42,
+        111,
+        148,
+        142,
+        93,
+    ]
 
 
 @pytest.mark.parametrize("split", SIZES)
 @pytest.mark.parametrize("name", ["phoenix14t.{}", "PHOENIX-2014-T.{}.corpus.csv"])
 def test_phoenix_as_gloss_to_text(shared, name, split):
-    loaded = corpus.load(str(shared / "phoenix14t" / name.format(split)), DataConfig(source="gloss"))
+    loaded = corpus.load(
+        str(shared / "phoenix14t" / name.format(split)), DataConfig(source="gloss")
+    )
     assert len(loaded.checked(references=True).clips) == SIZES[split]
 
 
 def test_phoenix_annotations_are_refused_as_frames(shared):
     with pytest.raises(JaxsltError, match="is empty"):
-        corpus.load(str(shared / "phoenix14t/phoenix14t.dev"), DataConfig()).checked(references=True)
+        corpus.load(str(shared / "phoenix14t/phoenix14t.dev"), DataConfig()).checked(
+            references=True
+        )
 
 
 def test_how2sign_clips_are_reported_missing(cli, shared):
@@ -79,7 +89,9 @@ def test_scores_of_a_public_run(cli, shared):
 @pytest.fixture(scope="module")
 def imported(shared):
     folder = shared / "reference/small"
-    return import_checkpoint(folder / "4000.ckpt", folder / "config.yaml", folder / "txt.vocab", None)
+    return import_checkpoint(
+        folder / "4000.ckpt", folder / "config.yaml", folder / "txt.vocab", None
+    )
 
 
 def test_the_papers_bits_on_the_authors_checkpoint(shared, imported):

@@ -55,7 +55,9 @@ def test_lines_that_do_not_match_are_named(score):
 def test_the_tokeniser_fits_the_references():
     kinds = [["es regnet ."], ["es regnet"], ["It rains, I think."], ["明天下雨。"]]
     assert list(map(fitting_tokenizer, kinds)) == ["none", "none", "13a", "zh"]
-    assert Scorer(["It rains a lot."], lowercase=True)(["it rains a lot ."]).bleu4 == pytest.approx(100)
+    assert Scorer(["It rains a lot."], lowercase=True)(["it rains a lot ."]).bleu4 == pytest.approx(
+        100
+    )
 
 
 def test_compare_tells_better_from_identical(cli, tmp_path):

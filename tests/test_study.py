@@ -20,12 +20,18 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     results = json.loads((out / "results.json").read_text())
     ours = results["variants"]["ours"]
     scores = [
-        json.loads(cli("evaluate", out / f"runs/ours/seed{n}", "--split", "test", "--json").out)["bleu4"]
+        json.loads(cli("evaluate", out / f"runs/ours/seed{n}", "--split", "test", "--json").out)[
+            "bleu4"
+        ]
         for n in (1, 2)
     ]
     wanted = {"mean": statistics.fmean(scores), "std": statistics.stdev(scores), "values": scores}
     assert ours["scores"]["test"]["bleu4"] == ours["sampling"]["4"]["32-bit"]["test"] == wanted
-    assert list(ours["sampling"]) == ["deterministic", "4"] and ours["curves"][0]["step"] == [4, 8, 12]
+    assert list(ours["sampling"]) == ["deterministic", "4"] and ours["curves"][0]["step"] == [
+        4,
+        8,
+        12,
+    ]
     dev = ours["scores"]["dev"]["bleu4"]["values"]
     assert ours["ensemble"]["seeds"] == ([1, 2] if dev[0] >= dev[1] else [2, 1])
 

@@ -92,7 +92,5 @@ def extract(
     extraction.write_manifest(rows, manifest)
     for failure in failures:
         say(f"Failed: {failure}")
-    say(
-        f"{len(rows) - len(failures)} of {len(rows)} clips are extracted. The manifest is {manifest}."
-    )
+    say(f"{len(rows) - len(failures)} of {len(rows)} clips are extracted. Manifest: {manifest}")
     raise typer.Exit(1 if failures else 0)

@@ -89,9 +89,7 @@ def evaluate(
         tried = evaluation.tune(session, corpus_of(tune_data, "dev"))
         search = next(iter(tried))
         extra["tuning"] = [dataclasses.asdict(each) | {"dev_bleu4": tried[each]} for each in tried]
-        say(
-            f"Chosen on dev: beam {search.beam}, alpha {search.alpha:g} (BLEU-4 {tried[search]:.2f})."
-        )
+        say(f"Best on dev: beam {search.beam}, alpha {search.alpha:g}, BLEU-4 {tried[search]:.2f}.")
     result = evaluation.evaluate(session, corpus, search)
     if output:
         files.write(output, format_lines((clip.id for clip in corpus.clips), result.hypotheses))

@@ -49,7 +49,7 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
 
 
 def read_array(path: Path, key: str | None) -> np.ndarray:
-    """The array at `key`. A key that starts with ? is a guess, and yields to a file's only array."""
+    """The array at `key`. A key that starts with ? is a guess, and yields to an only array."""
     suffix = path.suffix.lower()
     with reading(path, f"a numeric {suffix} file"):
         if suffix == ".npy":

@@ -13,7 +13,7 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 from jaxslt import keys, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.model import Model, Variables
-from jaxslt.nn.layers import RHO, Params, draw_weights
+from jaxslt.nn.layers import RHO, TRANSPOSED, draw_weights
 from jaxslt.nn.noise import Noise
 from jaxslt.nn.transformer import Transformer
 
@@ -76,9 +76,22 @@ def _streams(
     return jax.vmap(over_samples, (None, 0, None))(seed, members, jnp.arange(samples))
 
 
-def _draw(gaussians: Params, weight_keys: PRNGKeyArray) -> Params:
-    def one(params: Params, key: PRNGKeyArray) -> Params:
-        return draw_weights(params, Noise(weights=key))
+def _for_few_rows(flat: Flat) -> Flat:
+    """Transposes the fixed kernels that the decoding loop uses, on a few rows at a time."""
+
+    def in_loop(path: tuple[str, ...]) -> bool:
+        reads_clip = path[-3:-1] in (("cross_attention", "key"), ("cross_attention", "value"))
+        fixed = path[-1] == "kernel" and (*path[:-1], "kernel" + RHO) not in flat
+        return fixed and path[1] == "decoder" and not reads_clip
+
+    moved = {(*p[:-1], TRANSPOSED): x.swapaxes(-1, -2) for p, x in flat.items() if in_loop(p)}
+    return moved | {path: x for path, x in flat.items() if not in_loop(path)}
+
+
+def _draw(gaussians: Flat, weight_keys: PRNGKeyArray) -> Flat:
+    def one(flat: Flat, key: PRNGKeyArray) -> Flat:
+        drawn = draw_weights(unflatten_dict(flat)["params"], Noise(weights=key))
+        return _for_few_rows(flatten_dict({"params": drawn}))
 
     return jax.vmap(jax.vmap(one, (None, 0)))(gaussians, weight_keys)
 
@@ -88,7 +101,7 @@ _draw_compiled = runtime.jit(_draw)
 
 
 def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tuple[Draws, ...]:
-    """Draws for each architecture among `models`. Drawn weights are kept if they fit in `memory`."""
+    """Draws for each architecture. Drawn weights are kept if they fit in `memory` bytes."""
     wanted = options.weights == "sampled" and not options.deterministic
     groups: dict[tuple[Transformer, bool], list[int]] = {}
     needed = 0
@@ -108,8 +121,8 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
             gaussians = {
                 p: shared.pop(p) for p in list(shared) if p in means or p[-1].endswith(RHO)
             }
-            weights = _draw_compiled(unflatten_dict(gaussians)["params"], streams.weights)
-            drawn = flatten_dict({"params": weights})
+            drawn = _draw_compiled(gaussians, streams.weights)
+        shared = jax.device_put(_for_few_rows(shared))
         weight_keys = streams.weights if sampled and not keep else None
         winner_keys = streams.winners if winners else None
         return Draws(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
@@ -118,6 +131,9 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
 
 
 def _stack(members: list[Variables], *, with_rho: bool) -> Flat:
+    def stack(arrays: list[Any]) -> Any:
+        return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
+
     flat = [flatten_dict(variables) for variables in members]
     paths = (path for path in flat[0] if with_rho or not path[-1].endswith(RHO))
-    return {path: jax.device_put(np.stack([each[path] for each in flat])) for path in paths}
+    return {path: stack([each[path] for each in flat]) for path in paths}

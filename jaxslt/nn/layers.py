@@ -12,11 +12,12 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxslt.nn import distributions
 from jaxslt.nn.noise import Noise, Shape
-from jaxslt.nn.products import affine, materialize
+from jaxslt.nn.products import affine, affine_transposed, materialize
 
 Params = Mapping[str, Any]
 NO_NOISE = Noise()
 RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
+TRANSPOSED = "kernel_transposed"  # Decoding may put this in the place of a fixed `kernel`.
 
 
 def _uniform(bound: float) -> nn.initializers.Initializer:
@@ -52,6 +53,8 @@ class GaussianDense(nn.Module):
     def __call__(
         self, x: Float[Array, "*leading inputs"], noise: Noise = NO_NOISE
     ) -> Float[Array, "*leading outputs"]:
+        if self.has_variable("params", TRANSPOSED):
+            return _apply_transposed(self, x)
         inputs = x.shape[-1]
         shape = (inputs, self.features)
         kernel = self._weight("kernel", shape, math.sqrt(6 / inputs), -0.125, noise)
@@ -81,10 +84,19 @@ class OrdinaryDense(nn.Module):
     def __call__(
         self, x: Float[Array, "*leading inputs"], noise: Noise = NO_NOISE
     ) -> Float[Array, "*leading outputs"]:
+        if self.has_variable("params", TRANSPOSED):
+            return _apply_transposed(self, x)
         shape = (x.shape[-1], self.features)
         kernel = self.param("kernel", xavier(*shape), shape)
         bias = self.param("bias", nn.initializers.zeros, shape[1:]) if self.use_bias else None
         return affine(x, kernel, bias, self.dtype)
+
+
+def _apply_transposed(
+    layer: GaussianDense | OrdinaryDense, x: Float[Array, "*leading inputs"]
+) -> Float[Array, "*leading outputs"]:
+    kernel, bias = (layer.get_variable("params", name) for name in (TRANSPOSED, "bias"))
+    return affine_transposed(x, kernel, bias, layer.dtype)
 
 
 def draw_weights(params: Params, noise: Noise, path: tuple[str, ...] = ()) -> dict[str, Any]:

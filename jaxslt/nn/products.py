@@ -31,6 +31,18 @@ def affine(
     return y if bias is None else y + jnp.broadcast_to(materialize(bias), y.shape)
 
 
+def affine_transposed(
+    x: Float[Array, "*leading inputs"],
+    kernel: Float[Array, "outputs inputs"],
+    bias: Float[Array, "outputs"] | None,
+    dtype: DTypeLike,
+) -> Float[Array, "*leading outputs"]:
+    """For few rows. A CPU repacks a product's right operand first, so the small one goes there."""
+    columns = materialize(x.reshape(-1, x.shape[-1]).T)
+    y = materialize(product("oi,ir->or", kernel, columns, dtype)).T.reshape(*x.shape[:-1], -1)
+    return materialize(y if bias is None else y + jnp.broadcast_to(bias, y.shape))
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _matmul(
     x: Float[Array, "rows inputs"], kernel: Float[Array, "inputs outputs"], dtype: DTypeLike
@@ -45,7 +57,7 @@ def _matmul_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, t
 def _matmul_backward(
     dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Float[Array, "rows outputs"]
 ) -> tuple[Array, Array]:
-    """Gives the kernel's gradient in the kernel's layout; JAX's rule would transpose all of Adam."""
+    """Keeps the kernel's gradient in its layout; JAX's rule would transpose all of Adam."""
     x, kernel = saved
     to_kernel = product("ri,ro->io", x, cotangent, dtype)
     return product("ro,io->ri", cotangent, kernel, dtype).astype(x.dtype), to_kernel

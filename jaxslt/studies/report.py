@@ -32,7 +32,8 @@ p { color: #555; margin: .3rem 0 .7rem; overflow-wrap: anywhere }
 div { overflow-x: auto }
 img { width: 100% }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .35rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
+th, td { padding: .35rem .7rem; text-align: left; vertical-align: top;
+         border-bottom: 1px solid #ddd }
 th { border-bottom-color: #333 }
 .numeric :is(td, th) + * { text-align: right }
 .numeric td { white-space: nowrap }
@@ -87,7 +88,8 @@ def page(results: Json, curves: str) -> str:
     def section(table: Table) -> str:
         rows = "\n".join([row("th", table.header), *(row("td", cells) for cells in table.rows)])
         opening = '<table class="numeric">' if table.numeric else "<table>"
-        return f"{element('h2', table.title)}{element('p', table.caption)}<div>{opening}{rows}</table></div>"
+        heading = element("h2", table.title) + element("p", table.caption)
+        return f"{heading}<div>{opening}{rows}</table></div>"
 
     image = f"data:image/svg+xml;base64,{base64.b64encode(curves.encode()).decode()}"
     parts = [

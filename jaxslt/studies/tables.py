@@ -47,8 +47,10 @@ def tables(results: Json) -> list[Table]:
         "Single models and ensembles",
         "; ".join(f"{name}: {_mode(variant)}" for name, variant in variants.items())
         + ". An ensemble is the best two or more seeds on dev.",
-        ["variant", "dev BLEU-4", "test BLEU-4", "test chrF", "test ROUGE-L"]
-        + ["ensemble's seeds", "ensemble dev", "ensemble test"],
+        [
+            *("variant", "dev BLEU-4", "test BLEU-4", "test chrF", "test ROUGE-L"),
+            *("ensemble's seeds", "ensemble dev", "ensemble test"),
+        ],
         [
             [
                 name,

@@ -156,9 +156,9 @@ class _Loop:
                 validated = (number + 1) % train.validate_every == 0 or number + 1 == last
                 if validated:
                     self._checkpoint(validate=True)
-                if jax.process_count() == 1 or (number + 1) % _AGREE_EVERY == 0:
-                    if (stop := int(_agreed(signalled()))) and number + 1 < last:
-                        self._stop(stop, saved=validated)
+                voting = jax.process_count() == 1 or (number + 1) % _AGREE_EVERY == 0
+                if voting and (stop := int(_agreed(signalled()))):
+                    self._stop(stop, saved=validated)
         if self.progress.step > first:
             seconds = time.monotonic() - began
             say(f"Trained for {seconds:.0f} s, {self.waited / seconds:.1%} of it waiting for data.")

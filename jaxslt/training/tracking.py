@@ -1,4 +1,4 @@
-"""metrics.jsonl, and TensorBoard if it is asked for. No line holds a time, so logs are exact too."""
+"""metrics.jsonl, and TensorBoard if it is asked for. It holds no times, so it is exact too."""
 
 import json
 import os
@@ -15,7 +15,7 @@ def open_tensorboard(run: Path) -> Any:
         from tensorboard.summary import Writer
     except ImportError as error:
         raise JaxsltError(
-            'train.tensorboard needs its extra. Run pip install ".[tensorboard]" in jaxslt\'s folder.'
+            'train.tensorboard needs its extra: pip install ".[tensorboard]" in jaxslt\'s folder.'
         ) from error
     return Writer(str(run / "tensorboard"))
 

@@ -27,7 +27,11 @@ def test_every_problem_at_once(cli, tmp_path):
         dev.write(f"dev0\tdev0.npy\tunseen\nleak\ttrain9.npy\t{sentence}\nmute\tdev1.npy\t\n")
     report = json.loads(cli("data", "check", config, "--json", code=1).out)
     wanted = ["train0.npy is missing", "train1.npy is damaged", "train2.npy has a NaN"]
-    wanted += ["train3: has feature arrays of width 7", "dev0: duplicate id", "mute: has no sentence"]
+    wanted += [
+        "train3: has feature arrays of width 7",
+        "dev0: duplicate id",
+        "mute: has no sentence",
+    ]
     wanted += ["leak has the frames of a clip in train"]
     assert all(part in problem for part, problem in zip(wanted, report["problems"], strict=True))
     for part in ("leaves them out: train4", "a sentence that is in train", "a signer that is in"):

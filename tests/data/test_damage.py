@@ -52,7 +52,10 @@ READERS = {
     "a.npz": (as_clip, saved(np.savez)),
     "a.txt": (as_clip, b"1.5 2\n3 4\n"),
     "a.pose": (as_clip, pose_bytes()),
-    "0.json": (lambda path: as_clip(path.parent), json.dumps({"people": [openpose_person(0, 9)]}).encode()),
+    "0.json": (
+        lambda path: as_clip(path.parent),
+        json.dumps({"people": [openpose_person(0, 9)]}).encode(),
+    ),
     "config.yaml": (lambda path: loading.load(str(path)), CONFIG.encode()),
     "words.txt": (vocabulary.read_tokens, b"<unk>\nrain\nsun\n"),
     "lines.txt": (sentences.read_sentences, b"a|rain\nb|sun\n"),

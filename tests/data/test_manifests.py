@@ -29,7 +29,9 @@ SAVED = {
     "quotes": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in ROWS).encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "decomposed": unicodedata.normalize("NFD", CLEAN).encode(),
-    "json lines": "\n".join(json.dumps(dict(zip(ROWS[0], r, strict=True))) for r in ROWS[1:]).encode(),
+    "json lines": "\n".join(
+        json.dumps(dict(zip(ROWS[0], r, strict=True))) for r in ROWS[1:]
+    ).encode(),
 }
 
 
@@ -69,9 +71,17 @@ def test_a_sentence_keeps_its_own_quotes(tmp_path, texts):
     ("content", "path", "span"),
     [
         ("id\taudio\tn_frames\ttgt_text\tspeaker\na\tx.npy\t9\thi\ts", "x.npy", None),
-        ("id,signs_file,signs_offset,signs_length,translation\na,x.npy,2,5,hi", "x.npy", Span(2, 7, "frames")),
+        (
+            "id,signs_file,signs_offset,signs_length,translation\na,x.npy,2,5,hi",
+            "x.npy",
+            Span(2, 7, "frames"),
+        ),
         ("signal,signal_start,signal_end,output\na.pose,0,0,hi", "a.pose", None),
-        ("signal,signal_start,signal_end,output\na.pose,500,1500,hi", "a.pose", Span(0.5, 1.5, "seconds")),
+        (
+            "signal,signal_start,signal_end,output\na.pose,500,1500,hi",
+            "a.pose",
+            Span(0.5, 1.5, "seconds"),
+        ),
         ("name|video|start|end|speaker|orth|translation\na|a/1/*.png|-1|-1|s|HI|hi", "a.npy", None),
         ("id;path;start;end;text\na;x.mp4;1,5;0:01:02.5;hi", "x.mp4", Span(1.5, 62.5, "seconds")),
     ],

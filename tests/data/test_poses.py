@@ -20,7 +20,9 @@ DEFAULT = PoseConfig()
 
 def pose_bytes(sizes=SIZES, frames=4, scale=1, shift=0, hide=None):
     """A component's points depend on its name alone, wherever it stands in the file."""
-    parts = [np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()]
+    parts = [
+        np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()
+    ]
     data = np.concatenate(parts).swapaxes(0, 1)[:, None] * scale + shift
     confidence = np.ones(data.shape[:3])
     if hide is not None:
@@ -88,7 +90,9 @@ def test_openpose_follows_the_signer_past_a_second_person(tmp_path):
     kind, values = read_signal(Location(tmp_path), PoseConfig(("body",), normalize=False))
     wanted = np.reshape(signer["pose_keypoints_2d"], (25, 3))[:, :2].ravel()
     assert kind == "openpose"
-    np.testing.assert_allclose(values, [wanted * (signer in people) for people in frames], rtol=1e-6)
+    np.testing.assert_allclose(
+        values, [wanted * (signer in people) for people in frames], rtol=1e-6
+    )
 
 
 @pytest.fixture

@@ -149,12 +149,18 @@ def test_skels_lose_their_counter(tmp_path):
     (tmp_path / "dev.skels").write_text(" ".join(map(str, frames.ravel())) + " \n")
     (tmp_path / "dev.text").write_text("hi .\n")
     loaded = load(tmp_path / "dev.skels").checked(references=True)
-    assert (loaded.clips[0].text, loaded.read(0).shape, loaded.read(0).min()) == ("hi .", (3, 150), 1)
+    assert (loaded.clips[0].text, loaded.read(0).shape, loaded.read(0).min()) == (
+        "hi .",
+        (3, 150),
+        1,
+    )
 
 
 def test_standardisation_and_stride(tmp_path):
     values = np.random.default_rng(0).normal([1e4, 0, 5], [1, 9, 0], (40, 3)).astype(np.float32)
-    loaded = load(write_pickle(tmp_path / "x", {"a": values[:10], "b": values[10:], "c": values * 9}))
+    loaded = load(
+        write_pickle(tmp_path / "x", {"a": values[:10], "b": values[10:], "c": values * 9})
+    )
     fitted = inputs.fit(loaded, [0, 1], DataConfig(standardize=True, stride=3))
     wanted = (values - values.mean(0, dtype=float)) / [*values.std(0, dtype=float)[:2], 1]
     np.testing.assert_allclose(fitted.of_clip(loaded, 0), wanted[:10:3], atol=1e-3)

@@ -10,7 +10,9 @@ SENTENCES = ["Es regnet, sagt sie.", "es schneit … ½ Tag", "明天 下雨", "
 @pytest.mark.parametrize("level", ["word", "char", "subword"])
 def test_sentences_come_back_untouched(level):
     words = build(SENTENCES, TextConfig(level, subwords=60))
-    assert words.tokens[:4] == SPECIALS and words == build(SENTENCES, TextConfig(level, subwords=60))
+    assert words.tokens[:4] == SPECIALS and words == build(
+        SENTENCES, TextConfig(level, subwords=60)
+    )
     assert [words.decode([*words.encode(s), EOS, 5]) for s in SENTENCES] == SENTENCES
 
 

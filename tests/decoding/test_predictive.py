@@ -56,7 +56,9 @@ def looped_log_probs(models, options):
     for member, model in enumerate(models):
         for sample in range(options.samples):
             weights, winners, _ = keys.for_sample(options.seed, member, sample)
-            noise = Noise(weights if options.weights == "sampled" else None, winners, rows=np.zeros(1, int))
+            noise = Noise(
+                weights if options.weights == "sampled" else None, winners, rows=np.zeros(1, int)
+            )
             noise = Noise() if options.deterministic else noise
             logits.append(teacher_forced(model.card.network, model.variables, noise))
     return jax.nn.log_softmax(np.mean(logits, 0))

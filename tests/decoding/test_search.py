@@ -75,7 +75,9 @@ def test_the_loop_exits_once_no_beam_can_win():
     def step(state, tokens, parents, position):
         jax.debug.callback(lambda at: positions.append(int(at)), position)
         likely = jnp.where(position == 2, EOS, 4)
-        return jnp.broadcast_to(jnp.where(jnp.arange(WORDS) == likely, 0.0, -20), (1, 2, WORDS)), state
+        return jnp.broadcast_to(
+            jnp.where(jnp.arange(WORDS) == likely, 0.0, -20), (1, 2, WORDS)
+        ), state
 
     found = search(step, (), jnp.ones(1, bool), beam=2, max_length=50, alpha=jnp.float32(1))
     jax.effects_barrier()

@@ -59,7 +59,9 @@ def test_written_derivatives_match_automatic_ones():
     def plain(a):
         log_q = jax.nn.log_softmax(a, 1)
         y = a * jax.nn.softmax((log_q + gumbel) / 1.67, 1)
-        return (y * cotangent).sum() + (jnp.exp(log_q) * (log_q + np.log(4)) * cotangent[:, :1]).sum()
+        return (y * cotangent).sum() + (
+            jnp.exp(log_q) * (log_q + np.log(4)) * cotangent[:, :1]
+        ).sum()
 
     np.testing.assert_allclose(jax.jit(jax.grad(ours))(a), jax.jit(jax.grad(plain))(a), atol=1e-5)
 
@@ -83,7 +85,9 @@ def test_the_layers_serve_in_another_flax_model():
     x, noise = jnp.ones((2, 5)), jaxslt.Noise(weights=KEY, winners=KEY)
     params = jax.jit(Classifier().init)(KEY, x, noise)["params"]
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
-        grads = jax.jit(jax.grad(lambda p: Classifier().apply({"params": p}, x, noise).sum()))(params)
+        grads = jax.jit(jax.grad(lambda p: Classifier().apply({"params": p}, x, noise).sum()))(
+            params
+        )
     assert all(np.abs(g).max() > 0 for g in jax.tree.leaves(grads))
 
 

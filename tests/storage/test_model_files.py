@@ -68,9 +68,15 @@ def test_compression_rounds_to_the_nearest_step_and_packs_without_loss(tmp_path,
 
 def test_compress_reports_the_true_size_and_its_file_translates(cli, config, run, tmp_path):
     path = tmp_path / "small"
-    assert json.loads(cli("compress", run, "--out", path, "--json").out)["bytes"] == path.stat().st_size
+    assert (
+        json.loads(cli("compress", run, "--out", path, "--json").out)["bytes"]
+        == path.stat().st_size
+    )
     assert "bits a weight" in cli("compress", run, "--out", path, "--rule", "paper").out
-    assert json.loads(cli("evaluate", path, "--split", "dev", "--json").out)["decoding"]["weights"] == "mean"
+    assert (
+        json.loads(cli("evaluate", path, "--split", "dev", "--json").out)["decoding"]["weights"]
+        == "mean"
+    )
     assert "no σ" in cli("evaluate", path, "--split", "dev", "--weights", "sampled", code=1).err
     assert "already compressed" in cli("compress", path, "--out", tmp_path / "again", code=1).err
     assert "would be lost" in cli("compress", path, "--out", path, code=1).err

@@ -11,7 +11,9 @@ from jaxslt.training.loop import train
 from jaxslt.training.tracking import read_log
 from tests.helpers import finish, saved_state, start
 
-ON_CPU = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {"JAX_PLATFORMS": "cpu"}
+ON_CPU = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {
+    "JAX_PLATFORMS": "cpu"
+}
 ONE_STEP = ("--set", "train.steps=1")
 
 
@@ -29,7 +31,9 @@ def assert_same_step(one, other):
     for name in first:
         gradient = first.get(name.replace("model/params", "optimizer/mu"), first[name])
         clear = np.abs(gradient) > 1e-5 if name.startswith("model/params") else ...
-        np.testing.assert_allclose(second[name][clear], first[name][clear], 1e-4, 1e-6, err_msg=name)
+        np.testing.assert_allclose(
+            second[name][clear], first[name][clear], 1e-4, 1e-6, err_msg=name
+        )
 
 
 def test_two_devices(config, single, tmp_path):

@@ -56,7 +56,12 @@ def test_a_spent_learning_rate_ends_the_run(cli, config, tmp_path):
 
 def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
     table = shared / "boston104" / "train.csv"
-    settings = [f"data.train={table}", f"data.dev={table}", "data.standardize=true", "data.stride=4"]
+    settings = [
+        f"data.train={table}",
+        f"data.dev={table}",
+        "data.standardize=true",
+        "data.stride=4",
+    ]
     settings += ["train.steps=600", "train.validate_every=300"]
     cli("train", "demo", "--out", tmp_path, *(f"--set={each}" for each in settings))
     found = json.loads(cli("translate", tmp_path, "--data", table, "--json").out)["translations"]

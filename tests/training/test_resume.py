@@ -97,7 +97,10 @@ def test_raising_the_steps_goes_on_and_keeps_the_best_and_the_latest(cli, config
 
 @pytest.mark.parametrize(
     ("override", "named"),
-    [("train.learning_rate=0.5", "was 0.01 and is now 0.5"), ("train.steps=8", "train.steps was 12")],
+    [
+        ("train.learning_rate=0.5", "was 0.01 and is now 0.5"),
+        ("train.steps=8", "train.steps was 12"),
+    ],
 )
 def test_another_config_is_named_and_changes_nothing(cli, config, copy, override, named):
     before = snapshot(copy)
@@ -121,7 +124,10 @@ def test_a_full_disk_costs_no_checkpoint(cli, config, copy, monkeypatch):
         sync(path)
 
     monkeypatch.setattr(files, "sync", full)
-    assert "No space left" in cli("train", config, "--out", copy, "--set", "train.steps=16", code=1).err
+    assert (
+        "No space left"
+        in cli("train", config, "--out", copy, "--set", "train.steps=16", code=1).err
+    )
     assert snapshot(copy / "checkpoints") == before
 
 

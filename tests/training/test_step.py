@@ -12,14 +12,18 @@ from tests.helpers import random_clips, random_model
 def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
     """Each part has its own batch statistics, so only equal parts have an exact answer."""
     model, clips = random_model(), random_clips(7, 3)
-    half = Batch(*pad_sources(clips, 2, 8, clips[0]), pad_sentences([[4, 5], [6]], 2, 4), np.arange(2))
+    half = Batch(
+        *pad_sources(clips, 2, 8, clips[0]), pad_sentences([[4, 5], [6]], 2, 4), np.arange(2)
+    )
 
     def moments(parts):
         config = replace(model.card.config, train=TrainConfig(accumulate=parts))
         config = replace(config, kl=replace(config.kl, form="sum", scale=0.0))
         batch = step.split(Batch(*(np.concatenate([x] * parts) for x in half)), parts)
         state = step.replicate(step.initial_state(model.variables))
-        state, terms = step.make_step(model.card.network, config)(state, batch, step.Controls.of(1, 0, 0.1))
+        state, terms = step.make_step(model.card.network, config)(
+            state, batch, step.Controls.of(1, 0, 0.1)
+        )
         return jax.tree.leaves(step.to_host((state.adam.mu, terms)))
 
     for whole, summed in zip(moments(1), moments(2), strict=True):
