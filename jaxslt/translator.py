@@ -105,7 +105,7 @@ class Session:
     def _source(self, clip: ArrayLike | AnyPath, what: str) -> Source:
         inputs = self.card.inputs
         if inputs.kind == "gloss":
-            if not isinstance(clip, str) or os.path.isfile(clip):  # noqa: PTH113
+            if not isinstance(clip, str) or os.path.isfile(clip):
                 raise JaxsltError(f"{what} has frames, but the model takes a string of glosses.")
             corpus = corpora.of_glosses(what, [Clip(what, gloss=clip.strip())])
             return inputs.of_clip(corpus.checked(references=False), 0)

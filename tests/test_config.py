@@ -71,7 +71,7 @@ def test_a_resolved_config_reads_back(tmp_path):
     ("text", "message"),
     [
         ("train: {stpes: 1}", "unknown key train.stpes. Did you mean train.steps"),
-        ("model: {dropout: 1.5}", "model.dropout cannot be '1.5'.*< 1"),
+        ("model: {dropout: 1.5}", "model.dropout cannot be 1.5.*< 1"),
         ("train: {learning_rate: nan}", "train.learning_rate cannot be"),
         ("model: {activation: gelu}", "Use one of lwta, relu"),
         ("model: {width: 100}", r"model.width \(100\) must be a multiple of model.heads"),

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import re
 import zipfile
 from collections.abc import Collection
@@ -18,6 +19,7 @@ from jaxslt.files import read_lines
 
 CONTAINERS = (".npz", ".h5", ".hdf5", ".zip")
 TEXTS = (".txt", ".csv", ".tsv", ".dat")
+_WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more than reading it.
 
 
 def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
@@ -53,7 +55,10 @@ def read_array(path: Path, key: str | None) -> np.ndarray:
     suffix = path.suffix.lower()
     with reading(path, f"a numeric {suffix} file"):
         if suffix == ".npy":
-            return np.lib.format.open_memmap(path, "r")
+            if path.stat().st_size > _WORTH_MAPPING:
+                return np.lib.format.open_memmap(path, "r")
+            with path.open("rb") as file:
+                return _read_npy(file, path)
         if suffix in TEXTS:
             return _read_text(path)
         if suffix == ".zip" and re.fullmatch(r"\d+:\d+", key or ""):  # fairseq's offset:length.
@@ -99,14 +104,14 @@ def _choose(names: Collection[str], key: str | None, path: Path) -> str:
 
 
 def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
-    start, form = file.tell(), np.lib.format
+    form = np.lib.format
     is_first = form.read_magic(file) == (1, 0)
-    shape, _, dtype = (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
+    shape, fortran, dtype = (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
     limits.check_values(shape, what)
     if dtype.kind not in "fiub":
         raise JaxsltError(f"{what} holds {dtype} values. Save real numbers.")
-    file.seek(start)
-    return form.read_array(file, allow_pickle=False)
+    raw = file.read(math.prod(shape) * dtype.itemsize)
+    return np.frombuffer(raw, dtype).reshape(shape, order="F" if fortran else "C")
 
 
 def _read_text(path: Path) -> np.ndarray:

@@ -69,8 +69,10 @@ def read_manifest(
             )
         name = row.get("id") or _default_id(written, span) or str(number)
         location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
-        if found.get("path") in _RECORDINGS and (own := finder.by_id(name, None)).path.exists():
-            location = location if span is None and location.path.exists() else own
+        if found.get("path") in _RECORDINGS and (span or not os.path.isfile(location.path)):
+            own = finder.by_id(name, None)
+            if "*" in written or (own.path != location.path and os.path.exists(own.path)):
+                location = own
         words = (" ".join(row.get(role, "").split()) for role in ("text", "gloss", "signer"))
         clips.append((Clip(name, *words), location))
     return clips
@@ -136,8 +138,8 @@ class _Finder:
         suffixes = ("", *self.suffixes) if Path(written).suffix else self.suffixes
         for suffix in suffixes:
             for form in forms:
-                path = self.root / os.path.expanduser(form + suffix)  # noqa: PTH111
-                if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
+                path = self.root / os.path.expanduser(form + suffix)
+                if os.path.exists(path):
                     return path
         return None
 

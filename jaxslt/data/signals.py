@@ -14,7 +14,7 @@ def read_signal(location: Location, pose: PoseConfig) -> Signal:
     path, key, span = location
     suffix = path.suffix.lower()
     what = f"{path}:{key.removeprefix('?')}" if key else str(path)
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
+    if not os.path.exists(path):
         raise JaxsltError(f"{path} is missing. Check the path, and data.root or --root.")
     if path.is_dir():
         found = poses.read_openpose_folder(path)

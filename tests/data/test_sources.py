@@ -72,7 +72,7 @@ def test_keys_of_containers(tmp_path):
         (np.zeros((0, 4)), "is empty"),
         (np.zeros(4), r"Save it as \(frames, features\)"),
         (np.array([["a"]]), "Save real numbers"),
-        (np.array([[{}]]), "damaged or is not"),
+        (np.array([[{}]]), "holds object values"),
         (np.zeros((limits.FRAMES + 1, 1)), "the limits are 16,384"),
     ],
 )
