@@ -31,8 +31,8 @@ class Card(Struct, frozen=True):
 
     @property
     def network(self) -> Transformer:
-        glosses = self.inputs.glosses
-        return Transformer(self.config.model, len(self.vocabulary), glosses and len(glosses))
+        glosses = len(self.inputs.glosses) if self.inputs.glosses else None
+        return Transformer(self.config.model, len(self.vocabulary), glosses)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -45,6 +45,11 @@ def test_lines_match_by_id_or_by_order_in_any_encoding(score):
     assert score(texts(HYPOTHESES), [*texts(REFERENCES), ""], "cp1252") == wanted
 
 
+@pytest.mark.parametrize("form", ["{}\t{}", "{};{}", "{},{}", '"{}"|"{}"', "{} | {}|", "{}|{}\n|"])
+def test_hypotheses_as_a_spreadsheet_saves_them(score, form):
+    assert score([form.format(*line.split("|")) for line in HYPOTHESES[::-1]]) == score(HYPOTHESES)
+
+
 def test_lines_that_do_not_match_are_named(score):
     err = score([*HYPOTHESES[:2], "zz|wind"], code=1)
     assert "r: c." in err and "h: zz." in err

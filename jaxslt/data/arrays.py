@@ -86,11 +86,10 @@ def _open(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
         return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))
     import h5py
 
-    file, names = h5py.File(path, "r", locking=False), {}
-    file.visititems(
-        lambda name, node: names.update({name: None} if isinstance(node, h5py.Dataset) else {})
-    )
-    return file, names
+    file = h5py.File(path, "r", locking=False)
+    members: list[str] = []
+    file.visit(members.append)  # It follows no link, so none can lead to another file.
+    return file, dict.fromkeys(name for name in members if isinstance(file[name], h5py.Dataset))
 
 
 def _choose(names: Collection[str], key: str | None, path: Path) -> str:
@@ -106,7 +105,8 @@ def _choose(names: Collection[str], key: str | None, path: Path) -> str:
 def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
     form = np.lib.format
     is_first = form.read_magic(file) == (1, 0)
-    shape, fortran, dtype = (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
+    read_header = form.read_array_header_1_0 if is_first else form.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
     limits.check_values(shape, what)
     if dtype.kind not in "fiub":
         raise JaxsltError(f"{what} holds {dtype} values. Save real numbers.")
@@ -115,7 +115,7 @@ def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
 
 
 def _read_text(path: Path) -> np.ndarray:
-    lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[0] != "#"]
+    lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[:2] != "# "]
     with contextlib.suppress(IndexError):
         if not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", lines[0], re.IGNORECASE):
             del lines[0]  # A header.
@@ -128,4 +128,4 @@ def _read_text(path: Path) -> np.ndarray:
     if gap := re.search(r"^[,;]|[,;\t] *[,;\t] *[-+.\d]", text, re.MULTILINE):
         frame = text.count("\n", 0, gap.start())
         raise JaxsltError(f"{path} lacks a value in frame {frame} (counting from 0). Fill it in.")
-    return np.loadtxt(io.StringIO(re.sub("[,;]", " ", text)), ndmin=2)
+    return np.loadtxt(io.StringIO(re.sub("[,;]", " ", text)), ndmin=2, comments=None)

@@ -56,8 +56,8 @@ def _read_signjoey(path: Path) -> Entries:
     entries: Entries = []
     with reading(path, "a SignJoey file whose clips have names"):
         for record in records:
-            fields = (_words(record.get(key)) for key in ("text", "gloss", "signer"))
-            clip = Clip(_words(record["name"]), *fields)
+            text, gloss, signer = (_words(record.get(key)) for key in ("text", "gloss", "signer"))
+            clip = Clip(_words(record["name"]), text, gloss, signer)
             entries.append((clip, partial(signal, record.get("sign"), clip.id)))
     return entries
 

@@ -28,6 +28,7 @@ _NAMES = {
     "start": ("start", "start_realigned", "signal_start", "source_start", "signs_offset"),
     "end": ("end", "end_realigned", "signal_end", "source_end", "signs_length"),
 }
+_WORDS = ("text", "gloss", "signer")
 _MILLISECONDS = ("signal_start", "signal_end", "source_start", "source_end")
 _RECORDINGS = ("video", "video_name")  # Published tables, whose clips users keep under their ids.
 _SUFFIXES = (".npy", ".pose", ".npz", ".h5", ".hdf5", *VIDEOS, "", ".txt")
@@ -73,8 +74,8 @@ def read_manifest(
             own = finder.by_id(name, None)
             if "*" in written or (own.path != location.path and os.path.exists(own.path)):
                 location = own
-        words = (" ".join(row.get(role, "").split()) for role in ("text", "gloss", "signer"))
-        clips.append((Clip(name, *words), location))
+        text, gloss, signer = (" ".join(row.get(role, "").split()) for role in _WORDS)
+        clips.append((Clip(name, text, gloss, signer), location))
     return clips
 
 
@@ -100,7 +101,8 @@ def _span(row: dict[str, str], columns: dict[str, str], where: str) -> Span | No
 
 
 def _time(cell: str, where: str) -> float:
-    if not re.fullmatch(r"-1([.,]0*)?|(\d{1,3}:){0,2}(\d{1,12}([.,]\d*)?|[.,]\d+)|", cell):
+    number = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
+    if not re.fullmatch(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{number}|", cell):
         raise JaxsltError(f"{where} is {cell!r}. Write seconds (12.5) or a time (0:00:12.5).")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise JaxsltError(f"{where} is {cell!r}, where the comma may mean two things. Use a dot.")

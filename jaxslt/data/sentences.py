@@ -28,20 +28,43 @@ def format_lines(ids: Iterable[str], texts: Iterable[str]) -> str:
 
 
 def read_sentences(path: Path) -> Sentences:
-    lines = [" ".join(line.split()) for line in read_lines(path)]
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line]
-    bare = [number for number, line in filled if "|" not in line]
-    if len(bare) > len(filled) / 2 or not filled:
-        return Sentences(str(path), None, lines)
-    if bare:
-        raise JaxsltError(f"{path}, line {bare[0]} has no id, but others do. Write id|sentence.")
+    """Lines have ids if most have a | or a tab."""
+    lines = [line.strip(" ") for line in read_lines(path)]
+    filled = [line for line in lines if line.strip("|\t")]
+    for separator in "|\t":
+        if sum(separator in line.lstrip() for line in filled) > len(filled) / 2:
+            return _with_ids(str(path), lines, separator)
+    return Sentences(str(path), None, [" ".join(line.split()) for line in lines])
+
+
+def _with_ids(file: str, lines: Sequence[str], separator: str) -> Sentences:
+    rows = {n: line for n, line in enumerate(lines, 1) if line.strip().strip(separator)}
+    if all(line.count(separator) > 1 and line.endswith(separator) for line in rows.values()):
+        rows = {number: line[:-1] for number, line in rows.items()}
     texts: dict[str, str] = {}
-    for number, line in filled:
-        name, text = (part.strip() for part in line.split("|", 1))
+    for number, line in rows.items():
+        name, found, text = line.partition(separator)
+        name, text = name.strip(), " ".join(text.split())
+        if not (found and name):
+            raise JaxsltError(f"{file}, line {number} has no id, but others do. Write id|sentence.")
+        # A spreadsheet quotes every cell, or those that hold its separator.
+        if name[0] == '"' or (separator in text and text[0] == '"'):
+            name, text = (cell.removeprefix('"').removesuffix('"') for cell in (name, text))
+            text = text.replace('""', '"')
         if name in texts:
-            raise JaxsltError(f"{path}, line {number}: the id {name} appears twice. Remove one.")
+            raise JaxsltError(f"{file}, line {number}: the id {name} appears twice. Remove one.")
         texts[name] = text
-    return Sentences(str(path), list(texts), list(texts.values()))
+    return Sentences(file, list(texts), list(texts.values()))
+
+
+def _matching_ids(plain: Sentences, other: Sentences) -> Sentences:
+    """A comma or a semicolon ends an id only where the other file has that id."""
+    known = set(other.ids or ())
+    for separator in ",;" if plain.ids is None else "":
+        starts = (line.partition(separator)[0].strip('" ') for line in plain.texts)
+        if sum(start in known for start in starts) > len(plain.texts) / 2:
+            return _with_ids(plain.name, plain.texts, separator)
+    return plain
 
 
 def read_references(paths: Sequence[Path], config: DataConfig) -> Sentences:
@@ -65,6 +88,9 @@ def read_references(paths: Sequence[Path], config: DataConfig) -> Sentences:
 
 def align(hypotheses: Sentences, references: Sentences) -> list[str]:
     """The hypotheses in the references' order: by id where both have ids, else line by line."""
+    hypotheses = _matching_ids(hypotheses, references)
+    if _matching_ids(references, hypotheses).ids != references.ids:
+        raise JaxsltError(f"{references.name} has ids before a , or ;. Write id|sentence.")
     if hypotheses.ids is None or references.ids is None:
         count = len(references.texts)
         if len(hypotheses.texts) < count or any(hypotheses.texts[count:]):

@@ -109,7 +109,10 @@ def _learn_subwords(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
             character_coverage=1.0,
             normalization_rule_name="identity",
             max_sentence_length=2**15,
-            **{"unk_id": UNK, "pad_id": PAD, "bos_id": BOS, "eos_id": EOS},
+            unk_id=UNK,
+            pad_id=PAD,
+            bos_id=BOS,
+            eos_id=EOS,
             num_threads=1,  # More would make the result depend on their number.
             minloglevel=2,
         )

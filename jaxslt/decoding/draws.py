@@ -113,7 +113,9 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
     def group(network: Transformer, sampled: bool, members: list[int]) -> Draws:
         winners = network.config.has_winners and not options.deterministic
         samples = options.samples if sampled or winners else 1
-        streams = _streams_compiled(np.uint32(options.seed), np.uint32(members), samples=samples)
+        streams = _streams_compiled(
+            np.uint32(options.seed), np.array(members, np.uint32), samples=samples
+        )
         shared = _stack([models[index].variables for index in members], with_rho=sampled)
         drawn = {}
         if sampled and keep:

@@ -71,7 +71,7 @@ class Engine:
         best = np.asarray(scores)[: len(indices), 0]
         if not (found := best > -1e29).all():
             raise JaxsltError(
-                f"The model's output for clip {indices[found.argmin()] + 1} is not finite. "
+                f"The model's output for clip {indices[int(found.argmin())] + 1} is not finite. "
                 "Check that its features have the scale of the training data."
             )
         return np.asarray(tokens), np.asarray(scores)

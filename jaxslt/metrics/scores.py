@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
-from sacrebleu.metrics import BLEU, CHRF  # type: ignore[attr-defined]
+from sacrebleu.metrics import BLEU, CHRF
 
 from jaxslt.config.schema import BleuTokenizer
 

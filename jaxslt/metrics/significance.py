@@ -28,7 +28,7 @@ def paired_bootstrap(
     """BLEU-4 and chrF of each system, tested against the first."""
     logging.getLogger("sacrebleu").setLevel(logging.ERROR)
     metrics = {"bleu4": scorer.bleu, "chrf": scorer.chrf}
-    named = [(str(index), list(system)) for index, system in enumerate(systems)]
+    named = [(str(index), system) for index, system in enumerate(systems)]
     # sacrebleu takes its seed from the environment alone, and reads 0 as no seed.
     with mock.patch.dict(os.environ, SACREBLEU_SEED=str(seed + 1)):
         _, table = PairedTest(named, metrics, None, "bs", RESAMPLES)()

@@ -1,7 +1,7 @@
 """The stochastic layers, and the ordinary ones that need a mask or explicit noise."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -15,19 +15,20 @@ from jaxslt.nn.noise import Noise, Shape
 from jaxslt.nn.products import affine, affine_transposed, materialize
 
 Params = Mapping[str, Any]
+Initializer = Callable[[PRNGKeyArray, Shape], Float[Array, "..."]]
 NO_NOISE = Noise()
 RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
 TRANSPOSED = "kernel_transposed"  # Decoding may put this in the place of a fixed `kernel`.
 
 
-def _uniform(bound: float) -> nn.initializers.Initializer:
+def _uniform(bound: float) -> Initializer:
     def initialize(key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
         return bound * (2 * Noise(weights=key).uniform(shape) - 1)
 
-    return initialize  # type: ignore[return-value]
+    return initialize
 
 
-def xavier(inputs: int, outputs: int) -> nn.initializers.Initializer:
+def xavier(inputs: int, outputs: int) -> Initializer:
     return _uniform(math.sqrt(6 / (inputs + outputs)))
 
 
@@ -95,8 +96,8 @@ class OrdinaryDense(nn.Module):
 def _apply_transposed(
     layer: GaussianDense | OrdinaryDense, x: Float[Array, "*leading inputs"]
 ) -> Float[Array, "*leading outputs"]:
-    kernel, bias = (layer.get_variable("params", name) for name in (TRANSPOSED, "bias"))
-    return affine_transposed(x, kernel, bias, layer.dtype)
+    params = layer.variables["params"]
+    return affine_transposed(x, params[TRANSPOSED], params.get("bias"), layer.dtype)
 
 
 def draw_weights(params: Params, noise: Noise, path: tuple[str, ...] = ()) -> dict[str, Any]:

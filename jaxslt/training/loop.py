@@ -27,7 +27,7 @@ from jaxslt.model import Card, Model
 from jaxslt.progress import bar, say
 from jaxslt.storage import checkpoints, runs
 from jaxslt.storage.checkpoints import Progress
-from jaxslt.training import schedule, setup, step
+from jaxslt.training import finetuning, schedule, setup, step
 from jaxslt.training.tracking import Log
 from jaxslt.translator import Session
 
@@ -85,7 +85,7 @@ def _agreed(value: float) -> float:
 
 def _first_state(card: Card, run: Path) -> tuple[Progress, step.State]:
     if (progress := runs.latest_progress(run)) is None:
-        state = step.initial_state(setup.first_variables(card))
+        state = step.initial_state(finetuning.first_variables(card))
         return Progress(0, card.config.train.learning_rate), step.replicate(state)
     say(f"Resuming {run} from step {progress.step}.")
     model, adam = (

@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-from flax.traverse_util import unflatten_dict
 from msgspec.structs import replace
 
 from jaxslt import progress
@@ -15,8 +14,9 @@ from jaxslt.data import inputs, synthetic, vocabulary
 from jaxslt.data.batching import Batches
 from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model import Card, Model, Variables, flatten, initial_variables
+from jaxslt.model import Card
 from jaxslt.storage import runs
+from jaxslt.training import finetuning
 
 # Where data lies may change, since the fingerprints hold what it is.
 _MAY_CHANGE = (*(f"data.{key}" for key in (*SPLITS, "root", "synthetic")), "train.tensorboard")
@@ -82,22 +82,10 @@ def new_record(config: Config, data: Data) -> runs.Record:
     prepared = inputs.fit(data.train, data.used, config.data)
     if config.train.init_from:
         parent = runs.load_model(Path(config.train.init_from)).card
-        words, prepared = _inherit(parent, config, words, prepared)
+        words, prepared = finetuning.inherit(parent, config, words, prepared)
     longest = max(len(words.encode(sentence)) for sentence in sentences) + 1
     card = Card(config, words, prepared, longest)
     return runs.Record(runs.VERSION, data.fingerprints(), [runs.current_environment()], card)
-
-
-def _inherit(
-    parent: Card, config: Config, words: vocabulary.Vocabulary, prepared: inputs.Inputs
-) -> tuple[vocabulary.Vocabulary, inputs.Inputs]:
-    """The parent's weights expect its standardisation and its subwords."""
-    parent.inputs.require(prepared.kind, prepared.width, "data.train")
-    if parent.inputs.mean and prepared.mean:
-        prepared = replace(prepared, mean=parent.inputs.mean, deviation=parent.inputs.deviation)
-    if parent.vocabulary.level == config.text.level == "subword":
-        words = parent.vocabulary
-    return words, prepared
 
 
 def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -> runs.Record:
@@ -133,45 +121,3 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
         progress.say("Versions or devices have changed, so rounding may differ from here on.")
         environments = [*environments, current]
     return replace(record, environments=environments, card=replace(record.card, config=config))
-
-
-def first_variables(card: Card) -> Variables:
-    variables = initial_variables(card)
-    if not (path := card.config.train.init_from):
-        return variables
-    return _transfer(runs.load_model(Path(path)), card, variables)
-
-
-def _transfer(parent: Model, card: Card, fresh: Variables) -> Variables:
-    """The parent's weights. Rows for tokens follow the token, and new tokens start afresh."""
-    arrays, old = flatten(fresh), parent.card
-    by_token = {
-        "params/encoder/embedding/table": (old.inputs.glosses, card.inputs.glosses, 0),
-        "params/decoder/embedding/table": (old.vocabulary, card.vocabulary, 0),
-        "params/decoder/logits": (old.vocabulary, card.vocabulary, -1),
-    }
-    unfit = [name for name in arrays if name not in parent.arrays and not name.endswith("_rho")]
-    unfit += [name for name in parent.arrays if name not in arrays and not name.endswith("_rho")]
-    for name in arrays.keys() & parent.arrays.keys():
-        value = parent.arrays[name]
-        before, now, axis = by_token.get(name) or by_token.get(name.rpartition("/")[0], (None,) * 3)
-        if before and now and axis is not None:
-            places = {token: index for index, token in enumerate(before.tokens)}
-            rows = np.array([places.get(token, -1) for token in now.tokens])
-            value = value.take(rows, axis)
-            if value.shape == arrays[name].shape:
-                value = np.where(
-                    (rows >= 0)[:, None] if axis == 0 else rows >= 0, value, arrays[name]
-                )
-        unfit += [name] * (value.shape != arrays[name].shape)
-        arrays[name] = value
-    keys = ("heads", "activation", "competitors")
-    unfit += [
-        f"model.{k}" for k in keys if getattr(old.config.model, k) != getattr(card.config.model, k)
-    ]
-    if unfit:
-        raise JaxsltError(
-            f"train.init_from: {parent.name} is another network ({listing(sorted(unfit), 2)}). "
-            "Give this run the same `model` keys."
-        )
-    return unflatten_dict(arrays, sep="/")

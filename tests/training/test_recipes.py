@@ -8,7 +8,7 @@ import pytest
 import jaxslt
 from jaxslt.config.loading import load
 from jaxslt.storage import runs
-from jaxslt.training import setup
+from jaxslt.training import finetuning, setup
 from jaxslt.training.tracking import read_log
 from tests.helpers import write_corpus
 
@@ -19,7 +19,7 @@ def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
     manifest.write_text(manifest.read_text().replace("rain", "hail hail"))
     loaded = load(str(config), [f"train.init_from={run}"])
     card = setup.new_record(loaded, setup.load_data(loaded)).card
-    parent, ours = runs.load_model(run), setup.first_variables(card)["params"]
+    parent, ours = runs.load_model(run), finetuning.first_variables(card)["params"]
     theirs = parent.variables["params"]
     np.testing.assert_equal(ours["encoder"], theirs["encoder"])
     for token in card.vocabulary.tokens:
