@@ -67,7 +67,8 @@ def compiled_per_shape(mapped: Any, varying: Callable[..., Any]) -> Callable[...
             programs[shapes] = mapped.lower(*args).compile(compiler_options())
         return programs[shapes](*args)
 
-    return lambda *args: (call if compiler_options() else mapped)(*args)
+    # Ahead of time, `pmap` would not gather the batches of several processes.
+    return call if compiler_options() and jax.process_count() == 1 else mapped
 
 
 def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:

@@ -102,6 +102,9 @@ class Batches:
         order = random.permutation(len(self._bucket))
         order = order[np.argsort(self._bucket[order], kind="stable")]
         groups = np.split(order, range(self._size, len(order), self._size))
+        # A batch of a clip or two would have wild statistics and count as much as a full one.
+        if len(groups) > 1 and len(groups[-1]) < self._size / 2:
+            groups[-2:] = np.array_split(np.concatenate(groups[-2:]), 2)
         batches = [(self.shapes[self._bucket[group[-1]]], group) for group in groups]
         return [batches[index] for index in random.permutation(len(batches))]
 

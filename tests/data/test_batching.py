@@ -35,6 +35,11 @@ def test_a_batch_depends_on_seed_and_step_alone():
         assert other.lengths.tolist() != used.at(200, range(16)).lengths.tolist()
 
 
+def test_no_batch_is_left_with_a_single_clip():
+    plan = Batches(lambda clip: np.ones((1, 2)), [1] * 33, [[4]] * 33, size=16, buckets=6, seed=1)
+    assert sorted(len(group) for _, group in plan.plan(0)) == [8, 9, 16]
+
+
 def test_shapes_follow_the_clusters():
     frames, tokens = np.array([8] * 50 + [100] * 50), np.array([4] * 50 + [20] * 50)
     assert choose_shapes(frames, tokens, 6) == [(8, 4), (100, 20)]

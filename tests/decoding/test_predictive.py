@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +11,11 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.decoding import draws, predictive
 from jaxslt.nn.noise import Noise
+from jaxslt.storage.runs import load_model
 from jaxslt.translator import Session
 from tests.helpers import random_clips, random_model
 
+TRAINED = Path(__file__).parents[1] / "samples" / "formats" / "model-1.safetensors"
 CLIPS = random_clips(9, 4)
 SOURCE, LENGTHS = pad_sources(CLIPS, 2, 9, CLIPS[0])
 # Two beams that swap places at every step, so that the cache has to follow their ancestry.
@@ -89,7 +92,7 @@ def test_weights_that_would_not_fit_are_not_kept():
 
 @pytest.mark.accelerator
 def test_a_translation_does_not_depend_on_batch_or_place():
-    clips, model = random_clips(5, 31, 12, 1, 20, 9, 27, 16), random_model()
+    clips, model = random_clips(5, 31, 12, 1, 20, 9, 27, 16), load_model(TRAINED)
     session = Session([model])
     together = session.translate(session.gather(clips))
     assert len(set(together)) > 2

@@ -16,7 +16,7 @@ from tests.helpers import write_corpus
 def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
     config = write_corpus(tmp_path)
     manifest = tmp_path / "train.tsv"
-    manifest.write_text(manifest.read_text().replace("rain", "hail hail"))
+    manifest.write_text(manifest.read_text().replace("wind", "hail hail"))
     loaded = load(str(config), [f"train.init_from={run}"])
     card = setup.new_record(loaded, setup.load_data(loaded)).card
     parent, ours = runs.load_model(run), finetuning.first_variables(card)["params"]
@@ -60,12 +60,12 @@ def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
         f"data.train={table}",
         f"data.dev={table}",
         "data.standardize=true",
-        "data.stride=4",
+        "data.stride=6",
     ]
-    settings += ["train.steps=600", "train.validate_every=300"]
-    cli("train", "demo", "--out", tmp_path, *(f"--set={each}" for each in settings))
+    settings += ["model.encoder_layers=1", "model.decoder_layers=1", "model.feed_forward=128"]
+    settings += ["model.dropout=0", "train.steps=1500", "train.validate_every=300"]
+    cli("train", "small", "--out", tmp_path, *(f"--set={each}" for each in settings))
     found = json.loads(cli("translate", tmp_path, "--data", table, "--json").out)["translations"]
     wanted = [line.split(",")[2] for line in table.read_text().splitlines()[1:]]
     right = [row["text"] == text for row, text in zip(found, wanted, strict=True)]
-    print(f"{sum(right)} of {len(right)} training sentences are right")
     assert np.mean(right) > 0.9

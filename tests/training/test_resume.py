@@ -148,15 +148,16 @@ def test_running_out_of_memory_says_what_to_lower(cli, config, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
-def test_a_damaged_checkpoint_is_named(cli, copy, damage):
+def test_a_damaged_checkpoint_is_named(copy, damage):
     best = copy / "checkpoints" / str(runs.latest_progress(copy).best_step)
-    largest = max((p for p in (best / "model").rglob("d/*")), key=lambda p: p.stat().st_size)
-    content = largest.read_bytes()
-    largest.unlink()
-    if damage != "delete":
-        half = len(content) // 2
-        largest.write_bytes(content[:half] + (b"\x01" * half if damage == "flip" else b""))
-    assert f"{best} is damaged" in cli("evaluate", copy, "--split", "dev", code=1).err
+    for path in (best / "model").rglob("d/*"):
+        content = path.read_bytes()
+        path.unlink()
+        if damage != "delete":
+            half = len(content) // 2
+            path.write_bytes(content[:half] + (b"\x01" * half if damage == "flip" else b""))
+    err = finish(start("evaluate", copy, "--split", "dev"), code=1)
+    assert f"{best} is damaged" in err and len(err.splitlines()) == 1
 
 
 def test_a_folder_of_other_files_is_left_alone(cli, config, tmp_path):
