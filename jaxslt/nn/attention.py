@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from jaxslt.config.schema import ModelConfig
 from jaxslt.nn.layers import Dropout, GaussianDense, OrdinaryDense
 from jaxslt.nn.noise import Noise
-from jaxslt.nn.products import product
+from jaxslt.nn.products import FEW_ROWS, materialize, product
 
 _MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
 
@@ -50,7 +50,10 @@ class Attention(nn.Module):
         dtype = jnp.dtype(self.config.precision)
         queries = self._heads(self.query(x, noise))
         queries /= math.sqrt(queries.shape[-1])
-        scores = product("bhqd,bhsd->bhqs", queries, memory.keys, dtype)
+        if noise.positions is not None and x.shape[1] <= FEW_ROWS:  # A step of decoding.
+            scores = materialize(product("bhsd,bhqd->bhsq", memory.keys, queries, dtype)).mT
+        else:
+            scores = product("bhqd,bhsd->bhqs", queries, memory.keys, dtype)
         weights = jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
         mixed = product("bhqs,bhsd->bhqd", self.dropout(weights, noise), memory.values, dtype)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape), noise)

@@ -11,6 +11,10 @@ from jaxtyping import Array, Float
 # consumer and, for instance, draws a bias anew for every row that it is added to.
 materialize = jax.lax.optimization_barrier
 
+# A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
+# product itself, so the rows go on the right.
+FEW_ROWS = 16
+
 
 def product(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
     """An einsum with operands in `dtype` and a float32 result, never TensorFloat-32."""
@@ -37,9 +41,12 @@ def affine_transposed(
     bias: Float[Array, "outputs"] | None,
     dtype: DTypeLike,
 ) -> Float[Array, "*leading outputs"]:
-    """For few rows. A CPU repacks a product's right operand first, so the small one goes there."""
-    columns = materialize(x.reshape(-1, x.shape[-1]).T)
-    y = materialize(product("oi,ir->or", kernel, columns, dtype)).T.reshape(*x.shape[:-1], -1)
+    rows = x.reshape(-1, x.shape[-1])
+    if len(rows) <= FEW_ROWS:
+        y = materialize(product("oi,ir->or", kernel, materialize(rows.T), dtype)).T
+    else:
+        y = product("ri,oi->ro", materialize(rows), kernel, dtype)
+    y = y.reshape(*x.shape[:-1], -1)
     return materialize(y if bias is None else y + jnp.broadcast_to(bias, y.shape))
 
 
