@@ -88,6 +88,7 @@ def extract(
     manifest = out / f"{source.resolve().stem}.tsv"
     if manifest.exists() and manifest.samefile(source):
         raise JaxsltError(f"The new manifest would replace {source}. Choose another --out.")
+    extraction.require_own_names(rows, manifest)
     failures = extraction.extract(rows, out, jobs or min(8, os.cpu_count() or 1))
     extraction.write_manifest(rows, manifest)
     for failure in failures:

@@ -102,6 +102,20 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     return failures
 
 
+def require_own_names(rows: Rows, manifest: Path) -> None:
+    """Splits share a folder, where one's clip must not replace another's of the same id."""
+    ours = {file_name(clip.id): location for clip, location in rows}
+    for other in set(manifest.parent.glob("*.tsv")) - {manifest}:
+        listed = {line.split("\t")[1] for line in files.read_lines(other) if "\t" in line}
+        for name in sorted(listed & ours.keys()):
+            target = manifest.parent / name
+            if target.exists() and not _is_current(target, ours[name]):
+                raise JaxsltError(
+                    f"{target} is another clip, listed in {other}. "
+                    "Give each clip its own id, or choose another --out."
+                )
+
+
 def write_manifest(rows: Rows, path: Path) -> None:
     """Lists every clip, failed ones too, so that none drops out of a corpus unnoticed."""
     table = io.StringIO()

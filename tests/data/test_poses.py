@@ -134,6 +134,8 @@ def test_extract_cuts_by_a_manifest_and_stays_in_its_folder(cli, estimator, tmp_
         assert json.loads(cli("data", "check", out / "clips.tsv", "--json").out)["frames"] == frames
     assert estimator.read_text() == "x"
     assert {path.parent for path in (tmp_path / "deep").rglob("*.pose")} == {out, out / ".origins"}
+    (tmp_path / "dev.csv").write_text("id,video,start,end\n007,long,0,1\n")
+    assert "is another clip" in cli("extract", tmp_path / "dev.csv", "--out", out, code=1).err
     assert extraction.file_name("a/b") != extraction.file_name("a_b") == "a_b.pose"
 
 
