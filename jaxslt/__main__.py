@@ -1,5 +1,6 @@
 """The `jaxslt` program."""
 
+import gc
 import io
 import sys
 
@@ -8,12 +9,17 @@ from jaxslt.allocator import restart_tuned
 
 def run(*command: str) -> None:
     restart_tuned()
+    # Importing JAX and tracing make many objects and little garbage.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):  # Whatever the locale, output is UTF-8.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     from jaxslt.cli import main
 
-    main([*command, *sys.argv[1:]])
+    try:
+        main([*command, *sys.argv[1:]])
+    finally:
+        gc.freeze()  # Exiting would look at them all again.
 
 
 if __name__ == "__main__":

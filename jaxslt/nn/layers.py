@@ -32,6 +32,14 @@ def xavier(inputs: int, outputs: int) -> Initializer:
     return _uniform(math.sqrt(6 / (inputs + outputs)))
 
 
+def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shape) -> Array:
+    """`module.param`, which would trace the initialiser at every call just to check the shape."""
+    value = module.get_variable("params", name)
+    if value is None or value.shape != shape:
+        return module.param(name, initialize, shape)
+    return value
+
+
 def _draw(noise: Noise, path: tuple[str, ...], mean: Array, rho: Array) -> Float[Array, "..."]:
     """w = μ + σ·z (eq. 5)."""
     return mean + distributions.deviation(rho) * noise.normal("/".join(path), mean.shape)
@@ -67,10 +75,10 @@ class GaussianDense(nn.Module):
     def _weight(
         self, name: str, shape: Shape, bound: float, first_rho: float, noise: Noise
     ) -> Float[Array, "..."]:
-        mean = self.param(name, _uniform(bound), shape)
+        mean = parameter(self, name, _uniform(bound), shape)
         if noise.weights is None and not self.is_initializing():
             return mean  # ρ may be absent: compressed models and drawn weights have none.
-        rho = self.param(name + RHO, lambda _: jnp.full(shape, first_rho, jnp.float32))
+        rho = parameter(self, name + RHO, lambda *_: jnp.full(shape, first_rho, jnp.float32), shape)
         return mean if noise.weights is None else _draw(noise, (*self.path, name), mean, rho)
 
 
@@ -88,8 +96,8 @@ class OrdinaryDense(nn.Module):
         if self.has_variable("params", TRANSPOSED):
             return _apply_transposed(self, x)
         shape = (x.shape[-1], self.features)
-        kernel = self.param("kernel", xavier(*shape), shape)
-        bias = self.param("bias", nn.initializers.zeros, shape[1:]) if self.use_bias else None
+        kernel = parameter(self, "kernel", xavier(*shape), shape)
+        bias = parameter(self, "bias", nn.initializers.zeros, shape[1:]) if self.use_bias else None
         return affine(x, kernel, bias, self.dtype)
 
 
@@ -186,8 +194,8 @@ class MaskedBatchNorm(nn.Module):
         self, x: Float[Array, "batch positions width"], mask: Bool[Array, "batch positions"]
     ) -> Float[Array, "batch positions width"]:
         shape = x.shape[-1:]
-        scale = self.param("scale", nn.initializers.ones, shape)
-        bias = self.param("bias", nn.initializers.zeros, shape)
+        scale = parameter(self, "scale", nn.initializers.ones, shape)
+        bias = parameter(self, "bias", nn.initializers.zeros, shape)
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape, jnp.float32)
         running_variance = self.variable("batch_stats", "variance", jnp.ones, shape, jnp.float32)
         mean, variance = running_mean.value, running_variance.value

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxslt.config.schema import Activation, ModelConfig
 from jaxslt.nn.attention import Attention, Memory, dense
-from jaxslt.nn.layers import LWTA, Dropout, MaskedBatchNorm, xavier
+from jaxslt.nn.layers import LWTA, Dropout, MaskedBatchNorm, parameter, xavier
 from jaxslt.nn.noise import Noise
 from jaxslt.nn.products import materialize
 
@@ -84,7 +84,7 @@ class WordEmbedding(nn.Module):
         self, ids: Int[Array, "batch tokens"], mask: Bool[Array, "batch tokens"], noise: Noise
     ) -> Hidden:
         shape = (self.words, self.config.width)
-        table = self.param("table", lambda key: xavier(*shape)(key, shape).at[_PAD].set(0))
+        table = parameter(self, "table", lambda *a: xavier(*shape)(*a).at[_PAD].set(0), shape)
         h = MaskedBatchNorm(*self.mode, name="norm")(table[ids], mask)
         return _POINTWISE[self.config.word_activation](h)
 
