@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt import evaluation
+from jaxslt.config.schema import DataConfig
+from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.decoding import predictive
 from jaxslt.decoding.engine import Search
@@ -107,6 +109,12 @@ def test_the_scripts_show_help_without_importing_jax(script):
     assert f"jaxslt {script[:-3]}" in result.stdout and " numpy" not in result.stderr
 
 
-def test_the_demo_learns_and_says_that_it_is_synthetic(cli, tmp_path):
-    out = cli("demo", "--out", tmp_path).out
-    assert "synthetic" in out and float(out.split("BLEU-4 ")[1].split()[0]) >= 80
+def test_the_synthetic_corpus_is_signed_in_another_order_at_varying_speed(tmp_path):
+    """`.ci/run` trains the demo itself, from the wheel."""
+    clips = corpus.load(synthetic.write_corpus(tmp_path)["test"], DataConfig()).clips
+    for clip in clips:
+        time, place, weather, *_ = clip.gloss.lower().split()
+        words = clip.text.split()
+        assert words.index(weather) < words.index(place) < words.index(time)
+    speeds = [clip.frames / len(clip.gloss.split()) for clip in clips]
+    assert max(speeds) > 1.5 * min(speeds)

@@ -48,6 +48,11 @@ class Corpus:
             for name, count in counts.items()
             if count > 1
         ]
+        problems += [
+            f"{name!r}: an id cannot hold | or a line break, which end it in output. Rename it."
+            for name in counts
+            if "|" in name or "\n" in name
+        ]
         if references and self.clips and not any(clip.text for clip in self.clips):
             problems.append("No clip has a sentence. Add a text column, or name yours.")
         elif references:
