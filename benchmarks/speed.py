@@ -37,8 +37,7 @@ WORKLOADS: dict[str, dict[str, Any]] = {
     "decode_single_mean": {"clips": 1, "samples": 4, "weights": "mean"},
 }
 SCALING: dict[str, dict[str, Any]] = {
-    "decode_16_samples": {"clips": 32, "samples": 16},
-    "decode_64_samples": {"clips": 32, "samples": 64},
+    f"samples_{samples}": {"clips": 8, "samples": samples} for samples in (4, 16, 64)
 }
 
 
