@@ -35,7 +35,7 @@ def recorded(prefix):
 
 class RecordedNoise:
     weights = winners = True
-    dropout = None
+    dropout = positions = None
 
     def __init__(self):
         draws = {tuple(name.split("/")): x for name, x in recorded("noise/").items()}
