@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt import evaluation
+from jaxslt.config.loading import load
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
@@ -18,9 +19,18 @@ from jaxslt.decoding import predictive
 from jaxslt.decoding.engine import Search
 from jaxslt.model import Model
 from jaxslt.storage.runs import load_model
+from jaxslt.training.loop import train
 from jaxslt.translator import Session
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def run(config, tmp_path_factory):
+    """Trained for long enough to say something: empty sentences would agree with anything."""
+    folder = tmp_path_factory.mktemp("trained")
+    train(load(str(config), ["train.steps=300", "train.validate_every=300"]), folder)
+    return folder
 
 
 def test_evaluate_translate_score_and_python_agree(cli, config, run, tmp_path):
@@ -30,6 +40,7 @@ def test_evaluate_translate_score_and_python_agree(cli, config, run, tmp_path):
     assert cli("translate", run, "--data", manifest).out == lines.read_text()
     paths = [config.parent / f"test{number}.npy" for number in range(8)]
     sentences = [line.split("|")[1] for line in lines.read_text().splitlines()]
+    assert scores["bleu4"] > 0 and len(set(sentences)) > 3
     assert cli("translate", run, *paths).out.splitlines() == sentences
     assert jaxslt.Translator.load(run).translate(list(map(np.load, paths))) == sentences
     systems = json.loads(cli("compare", run, lines, "--split", "test", "--json").out)["systems"]

@@ -9,14 +9,18 @@ from jaxslt import JaxsltError, evaluation
 from jaxslt.studies import report
 from jaxslt.studies.plan import load_plan
 
+LONGER = "train: {steps: 300, validate_every: 100}"
 HOSTILE = r"<script>x</script> | 50% & \input{y} *z*"
 
 
 def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     plan, out = tmp_path / "study.yaml", tmp_path / "out"
-    plan.write_text(f"seeds: [1, 2]\nsamples: [4]\nvariants:\n  ours: {config}\n")
-    cli("train", config, "--out", out / "runs/ours/seed1", "--set", "train.steps=4")
-    assert "from step 4" in cli("study", plan, "--out", out).err
+    plan.write_text(
+        f"seeds: [1, 2]\nsamples: [4]\nvariants:\n  ours: {{base: {config}, {LONGER}}}\n"
+    )
+    begun = ("--set", "train.steps=100", "--set", "train.validate_every=100")
+    cli("train", config, "--out", out / "runs/ours/seed1", *begun)
+    assert "from step 100" in cli("study", plan, "--out", out).err
     results = json.loads((out / "results.json").read_text())
     ours = results["variants"]["ours"]
     scores = [
@@ -25,13 +29,11 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
         ]
         for n in (1, 2)
     ]
+    assert 0 < scores[0] != scores[1] > 0
     wanted = {"mean": statistics.fmean(scores), "std": statistics.stdev(scores), "values": scores}
     assert ours["scores"]["test"]["bleu4"] == ours["sampling"]["4"]["32-bit"]["test"] == wanted
-    assert list(ours["sampling"]) == ["deterministic", "4"] and ours["curves"][0]["step"] == [
-        4,
-        8,
-        12,
-    ]
+    assert list(ours["sampling"]) == ["deterministic", "4"]
+    assert ours["curves"][0]["step"] == [100, 200, 300]
     dev = ours["scores"]["dev"]["bleu4"]["values"]
     assert ours["ensemble"]["seeds"] == ([1, 2] if dev[0] >= dev[1] else [2, 1])
 

@@ -34,7 +34,7 @@ img { width: 100% }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .35rem .7rem; text-align: left; vertical-align: top;
          border-bottom: 1px solid #ddd }
-th { border-bottom-color: #333 }
+th { border-bottom-color: #333; vertical-align: bottom; font-size: .85rem }
 .numeric :is(td, th) + * { text-align: right }
 .numeric td { white-space: nowrap }
 """
