@@ -34,7 +34,7 @@ def xavier(inputs: int, outputs: int) -> Initializer:
 
 def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shape) -> Array:
     """`module.param`, which would trace the initialiser at every call just to check the shape."""
-    value = module.get_variable("params", name)
+    value: Array | None = module.get_variable("params", name)
     if value is None or value.shape != shape:
         return module.param(name, initialize, shape)
     return value
