@@ -61,12 +61,27 @@ def _matmul_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, t
     return _matmul(x, kernel, dtype), (x, kernel)
 
 
+def _kernel_gradient(
+    x: Float[Array, "rows inputs"], cotangent: Float[Array, "rows outputs"], dtype: DTypeLike
+) -> Float[Array, "inputs outputs"]:
+    """In the kernel's layout; JAX's rule would transpose all of Adam.
+
+    A CPU's fastest product sums along the left operand's rows. That repays transposing the
+    narrower operand where the rows are many.
+    """
+    (rows, inputs), outputs = x.shape, cotangent.shape[1]
+    if jax.default_backend() != "cpu" or inputs == outputs or rows <= max(inputs, outputs):
+        return product("ri,ro->io", x, cotangent, dtype)
+    if inputs < outputs:
+        return product("ir,ro->io", materialize(x.T), cotangent, dtype)
+    return materialize(materialize(product("or,ri->oi", materialize(cotangent.T), x, dtype)).T)
+
+
 def _matmul_backward(
     dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Float[Array, "rows outputs"]
 ) -> tuple[Array, Array]:
-    """Keeps the kernel's gradient in its layout; JAX's rule would transpose all of Adam."""
     x, kernel = saved
-    to_kernel = product("ri,ro->io", x, cotangent, dtype)
+    to_kernel = _kernel_gradient(x, cotangent, dtype)
     return product("ro,io->ri", cotangent, kernel, dtype).astype(x.dtype), to_kernel
 
 
