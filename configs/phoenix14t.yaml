@@ -22,6 +22,7 @@ data:
   source: frames              # frames, or gloss for gloss to text
   max_frames: 400             # longer training clips are left out, before the stride; null keeps all
   stride: 1                   # keep every n-th frame, from the first
+  pool: false                 # take the mean of each n frames instead
   standardize: false          # scale each feature by the training set's mean and deviation
   pose:                       # for .pose files, OpenPose folders and video
     components: [body, left_hand, right_hand]   # and face
@@ -78,6 +79,8 @@ train:
   accumulate: 1               # take a batch in this many parts, to save memory
   buckets: 6                  # the most batch shapes to compile
   learning_rate: 0.001        # Adam's
+  warmup: 0                   # steps over which the rate rises from 0
+  decay: none                 # or linear: from the warm-up's end to 0 at `steps`, which is then fixed
   betas: [0.9, 0.998]
   weight_decay: 0.0           # added to the gradient
   label_smoothing: 0.0

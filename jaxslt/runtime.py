@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.files import cache_folder
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+_COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
 _CPU_OPTIONS = {
     # Older XLA drops optimisation barriers before it fuses; see nn.products.materialize.
     "xla_disable_hlo_passes": "cse_barrier_expander",
@@ -56,19 +58,39 @@ def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: jitted()(*args, **kwargs)
 
 
-def compiled_per_shape(mapped: Any, varying: Callable[..., Any]) -> Callable[..., Any]:
-    """A `pmap` with our options, which it only takes ahead of time. `varying` picks the arguments
-    whose shapes change."""
-    programs: dict[tuple[Any, ...], Any] = {}
+class PerShape:
+    """A `pmap` with our options, which it only takes ahead of time.
 
-    def call(*args: Any) -> Any:
-        shapes = tuple(x.shape for x in jax.tree.leaves(varying(*args)))
-        if shapes not in programs:
-            programs[shapes] = mapped.lower(*args).compile(compiler_options())
-        return programs[shapes](*args)
+    `varying` picks the arguments whose shapes change.
+    """
 
-    # Ahead of time, `pmap` would not gather the batches of several processes.
-    return call if compiler_options() and jax.process_count() == 1 else mapped
+    def __init__(self, mapped: Any, varying: Callable[..., Any]) -> None:
+        self._mapped, self._varying = mapped, varying
+        self._programs: dict[tuple[Any, ...], Any] = {}
+
+    def _key(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(x.shape for x in jax.tree.leaves(self._varying(*args)))
+
+    def prepare(self, calls: Iterable[tuple[Any, ...]]) -> None:
+        """Compiles for these arguments side by side; one compilation keeps about one core busy."""
+        # Ahead of time, `pmap` would not gather the batches of several processes.
+        if jax.process_count() > 1:
+            return
+        pool = ThreadPoolExecutor(min(_COMPILERS, os.cpu_count() or 1))
+        try:
+            jobs = {
+                self._key(args): pool.submit(self._mapped.lower(*args).compile, compiler_options())
+                for args in calls
+                if self._key(args) not in self._programs
+            }
+            self._programs |= {key: job.result() for key, job in jobs.items()}
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def __call__(self, *args: Any) -> Any:
+        if (key := self._key(args)) not in self._programs:
+            self.prepare([args])
+        return self._programs.get(key, self._mapped)(*args)
 
 
 def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:

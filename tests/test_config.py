@@ -2,6 +2,7 @@ import math
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from jaxslt import JaxsltError
 from jaxslt.config import loading
@@ -30,9 +31,22 @@ def test_the_papers_model_has_its_published_size():
     assert round(sum(n for key, n in sizes.items() if not key.endswith("_rho")) / 1e6, 1) == 18.2
 
 
-@pytest.mark.parametrize("name", ["demo", "small", "small-baseline", "phoenix14t-baseline"])
+@pytest.mark.parametrize("name", sorted(p.stem for p in loading.shipped_folder().glob("*.yaml")))
 def test_shipped_configs_build(name):
     assert any(key.endswith("_rho") for key in shapes(name)) == ("baseline" not in name)
+
+
+@pytest.mark.parametrize("name", ["best", "gloss2text"])
+def test_a_baseline_has_its_models_recipe(name):
+    ours, theirs = (loading.load(each) for each in (name, f"{name}-baseline"))
+    assert (ours.model.weights, ours.model.activation) == ("gaussian", "lwta") and ours.kl.scale
+    plain = replace(ours.model, weights="ordinary", activation="relu")
+    assert theirs == replace(ours, model=plain, decode=theirs.decode)
+
+
+def test_a_decay_needs_an_end():
+    with pytest.raises(JaxsltError, match=r"train\.decay ends at train\.steps"):
+        loading.load("phoenix14t", ["train.decay=linear"])
 
 
 def test_the_papers_config_lists_every_key_with_its_default():

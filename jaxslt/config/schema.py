@@ -49,6 +49,7 @@ class DataConfig(Section, frozen=True):
     source: Literal["frames", "gloss"] = "frames"
     max_frames: Count | None = 400
     stride: Count = 1
+    pool: bool = False
     standardize: bool = False
     pose: PoseConfig = PoseConfig()
 
@@ -138,7 +139,10 @@ class TrainConfig(Section, frozen=True):
     batch_size: Count = 32
     accumulate: Count = 1
     buckets: Annotated[int, Meta(ge=1, le=32)] = 6
+    optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 1e-3
+    warmup: Natural = 0
+    decay: Literal["none", "linear"] = "none"
     betas: tuple[Fraction, Fraction] = (0.9, 0.998)
     weight_decay: NonNegative = 0.0
     label_smoothing: Fraction = 0.0
@@ -146,6 +150,10 @@ class TrainConfig(Section, frozen=True):
     plateau: PlateauConfig = PlateauConfig()
     init_from: str | None = None
     tensorboard: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decay != "none" and self.steps is None:
+            raise ValueError("train.decay ends at train.steps, which is not set")
 
 
 class DecodeConfig(Section, frozen=True):

@@ -112,6 +112,11 @@ class Batches:
         epoch, index = divmod(step, self.per_epoch)
         return self._planned(epoch)[index]
 
+    def one_of_each_shape(self, first: int, last: int) -> list[int]:
+        """Steps from `first` on, and before `last`. Any two epochs in a row hold a whole one."""
+        steps = range(first, min(last, first + 2 * self.per_epoch))
+        return sorted({self._entry(step)[0]: step for step in steps}.values())
+
     def count(self, step: int) -> tuple[int, int]:
         """The sentences and the predicted tokens of a step's whole batch."""
         group = self._entry(step)[1]

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float32, Shaped
+from jaxtyping import Float32, Float64, Shaped
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxslt.config.schema import DataConfig, PoseConfig, TextConfig
 from jaxslt.data import vocabulary
@@ -24,6 +25,7 @@ class Inputs(Struct, frozen=True, dict=True):
     mean: tuple[float, ...] = ()
     deviation: tuple[float, ...] = ()
     glosses: vocabulary.Vocabulary | None = None
+    pool: bool = False
 
     def describe(self) -> str:
         if self.kind == "gloss":
@@ -45,7 +47,7 @@ class Inputs(Struct, frozen=True, dict=True):
         return np.array([self.mean, self.deviation], np.float32)
 
     def of_frames(self, values: Float32[np.ndarray, "frames width"]) -> Source:
-        values = values[:: self.stride]
+        values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
         return (values - self._moments[0]) / self._moments[1] if self.mean else values
 
     def of_clip(self, corpus: Corpus, index: int) -> Source:
@@ -54,14 +56,34 @@ class Inputs(Struct, frozen=True, dict=True):
         return np.array(self.glosses.encode(corpus.clips[index].gloss), np.int32)
 
 
+def _pooled(
+    values: Float32[np.ndarray, "frames width"], size: int
+) -> Float32[np.ndarray, "windows width"]:
+    """The mean of each `size` frames, and of the fewer that may be left at the end."""
+    whole = len(values) // size * size
+    means = values[:whole].reshape(-1, size, values.shape[1]).mean(1)
+    return means if whole == len(values) else np.vstack([means, values[whole:].mean(0)])
+
+
 def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
     """The inputs of a model that trains on the clips `used`."""
     if corpus.kind == "gloss":
         glosses = vocabulary.build([corpus.clips[index].gloss for index in used], TextConfig())
         return Inputs("gloss", 0, glosses=glosses)
     pose = None if corpus.kind == "features" else config.pose
+    plain = Inputs(corpus.kind, corpus.width, config.stride, pose, pool=config.pool)
     if not config.standardize:
-        return Inputs(corpus.kind, corpus.width, config.stride, pose)
+        return plain
+    mean, deviation = moments(corpus, used)
+    deviation = np.where(deviation > 1e-8, deviation, 1)
+    shift, scale = (tuple(x.astype(np.float32).tolist()) for x in (mean, deviation))
+    return replace(plain, mean=shift, deviation=scale)
+
+
+def moments(
+    corpus: Corpus, used: Sequence[int]
+) -> tuple[Float64[np.ndarray, "width"], Float64[np.ndarray, "width"]]:
+    """Each feature's mean and standard deviation over the frames of the clips `used`."""
     origin = corpus.read(used[0])[0].astype(np.float64)  # Keeps the squares from cancelling.
     count, sums, squares = 0, np.zeros(corpus.width), np.zeros(corpus.width)
     for index in used:
@@ -69,7 +91,4 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
         count += len(values)
         sums += values.sum(0)
         squares += (values**2).sum(0)
-    deviation = np.sqrt(np.maximum(squares / count - (sums / count) ** 2, 0))
-    moments = (origin + sums / count, np.where(deviation > 1e-8, deviation, 1))
-    mean, scale = (tuple(x.astype(np.float32).tolist()) for x in moments)
-    return Inputs(corpus.kind, corpus.width, config.stride, pose, mean, scale)
+    return origin + sums / count, np.sqrt(np.maximum(squares / count - (sums / count) ** 2, 0))

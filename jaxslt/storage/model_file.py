@@ -19,7 +19,7 @@ from jaxslt import files
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model import Card, Model
 
-VERSION = 1
+VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.
 
 
 class _Packing(msgspec.Struct):

@@ -16,7 +16,7 @@ from jaxslt.errors import JaxsltError, reading
 from jaxslt.model import Card, Model
 from jaxslt.storage import checkpoints, model_file
 
-VERSION = 1
+VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.
 RECORD, LOG, CHECKPOINTS, SYNTHETIC = "run.json", "metrics.jsonl", "checkpoints", "synthetic"
 _LOCK = ".lock"
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")

@@ -67,7 +67,7 @@ def train(config: Config, run: Path) -> Progress:
                 stack.callback(log.close)
             loop = _Loop(run, record.card, data, data.batches(record.card), log, progress, state)
             del state  # The loop donates it.
-            return loop.run_to_end(stack.enter_context(_deferred_signals()))
+            return loop.run_to_end()
 
 
 def _meet(name: str) -> None:
@@ -128,23 +128,19 @@ class _Loop:
     loss: float = math.nan
     waited: float = 0.0
 
-    def run_to_end(self, signalled: Callable[[], int]) -> Progress:
+    def run_to_end(self) -> Progress:
         config, first, began = self.card.config, self.progress.step, time.monotonic()
         train, take_step = config.train, step.make_step(self.card.network, config)
         last = min(train.steps or 2**31 - 1, train.epochs * self.batches.per_epoch)
-        say(
-            f"{len(self.data.used):,} clips, {len(self.card.vocabulary):,} tokens, "
-            f"{self.batches.per_epoch} steps an epoch. Each of {len(self.batches.shapes)} batch "
-            f"shapes compiles at its first use, on {jax.device_count()} × "
-            f"{jax.devices()[0].device_kind}."
-        )
+        if first < last and not self._rate_is_spent():
+            self._compile(take_step, last)
         recent: list[float] = []
-        with bar("Training", last, first) as advance:
+        with _deferred_signals() as signalled, bar("Training", last, first) as advance:
             for batch in self._prefetched(first, last):
                 if self._rate_is_spent():
                     say("The learning rate has fallen below train.plateau.min_learning_rate.")
                     break
-                number, rate = self.progress.step, self.progress.learning_rate
+                number, rate = self.progress.step, schedule.learning_rate(self.progress, train)
                 controls = step.Controls.of(config.seed, number, rate)
                 self.state, terms = take_step(self.state, batch, controls)
                 self.progress = replace(self.progress, step=number + 1)
@@ -163,6 +159,16 @@ class _Loop:
             seconds = time.monotonic() - began
             say(f"Trained for {seconds:.0f} s, {self.waited / seconds:.1%} of it waiting for data.")
         return self.progress
+
+    def _compile(self, take_step: runtime.PerShape, last: int) -> None:
+        numbers = self.batches.one_of_each_shape(self.progress.step, last)
+        say(
+            f"{len(self.data.used):,} clips, {len(self.card.vocabulary):,} tokens, "
+            f"{self.batches.per_epoch} steps an epoch. Compiling {len(numbers)} batch shape(s) "
+            f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
+        )
+        batches = (step.local_batch(self.batches, self.card.config.train, n) for n in numbers)
+        take_step.prepare((self.state, batch, step.Controls.of(0, 0, 0)) for batch in batches)
 
     def _rate_is_spent(self) -> bool:
         train = self.card.config.train

@@ -1,11 +1,19 @@
-"""What a validation changes: the best step, and the learning rate on a plateau."""
+"""The learning rate of a step, and what a validation changes: the best step and the plateau."""
 
 from msgspec.structs import replace
 
-from jaxslt.config.schema import PlateauConfig
+from jaxslt.config.schema import PlateauConfig, TrainConfig
 from jaxslt.storage.checkpoints import Progress
 
 _GAIN = 1e-4
+
+
+def learning_rate(progress: Progress, config: TrainConfig) -> float:
+    """Of the coming step: the plateau's rate, under the warm-up and the decay."""
+    factor = min(1.0, (progress.step + 1) / max(config.warmup, 1))
+    if config.decay == "linear" and config.steps and progress.step >= config.warmup:
+        factor = (config.steps - progress.step) / (config.steps - config.warmup)
+    return factor * progress.learning_rate
 
 
 def note_best(progress: Progress, bleu: float) -> Progress:

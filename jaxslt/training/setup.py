@@ -92,7 +92,8 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
     before, now = to_keys(record.card.config), to_keys(config)
 
     def allowed(key: str) -> bool:
-        if key in _MAY_RISE:
+        # More steps would change the rate of those already taken.
+        if key in _MAY_RISE and (key != "train.steps" or config.train.decay == "none"):
             return (now[key] or np.inf) >= (before[key] or np.inf)
         return (
             key in _MAY_CHANGE
@@ -120,4 +121,5 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
     if (current := runs.current_environment()) != environments[-1]:
         progress.say("Versions or devices have changed, so rounding may differ from here on.")
         environments = [*environments, current]
-    return replace(record, environments=environments, card=replace(record.card, config=config))
+    card = replace(record.card, config=config)
+    return runs.Record(runs.VERSION, record.fingerprints, environments, card)

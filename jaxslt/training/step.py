@@ -1,5 +1,6 @@
 """The training step: the only `pmap`, the same on one CPU, several GPUs or several machines."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int, UInt32
 
 from jaxslt import elbo, keys, runtime
-from jaxslt.config.schema import Config, TrainConfig
+from jaxslt.config.schema import Config, KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.nn.layers import Params
 from jaxslt.nn.noise import Noise
 from jaxslt.nn.transformer import Mode, Transformer
+from jaxslt.training import optimizer
 
 _AXIS = "devices"
 
@@ -38,9 +40,6 @@ class Controls(NamedTuple):
         return cls(
             np.array(seed, np.uint32), np.array(step, np.int32), np.array(learning_rate, np.float32)
         )
-
-
-Step = Callable[[State, Batch, Controls], tuple[State, elbo.Terms]]
 
 
 def initial_state(variables: dict[str, Params]) -> State:
@@ -80,10 +79,17 @@ def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
     return split(batches.at(number, rows), config.accumulate)
 
 
-def make_step(network: Transformer, config: Config) -> Step:
-    """A step on a batch from `split`. It donates the state's buffers and never waits."""
+def make_step(network: Transformer, config: Config) -> runtime.PerShape:
+    """(State, a batch from `split`, Controls) -> (State, Terms).
+
+    It donates the state's buffers and never waits. Runs that differ in the seed share it.
+    """
+    return _make_step(network, config.kl, config.train)
+
+
+@functools.lru_cache(1)
+def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtime.PerShape:
     network = network.clone(mode=Mode(training=True, axis_name=_AXIS))
-    train = config.train
 
     def step(state: State, batches: Batch, controls: Controls) -> tuple[State, elbo.Terms]:
         totals = jax.lax.psum(elbo.count(batches), _AXIS)
@@ -95,7 +101,7 @@ def make_step(network: Transformer, config: Config) -> Step:
                 {"params": params, "batch_stats": stats},
                 batch,
                 Noise(*streams, rows=jnp.asarray(batch.rows)),
-                kl=config.kl,
+                kl=kl,
                 totals=totals,
                 shares=jax.device_count() * train.accumulate,
                 label_smoothing=train.label_smoothing,
@@ -111,12 +117,12 @@ def make_step(network: Transformer, config: Config) -> Step:
         grads, terms = jax.lax.psum(sums, _AXIS) if jax.device_count() > 1 else sums
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
             grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
-        updates, adam = optax.scale_by_adam(*train.betas).update(grads, state.adam)
+        updates, adam = optimizer.direction(grads, state.adam, train)
         params = optax.tree.add_scale(state.params, -controls.learning_rate, updates)
         return State(params, stats, adam), terms
 
     mapped = jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
-    return runtime.compiled_per_shape(mapped, lambda state, batch, controls: batch)
+    return runtime.PerShape(mapped, lambda state, batch, controls: batch)
 
 
 def _accumulate(

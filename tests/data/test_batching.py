@@ -15,6 +15,17 @@ def batches(seed=1):
     return Batches(read, FRAMES, SENTENCES, size=16, buckets=6, seed=seed)
 
 
+def test_each_shape_that_the_steps_will_use_is_named_once():
+    plan = batches()
+
+    def shapes(steps):
+        return [(b.source.shape, b.tokens.shape) for b in (plan.at(n, range(1)) for n in steps)]
+
+    for first, last in ((0, 3), (40, 300)):
+        named = shapes(plan.one_of_each_shape(first, last))
+        assert sorted(named) == sorted(set(shapes(range(first, last))))
+
+
 def test_an_epoch_holds_every_clip_once_in_a_few_tight_shapes():
     plan = batches()
     epoch = [plan.at(step, range(16)) for step in range(plan.per_epoch)]

@@ -156,6 +156,16 @@ def test_skels_lose_their_counter(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("frames", "means"), [(2, [0.5]), (6, [1, 4]), (7, [1, 4, 6]), (8, [1, 4, 6.5])]
+)
+def test_pooling_averages_every_frame_once(frames, means):
+    pooling = inputs.Inputs("features", 1, stride=3, pool=True)
+    pooled = pooling.of_frames(np.arange(frames, dtype=np.float32)[:, None])
+    np.testing.assert_array_equal(pooled, np.float32(means)[:, None], strict=True)
+    assert pooling.length(frames) == len(means)
+
+
 def test_standardisation_and_stride(tmp_path):
     values = np.random.default_rng(0).normal([1e4, 0, 5], [1, 9, 0], (40, 3)).astype(np.float32)
     loaded = load(

@@ -29,7 +29,7 @@ def test_a_model_file_stands_alone_and_is_the_same_each_time(cli, run, tmp_path)
         (lambda raw: b"", "truncated"),
         (lambda raw: raw[:-1] + bytes([raw[-1] ^ 1]), "altered"),
         (lambda raw: raw.replace(b"rain", b"ruin"), "altered"),
-        (lambda raw: raw.replace(b'version\\":1', b'version\\":2'), "format version 2"),
+        (lambda raw: raw.replace(b'version\\":1', b'version\\":9'), "format version 9"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_reason(tmp_path, change, reason):

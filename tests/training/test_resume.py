@@ -14,6 +14,7 @@ import pytest
 from jaxslt import files
 from jaxslt.storage import checkpoints, runs
 from jaxslt.training import step
+from jaxslt.training.tracking import read_log
 from tests.helpers import finish, saved_state, snapshot, start, write_corpus
 
 # Dies without any clean-up once step 8's files are written, before they are renamed.
@@ -106,6 +107,14 @@ def test_another_config_is_named_and_changes_nothing(cli, config, copy, override
     before = snapshot(copy)
     assert named in cli("train", config, "--out", copy, "--set", override, code=1).err
     assert snapshot(copy) == before
+
+
+def test_a_decaying_run_logs_its_rates_and_cannot_be_extended(cli, config, tmp_path):
+    command = ("train", config, "--out", tmp_path, "--set", "train.decay=linear")
+    cli(*command)
+    rates = [line["learning_rate"] for line in read_log(tmp_path) if "loss" in line]
+    np.testing.assert_allclose(rates, 1e-2 * np.arange(12, 0, -1) / 12)
+    assert "train.steps was 12" in cli(*command, "--set", "train.steps=13", code=1).err
 
 
 def test_data_may_move_but_not_change(cli, copy, tmp_path):

@@ -30,6 +30,16 @@ def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
         np.testing.assert_allclose(summed, whole, rtol=1e-4, atol=1e-6)
 
 
+def test_warm_up_and_decay_scale_the_plateaus_rate():
+    def of(**keys):
+        return [schedule.learning_rate(Progress(n, 2.0), TrainConfig(**keys)) for n in range(6)]
+
+    assert of() == [2] * 6
+    assert of(warmup=4) == [0.5, 1, 1.5, 2, 2, 2]
+    assert of(warmup=2, decay="linear", steps=6) == [1, 2, 2, 1.5, 1, 0.5]
+    assert of(warmup=8, decay="linear", steps=6) == [0.25, 0.5, 0.75, 1, 1.25, 1.5]
+
+
 def rates(bleus):
     progress, found = Progress(0, 1.0), []
     for bleu in bleus:

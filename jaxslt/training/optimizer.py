@@ -1,0 +1,36 @@
+"""From gradients to the direction of a step: Adam, or Muon for the layers' matrices."""
+
+import collections
+import math
+
+import jax.numpy as jnp
+import optax
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from jaxslt.config.schema import TrainConfig
+from jaxslt.nn.layers import Params
+
+Moments = optax.ScaleByAdamState
+
+_MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
+
+
+def direction(grads: Params, moments: Moments, config: TrainConfig) -> tuple[Params, Moments]:
+    """Muon keeps its momentum as the first moment, so both methods have one kind of state."""
+    updates, after = optax.scale_by_adam(*config.betas).update(grads, moments)
+    if config.optimizer == "adam":
+        return updates, after
+    flat, gradients, momenta = map(flatten_dict, (updates, grads, moments.mu))
+    alike = collections.defaultdict(list)  # Stacked, they compile as one.
+    for path, gradient in gradients.items():
+        if path[-1] == "kernel" and path[-2] != "logits":
+            alike[gradient.shape].append(path)
+    muon = optax.contrib.scale_by_muon(
+        beta=config.betas[0], weight_dimension_numbers=optax.contrib.MuonDimensionNumbers(1, 2)
+    )
+    for shape, paths in alike.items():
+        gradient, momentum = (jnp.stack([x[path] for path in paths]) for x in (gradients, momenta))
+        state = muon.init(momentum)._replace(count=moments.count, mu=momentum)
+        orthogonal, _ = muon.update(gradient, state)
+        flat |= zip(paths, _MUON_SIZE * math.sqrt(max(shape)) * orthogonal, strict=True)
+    return unflatten_dict(flat), after
