@@ -9,11 +9,21 @@ from typing import TYPE_CHECKING, Any
 from jaxslt.errors import JaxsltError
 
 if TYPE_CHECKING:
+    from jaxslt.decoding.translations import Translation, Word
     from jaxslt.nn.layers import LWTA, GaussianDense, weight_kl
     from jaxslt.nn.noise import Noise
     from jaxslt.translator import Translator
 
-__all__ = ["LWTA", "GaussianDense", "JaxsltError", "Noise", "Translator", "weight_kl"]
+__all__ = [
+    "LWTA",
+    "GaussianDense",
+    "JaxsltError",
+    "Noise",
+    "Translation",
+    "Translator",
+    "Word",
+    "weight_kl",
+]
 
 # Imported on first use, so that `jaxslt --help` does not wait for JAX.
 _HOMES = {
@@ -22,6 +32,8 @@ _HOMES = {
     "weight_kl": "jaxslt.nn.layers",
     "Noise": "jaxslt.nn.noise",
     "Translator": "jaxslt.translator",
+    "Translation": "jaxslt.decoding.translations",
+    "Word": "jaxslt.decoding.translations",
 }
 
 

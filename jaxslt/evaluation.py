@@ -1,11 +1,13 @@
-"""Translating a split and scoring it, and choosing the beam and α on dev."""
+"""Translating a split, scoring and diagnosing it, and choosing the beam and α on dev."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.decoding.engine import Search
 from jaxslt.errors import JaxsltError
+from jaxslt.metrics import diagnosis
 from jaxslt.metrics.scores import Scorer, Scores
 from jaxslt.model import Card
 from jaxslt.translator import Session
@@ -37,9 +39,27 @@ def scorer_for(card: Card, corpus: Corpus) -> Scorer:
 
 
 def evaluate(session: Session, corpus: Corpus, search: Search | None = None) -> Evaluation:
-    search = search or Search(session.options.beam, session.options.alpha)
+    search = search or session.search
     (hypotheses,) = session.translate_each(session.clips(corpus), [search])
     return Evaluation(hypotheses, scorer_for(session.card, corpus)(hypotheses))
+
+
+def diagnose(
+    card: Card, corpus: Corpus, hypotheses: Sequence[str], training: Sequence[str] | None
+) -> diagnosis.Diagnosis:
+    """`training` has the sentences that the model learnt from, where they are known."""
+
+    def tokens(sentence: str) -> tuple[str, ...]:
+        return tuple(card.vocabulary.split(sentence))
+
+    known = set(map(tokens, training or ()))
+    return diagnosis.diagnose(
+        hypotheses,
+        scorer_for(card, corpus),
+        signers=[clip.signer for clip in corpus.clips],
+        lengths=[clip.frames for clip in corpus.clips],
+        seen=[tokens(clip.text) in known for clip in corpus.clips] if known else None,
+    )
 
 
 def tune(session: Session, dev: Corpus) -> dict[Search, float]:

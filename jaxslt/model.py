@@ -28,6 +28,7 @@ class Card(Struct, frozen=True):
     vocabulary: Vocabulary
     inputs: Inputs
     max_length: int  # Fits every training sentence. The config's limit comes first.
+    temperature: float | None = None  # Divides the logits for confidences; None if uncalibrated.
 
     @property
     def network(self) -> Transformer:

@@ -1,5 +1,6 @@
 """The Python interface to a trained model or an ensemble."""
 
+import numbers
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +18,9 @@ from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Source
 from jaxslt.data.manifests import locate
 from jaxslt.data.signals import read_signal
+from jaxslt.decoding import readings
 from jaxslt.decoding.engine import Clips, Engine, Search
+from jaxslt.decoding.translations import Translation, translation
 from jaxslt.errors import JaxsltError
 from jaxslt.model import Model
 from jaxslt.storage.runs import load_model
@@ -71,6 +74,20 @@ class Translator:
         """
         return self._session.translate(self._session.gather(clips))
 
+    def translate_with_confidence(
+        self, clips: Sequence[ArrayLike | AnyPath], *, n_best: int = 1, min_confidence: float = 0.0
+    ) -> list[Translation]:
+        """The same sentences, each with its own confidence and its words'.
+
+        Args:
+            clips: as for `translate`.
+            n_best: how many sentences to give for a clip, its alternatives included. At most the
+                beam; the search may have finished fewer.
+            min_confidence: a sentence below this is withheld, with its words and alternatives.
+        """
+        session = self._session
+        return session.translate_with_confidence(session.gather(clips), n_best, min_confidence)
+
 
 class Session:
     """Models that fit together, with their decoding options settled and their draws made."""
@@ -80,6 +97,9 @@ class Session:
         self.models, self.card = models, models[0].card
         self.options = _settle(models, {k: v for k, v in options.items() if v is not None})
         self.engine = Engine(models, self.options)
+        self.search = Search(self.options.beam, self.options.alpha)
+        self.temperatures = np.array([model.card.temperature or 1.0 for model in models])
+        self.calibrated = all(model.card.temperature for model in models)
 
     def load(
         self, files: str | Sequence[str], config: DataConfig, *, references: bool
@@ -122,7 +142,21 @@ class Session:
         return inputs.of_frames(values)
 
     def translate(self, clips: Clips) -> list[str]:
-        return self.translate_each(clips, [Search(self.options.beam, self.options.alpha)])[0]
+        return self.translate_each(clips, [self.search])[0]
+
+    def translate_with_confidence(
+        self, clips: Clips, n_best: int, min_confidence: float
+    ) -> list[Translation]:
+        if not (isinstance(n_best, numbers.Integral) and 1 <= n_best <= self.search.beam):
+            raise JaxsltError(
+                f"A beam of {self.search.beam} cannot give the {n_best!r} best sentences. "
+                f"Ask for 1 to {self.search.beam}, or widen the beam."
+            )
+        if not (isinstance(min_confidence, numbers.Real) and 0 <= min_confidence <= 1):
+            raise JaxsltError(f"The least confidence cannot be {min_confidence!r}. Use 0 to 1.")
+        read = readings.of_search(self.engine, clips, self.search, n_best, self.temperatures[None])
+        found = {at: translation(each, self.card.vocabulary, min_confidence) for at, each in read}
+        return [found[index] for index in sorted(found)]
 
     def translate_each(self, clips: Clips, searches: Sequence[Search]) -> list[list[str]]:
         decode = self.card.vocabulary.decode

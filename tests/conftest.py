@@ -44,6 +44,14 @@ def run(config, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def trained(config, tmp_path_factory):
+    """Trained for long enough to say something: empty sentences would agree with anything."""
+    folder = tmp_path_factory.mktemp("trained")
+    train(load(str(config), ["train.steps=300", "train.validate_every=300"]), folder)
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process, and checks its exit status."""

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt import evaluation
-from jaxslt.config.loading import load
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
@@ -19,18 +18,14 @@ from jaxslt.decoding import predictive
 from jaxslt.decoding.engine import Search
 from jaxslt.model import Model
 from jaxslt.storage.runs import load_model
-from jaxslt.training.loop import train
 from jaxslt.translator import Session
 
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.fixture(scope="module")
-def run(config, tmp_path_factory):
-    """Trained for long enough to say something: empty sentences would agree with anything."""
-    folder = tmp_path_factory.mktemp("trained")
-    train(load(str(config), ["train.steps=300", "train.validate_every=300"]), folder)
-    return folder
+@pytest.fixture
+def run(trained):
+    return trained
 
 
 def test_evaluate_translate_score_and_python_agree(cli, config, run, tmp_path):

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from jaxslt import JaxsltError, evaluation
+from jaxslt import JaxsltError, confidence, evaluation
 from jaxslt.studies import report
 from jaxslt.studies.plan import load_plan
 
@@ -37,6 +37,12 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     dev = ours["scores"]["dev"]["bleu4"]["values"]
     assert ours["ensemble"]["seeds"] == ([1, 2] if dev[0] >= dev[1] else [2, 1])
 
+    cli("calibrate", out / "runs/ours/seed2", "--out", tmp_path / "model")
+    alone = cli("evaluate", tmp_path / "model", "--split", "test", "--confidence", "--json").out
+    assert json.loads(alone)["confidence"].items() < ours["confidence"][1].items()
+    assert "| ours, calibrated | 0." in (out / "tables.md").read_text()
+
+    monkeypatch.delattr(confidence, "assess")
     monkeypatch.delattr(evaluation, "evaluate")  # Nothing is measured twice.
     before = (out / "report.html").read_bytes()
     cli("study", plan, "--out", out)
@@ -50,13 +56,13 @@ def assert_sentences_stay_text(results):
     tags, texts = [], []
     parser = HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
-    parser.feed(report.page(results, "<svg/>"))
+    parser.feed(report.page(results, report.pictures(results)))
     assert HOSTILE in texts and "script" not in tags and "img" in tags
-    assert r"\<script\>x\</script\> \| 50% \& \\input{y} \*z\*" in report.markdown(results)
+    assert r"\<script\>x\</script\> \| 50% \& \\input{y} \*z\*" in report.markdown(results, {})
     assert r"\textbar{} 50\% \& \textbackslash{}input\{y\}" in report.latex(results)
 
 
-@pytest.mark.parametrize("name", ["small", "phoenix14t"])
+@pytest.mark.parametrize("name", ["small", "best", "gloss2text", "phoenix14t"])
 def test_shipped_studies(name):
     variants = load_plan(name, ["train.steps=7"]).variants
     assert [variants[v][2].model.weights for v in variants] == ["gaussian", "ordinary"]

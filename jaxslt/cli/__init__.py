@@ -18,7 +18,8 @@ app = typer.Typer(
 )
 for command in (
     *(train.demo, train.train, evaluate.evaluate, translate.translate),
-    *(compare.score, compare.compare, study.study, models.export, models.compress, data.extract),
+    *(compare.score, compare.compare, study.study, models.calibrate, models.export),
+    *(models.compress, data.extract),
 ):
     app.command()(command)
 app.command("import")(models.import_)

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from jaxslt.data.corpus import Corpus
     from jaxslt.translator import Session
 
+_SYNTHETIC = "This model was trained on synthetic data."
+
+
+def note_if_uncalibrated(session: "Session") -> None:
+    if not session.calibrated:
+        say("These confidences are not calibrated. `jaxslt calibrate` fits a model's on dev.")
+
 
 def load_data(
     session: "Session",
@@ -52,6 +59,24 @@ def evaluate(
         list[Path] | None,
         Option(metavar="MANIFEST", help="Tune on this instead of the model's dev."),
     ] = None,
+    confidence: Annotated[
+        bool, Option("--confidence", help="Add calibration, and quality against coverage.")
+    ] = False,
+    diagnose: Annotated[
+        bool,
+        Option("--diagnose", help="Add scores by signer, length and novelty, and shuffled."),
+    ] = False,
+    train_data: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The training sentences, if the model's have moved."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write both, with plots, as an HTML page.")
+    ] = None,
+    attention: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Clips whose attention the page shows. [default: 4]"),
+    ] = None,
     root: o.Root = None,
     column: o.Column = None,
     output: o.Output = None,
@@ -66,40 +91,88 @@ def evaluate(
         raise JaxsltError("Say what to evaluate: either --split dev|test or --data MANIFEST.")
     if tune and (beam, alpha) != (None, None):
         raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
-    o.require_new_file(output, *models, *data or (), *tune_data or ())
+    if attention is not None and not report:
+        raise JaxsltError("Attention is shown in the report. Add --report FILE.")
+    if output and report and output.resolve() == report.resolve():
+        raise JaxsltError(f"--output and --report are both {output}. Name two files.")
+    confidence, diagnose = confidence or bool(report), diagnose or bool(report or train_data)
+    for path in (output, report):
+        o.require_new_file(path, *models, *data or (), *tune_data or (), train_data or models[0])
     session = o.open_session(models, arguments)
 
     import msgspec
 
     from jaxslt import evaluation, files
+    from jaxslt.confidence import assess
     from jaxslt.data.sentences import format_lines
-    from jaxslt.decoding.engine import Search
 
     def corpus_of(paths: list[Path] | None, name: str) -> "Corpus":
         if paths:
             return load_data(session, paths, root, column, references=True)
         return evaluation.load_split(session, name)
 
-    corpus, search = (
-        corpus_of(data, split or "test"),
-        Search(session.options.beam, session.options.alpha),
-    )
+    corpus, search = corpus_of(data, split or "test"), session.search
+    training = _training_sentences(session, train_data, column) if diagnose else None
     extra: dict[str, Any] = {}
     if tune:
         tried = evaluation.tune(session, corpus_of(tune_data, "dev"))
         search = next(iter(tried))
         extra["tuning"] = [dataclasses.asdict(each) | {"dev_bleu4": tried[each]} for each in tried]
         say(f"Best on dev: beam {search.beam}, alpha {search.alpha:g}, BLEU-4 {tried[search]:.2f}.")
-    result = evaluation.evaluate(session, corpus, search)
+    if confidence:
+        note_if_uncalibrated(session)
+        hypotheses, extra["confidence"] = assess(session, corpus, search)
+    else:
+        (hypotheses,) = session.translate_each(session.clips(corpus), [search])
+    if diagnose:
+        extra["diagnosis"] = evaluation.diagnose(session.card, corpus, hypotheses, training)
     if output:
-        files.write(output, format_lines((clip.id for clip in corpus.clips), result.hypotheses))
+        files.write(output, format_lines((clip.id for clip in corpus.clips), hypotheses))
     decoding = msgspec.structs.asdict(session.options) | dataclasses.asdict(search)
     decoding["max_length"] = session.engine.max_length
+    scores = dataclasses.asdict(evaluation.scorer_for(session.card, corpus)(hypotheses))
+    result = (
+        scores | {"clips": len(corpus.clips), "decoding": decoding} | msgspec.to_builtins(extra)
+    )
     if session.card.config.data.synthetic:
-        say("This model was trained on synthetic data.")
-    scores = dataclasses.asdict(result.scores)
-    if json:
-        o.print_json(scores | {"clips": len(corpus.clips), "decoding": decoding} | extra)
-    else:
-        o.print_scores(scores)
-        print("Decoding: " + ", ".join(f"{name} {value}" for name, value in decoding.items()))
+        say(_SYNTHETIC)
+    (o.print_json if json else _print)(result)
+    if report:
+        files.write(report, _page(session, corpus, result, 4 if attention is None else attention))
+        say(f"The report is {report}.")
+
+
+def _training_sentences(
+    session: "Session", given: Path | None, column: list[str] | None
+) -> list[str] | None:
+    from jaxslt.data.sentences import read_references
+
+    if given:
+        return read_references([given], o.data_config(None, column)).texts
+    data = session.card.config.data
+    first = data.train[0] if isinstance(data.train, tuple) and data.train else data.train
+    if isinstance(first, str) and Path(first).is_file():
+        return read_references([Path(first)], data).texts
+    say("The model's training sentences are not here. For seen and unseen, add --train-data FILE.")
+    return None
+
+
+def _print(result: dict[str, Any]) -> None:
+    from jaxslt.reports.evaluation import tables
+
+    o.print_scores(result)
+    print("Decoding: " + ", ".join(f"{name} {value}" for name, value in result["decoding"].items()))
+    for table in tables(result):
+        print(f"\n{table.title}")
+        o.print_table(table.header, table.rows)
+
+
+def _page(session: "Session", corpus: "Corpus", result: dict[str, Any], clips: int) -> str:
+    from jaxslt.decoding.engine import Search
+    from jaxslt.reports import attention, evaluation
+
+    search = Search(result["decoding"]["beam"], result["decoding"]["alpha"])
+    names = " + ".join(Path(model.name).resolve().name for model in session.models)
+    notes = [_SYNTHETIC] * session.card.config.data.synthetic
+    pictures = attention.pictures(session, corpus, search, clips)
+    return evaluation.report(f"{names} on {Path(corpus.name).name}", notes, result, pictures)

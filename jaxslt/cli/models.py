@@ -1,4 +1,4 @@
-"""`export`, `compress` and `import`: the commands that write a model file."""
+"""`export`, `calibrate`, `compress` and `import`: the commands that write a model file."""
 
 import dataclasses
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from jaxslt.cli import options as o
+from jaxslt.cli.evaluate import load_data
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 
@@ -20,6 +21,32 @@ def export(model: o.ModelPath, out: Out) -> None:
     o.require_new_file(out, model)
     model_file.save(runs.load_model(model), out)
     say(f"Wrote {out}, {out.stat().st_size:,} bytes.")
+
+
+def calibrate(
+    model: o.ModelPath,
+    out: Out,
+    data: o.Data = None,
+    root: o.Root = None,
+    column: o.Column = None,
+) -> None:
+    """Fit a model's confidences to its dev split, or to --data."""
+    o.require_new_file(out, model, *data or ())
+    session = o.open_session([model], {})
+
+    from jaxslt import confidence, evaluation
+    from jaxslt.storage import model_file
+
+    if data:
+        corpus = load_data(session, data, root, column, references=True)
+    else:
+        corpus = evaluation.load_split(session, "dev")
+    calibrated = confidence.calibrate(session, corpus)
+    model_file.save(calibrated, out)
+    say(
+        f"Wrote {out}, with the temperature {calibrated.card.temperature:g} "
+        f"from {len(corpus.clips):,} clips."
+    )
 
 
 def compress(

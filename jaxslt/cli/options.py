@@ -67,7 +67,7 @@ def open_session(paths: Sequence[Path], arguments: dict[str, Any]) -> "Session":
     from jaxslt.translator import Session
 
     runtime.configure()
-    options = {name: arguments[name] for name in _DECODING}
+    options = {name: arguments.get(name) for name in _DECODING}
     return Session([load_model(path) for path in paths], **options)
 
 
@@ -108,6 +108,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def print_scores(scores: dict[str, Any]) -> None:
-    names = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"chrf": "chrF", "rouge_l": "ROUGE-L"}
-    print("  ".join(f"{name} {scores[key]:.2f}" for key, name in names.items()))
+    from jaxslt.reports.evaluation import METRICS
+
+    print("  ".join(f"{name} {scores[key]:.2f}" for key, name in METRICS.items()))
     print(f"Signature: {scores['signature']}")

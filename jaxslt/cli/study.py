@@ -11,7 +11,10 @@ from jaxslt.progress import say
 
 
 def study(
-    plan: Annotated[str, Argument(metavar="STUDY", help="A YAML file, or small or phoenix14t.")],
+    plan: Annotated[
+        str,
+        Argument(metavar="STUDY", help="A YAML file, or small, best, gloss2text or phoenix14t."),
+    ],
     out: Annotated[
         Path, Option(metavar="DIR", help="The study's folder. An existing one resumes.")
     ],
@@ -23,11 +26,12 @@ def study(
     loaded = load_plan(plan, overrides or ())
 
     from jaxslt import runtime
+    from jaxslt.reports.formats import markdown_table
     from jaxslt.studies import measure, report, tables
 
     runtime.configure()
     with exit_when_stopped():
         results = measure.run_study(loaded, out)
     report.write_report(results, out)
-    print(*tables.preamble(results), report.markdown_table(tables.tables(results)[0]), sep="\n\n")
+    print(*tables.preamble(results), markdown_table(tables.tables(results)[0]), sep="\n\n")
     say(f"\nThe report is {out / 'report.html'}, beside results.json, tables.md and tables.tex.")

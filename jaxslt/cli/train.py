@@ -34,7 +34,8 @@ def train(
         str,
         Argument(
             metavar="CONFIG",
-            help="A YAML file, or demo, small, small-baseline, phoenix14t or phoenix14t-baseline.",
+            help="A YAML file, or demo, small, best, gloss2text or phoenix14t; "
+            "all but demo have a NAME-baseline too.",
         ),
     ],
     out: Run,

@@ -14,7 +14,7 @@ from jaxslt.decoding import draws, predictive
 from jaxslt.errors import JaxsltError
 from jaxslt.model import Model
 
-_ADVICE = "Lower --batch-size (decode.batch_size), --samples or --beam."
+ADVICE = "Lower --batch-size (decode.batch_size), --samples or --beam."
 _FLOAT = 4
 
 
@@ -46,13 +46,13 @@ class Engine:
         self.max_length = options.max_length or max(model.card.max_length for model in models)
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
-        with runtime.memory_advice(_ADVICE):
+        with runtime.memory_advice(ADVICE):
             self.ensemble = draws.prepare(models, options, memory // 4)
 
     def translate(self, clips: Clips, searches: Sequence[Search]) -> list[list[list[int]]]:
         """For each search, every clip's best tokens. A clip is encoded once for all of them."""
         results: list[list[list[int]]] = [[[]] * len(clips.lengths) for _ in searches]
-        with runtime.memory_advice(_ADVICE):
+        with runtime.memory_advice(ADVICE):
             for indices, encoded in self.encode(clips, max(search.beam for search in searches)):
                 for result, search in zip(results, searches, strict=True):
                     best = self.search(encoded, search, indices)[0][:, 0]

@@ -25,7 +25,14 @@ class Encoded(NamedTuple):
     mask: Bool[Array, "batch frames"]
 
 
-class _Past(NamedTuple):
+class Outputs(NamedTuple):
+    """Of a step, for each group of draws. Attention to the clip is a mean over layers and heads."""
+
+    logits: tuple[Float[Array, "members samples batch beams words"], ...]
+    attention: tuple[Float[Array, "members samples batch beams frames"], ...]
+
+
+class Past(NamedTuple):
     caches: tuple[tuple[Memory, ...], ...]
     ancestors: Bool[Array, "batch beams slots"]
 
@@ -51,30 +58,55 @@ def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float
     return jnp.stack([x.sum((0, 1)) / (x.shape[1] * members) for x in per_group]).sum(0)
 
 
-def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Any]:
-    """The step that search calls, and its first state. Encoder sample s feeds decoder sample s."""
+def empty_past(encoded: Encoded, beam: int, max_length: int) -> Past:
     slots = beam * max_length
-
-    def step(
-        past: _Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
-    ) -> tuple[Float[Array, "batch beams words"], _Past]:
-        own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
-        ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
-
-        def group(draws: Draws, memories: Any, caches: Any) -> Any:
-            def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
-                arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
-                return draws.network.apply(variables, method=lambda m: m.decoder.step(*arguments))
-
-            return draws.map(one, memories, caches)
-
-        logits, caches = zip(*map(group, ensemble, encoded.memories, past.caches), strict=True)
-        return jax.nn.log_softmax(average(logits)), _Past(caches, ancestors)
-
     caches = jax.tree.map(
         lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.memories
     )
-    return step, _Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
+    return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
+
+
+def advance(
+    ensemble: Ensemble,
+    encoded: Encoded,
+    past: Past,
+    tokens: Beams,
+    parents: Beams,
+    position: Int[Array, ""],
+) -> tuple[Outputs, Past]:
+    """One more token of each beam, in every draw. Encoder sample s feeds decoder sample s."""
+    _, beam, slots = past.ancestors.shape
+    own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
+    ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
+
+    def group(draws: Draws, memories: Any, caches: Any) -> Any:
+        def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
+            arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
+            result: Any = draws.network.apply(
+                variables, method=lambda m: m.decoder.step(*arguments), mutable=["attention"]
+            )
+            (logits, cache), sown = result
+            layers = sown["attention"]["decoder"].values()
+            weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
+            return logits, weights.mean((0, 2)), cache
+
+        return draws.map(one, memories, caches)
+
+    groups = map(group, ensemble, encoded.memories, past.caches)
+    logits, attention, caches = zip(*groups, strict=True)
+    return Outputs(logits, attention), Past(caches, ancestors)
+
+
+def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Past]:
+    """The step that search calls, and its first state."""
+
+    def step(
+        past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
+    ) -> tuple[Float[Array, "batch beams words"], Past]:
+        outputs, past = advance(ensemble, encoded, past, tokens, parents, position)
+        return jax.nn.log_softmax(average(outputs.logits)), past
+
+    return step, empty_past(encoded, beam, max_length)
 
 
 def _decode(

@@ -52,6 +52,11 @@ class Scorer:
     def bleu4(self, hypotheses: Sequence[str]) -> float:
         return self.bleu.corpus_score(hypotheses, None).score
 
+    def bleu4_of(self, hypotheses: Sequence[str], chosen: Sequence[int]) -> float:
+        """Of the chosen sentences alone, with the whole's tokeniser."""
+        references = [self.references[index] for index in chosen]
+        return self.bleu.corpus_score([hypotheses[index] for index in chosen], [references]).score
+
     def __call__(self, hypotheses: Sequence[str]) -> Scores:
         full = self.bleu.corpus_score(hypotheses, None)
         bleu1, bleu2, bleu3 = (

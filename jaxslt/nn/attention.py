@@ -29,6 +29,8 @@ def dense(
 
 
 class Attention(nn.Module):
+    """Where the collection "attention" is mutable, the probabilities are sown as "weights"."""
+
     config: ModelConfig
 
     def setup(self) -> None:
@@ -55,6 +57,8 @@ class Attention(nn.Module):
         else:
             scores = product("bhqd,bhsd->bhqs", queries, memory.keys, dtype)
         weights = jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
+        if self.is_mutable_collection("attention") and not self.is_initializing():
+            self.sow("attention", "weights", weights)
         mixed = product("bhqs,bhsd->bhqd", self.dropout(weights, noise), memory.values, dtype)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape), noise)
 

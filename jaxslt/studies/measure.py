@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import msgspec
 
-from jaxslt import compression, evaluation, files
+from jaxslt import compression, confidence, evaluation, files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.decoding.engine import Search
@@ -20,6 +20,7 @@ from jaxslt.model import Model
 from jaxslt.progress import say
 from jaxslt.storage import runs
 from jaxslt.studies.plan import Plan, Settings
+from jaxslt.studies.tables import summary
 from jaxslt.training import loop, setup, step
 from jaxslt.training.tracking import read_log
 from jaxslt.translator import Session
@@ -56,12 +57,6 @@ def run_study(plan: Plan, out: Path) -> Json:
     }
 
 
-def summary(values: list[float]) -> Json:
-    """The sample standard deviation, which one seed does not have."""
-    spread = statistics.stdev(values) if len(values) > 1 else None
-    return {"mean": statistics.fmean(values), "std": spread, "values": values}
-
-
 class _Variant:
     def __init__(self, settings: Settings, folders: dict[int, Path], out: Path) -> None:
         self.settings, self.folders, self.store = settings, folders, out / "measurements"
@@ -82,6 +77,7 @@ class _Variant:
         shown = range(0, len(test), max(1, len(test) // self.settings.examples))
         return {
             "synthetic": self.config.data.synthetic,
+            "stochastic": self.first.has_posterior or self.config.model.has_winners,
             "decoding": msgspec.to_builtins(Session([self.first]).options),
             "searches": [dataclasses.asdict(search) for search in searches.values()],
             "signature": singles[ranked[0]]["test"]["signature"],
@@ -94,6 +90,11 @@ class _Variant:
             },
             "ensemble": {"seeds": members, **{split: ensemble[split]["bleu4"] for split in SPLITS}},
             "sampling": self._sampling(searches),
+            "confidence": [
+                self._confidence(model, searches[seed])
+                for seed, model in self.models.items()
+                if self.settings.confidence
+            ],
             "seconds": self._remembered([self.first], "seconds", self._seconds),
             "curves": [self._curve(folder) for folder in self.folders.values()],
             "examples": [
@@ -151,7 +152,7 @@ class _Variant:
 
     def _sampling(self, searches: dict[int, Search]) -> Json:
         """Table 1. Reduced models have no σ, so only their winners are drawn."""
-        if not self.first.has_posterior:
+        if not (self.first.has_posterior and self.settings.samples):
             return {}
         reduced = {seed: compression.compress(model) for seed, model in self.models.items()}
         table: Json = {}
@@ -166,6 +167,16 @@ class _Variant:
                 found = [self._scores([models[seed]], searches[seed], **options) for seed in models]
                 row[form] = {s: summary([each[s]["bleu4"] for each in found]) for s in SPLITS}
         return table
+
+    def _confidence(self, model: Model, search: Search) -> Json:
+        """On test, plain and after calibration on dev."""
+
+        def answer() -> Json:
+            calibrated = confidence.calibrate(Session([model]), self.corpora["dev"])
+            _, found = confidence.assess(Session([calibrated]), self.corpora["test"], search)
+            return {"temperature": calibrated.card.temperature, **found}
+
+        return self._remembered([model], [search, "confidence"], answer)
 
     def _seconds(self) -> Json:
         """Table 2, without compilation: the same batches for every variant, and dev's clips."""

@@ -17,7 +17,8 @@ class Settings(Section, frozen=True):
     title: str = "Study"
     note: str = ""
     seeds: Annotated[tuple[Seed, ...], Meta(min_length=1)] = (1, 2, 3)
-    samples: Annotated[tuple[Count, ...], Meta(min_length=1)] = (1, 4, 16)
+    samples: tuple[Count, ...] = (1, 4, 16)
+    confidence: bool = True
     tune: bool = False
     examples: Count = 8
 

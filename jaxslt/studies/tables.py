@@ -1,20 +1,23 @@
 """A study's results as tables of plain text, before any format's escaping."""
 
-from typing import Any, NamedTuple
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from jaxslt.reports import evaluation
+from jaxslt.reports.formats import Table
 
 Json = dict[str, Any]
 
 
-class Table(NamedTuple):
-    title: str
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-    numeric: bool = True
+def summary(values: Sequence[float]) -> Json:
+    """The sample standard deviation, which one seed does not have."""
+    spread = statistics.stdev(values) if len(values) > 1 else None
+    return {"mean": statistics.fmean(values), "std": spread, "values": list(values)}
 
 
-def _spread(summary: Json) -> str:
-    return f"{summary['mean']:.2f}" + ("" if summary["std"] is None else f" ± {summary['std']:.2f}")
+def _spread(of: Json, digits: int = 2) -> str:
+    return f"{of['mean']:.{digits}f}" + ("" if of["std"] is None else f" ± {of['std']:.{digits}f}")
 
 
 def _searches(variant: Json) -> str:
@@ -25,7 +28,7 @@ def _searches(variant: Json) -> str:
 
 def _mode(variant: Json) -> str:
     decoding = variant["decoding"]
-    if decoding["deterministic"] or not variant["sampling"]:
+    if decoding["deterministic"] or not variant["stochastic"]:
         return _searches(variant)
     return f"{decoding['weights']} weights, S = {decoding['samples']}, {_searches(variant)}"
 
@@ -96,4 +99,20 @@ def tables(results: Json) -> list[Table]:
         )
         for name, variant in variants.items()
     ]
-    return [overview, *sampling, times, *examples]
+    return [overview, *sampling, times, *_confidence(variants), *examples]
+
+
+def _confidence(variants: dict[str, Json]) -> list[Table]:
+    def cells(assessments: list[Json]) -> list[str]:
+        columns = zip(*map(evaluation.confidence_figures, assessments), strict=True)
+        return list(map(_spread, map(summary, columns), evaluation.CONFIDENCE_DIGITS))
+
+    rows = [
+        [f"{name}, {kind}", *cells([run[kind] for run in variant["confidence"]])]
+        for name, variant in variants.items()
+        for kind in ("plain", "calibrated")
+        if variant["confidence"]
+    ]
+    caption = f"On test; calibration is on dev. {evaluation.CONFIDENCE_METHOD}"
+    header = ["variant", *evaluation.CONFIDENCE_COLUMNS]
+    return [Table("Confidence", caption, header, rows)] if rows else []

@@ -9,7 +9,7 @@ import pytest
 from jaxslt import keys
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
-from jaxslt.decoding import draws, predictive
+from jaxslt.decoding import draws, forcing, predictive
 from jaxslt.nn.noise import Noise
 from jaxslt.storage.runs import load_model
 from jaxslt.translator import Session
@@ -54,6 +54,10 @@ def teacher_forced(network, variables, noise):
 
 
 def looped_log_probs(models, options):
+    return jax.nn.log_softmax(np.mean(looped_logits(models, options), 0))
+
+
+def looped_logits(models, options):
     """A plain loop over members and samples, with no cache and with weights drawn in the layers."""
     logits = []
     for member, model in enumerate(models):
@@ -64,7 +68,7 @@ def looped_log_probs(models, options):
             )
             noise = Noise() if options.deterministic else noise
             logits.append(teacher_forced(model.card.network, model.variables, noise))
-    return jax.nn.log_softmax(np.mean(logits, 0))
+    return np.array(logits)
 
 
 @pytest.mark.accelerator
@@ -81,6 +85,24 @@ def test_an_ensemble_of_unlike_members_within_any_memory(memory, at_once):
     models.append(random_model(3, **SMOOTH))
     found = cached_log_probs(models, MODES["sampled"], memory, at_once)
     np.testing.assert_allclose(found, looped_log_probs(models, MODES["sampled"]), atol=1e-4)
+
+
+def test_forcing_averages_each_draws_probabilities_at_its_members_temperature():
+    models = [random_model(1, **SMOOTH), random_model(2, weights="ordinary", activation="silu")]
+    models.append(random_model(3, **SMOOTH))
+    temperatures = np.float32([[1, 1, 1], [0.5, 2, 3]])
+    ensemble = draws.prepare(models, MODES["sampled"], 2**30)
+    encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
+    forced = forcing.force(ensemble, encoded, TOKENS[..., 1:], 3, temperatures)
+    logits = looped_logits(models, MODES["sampled"])[..., :3, :]
+    for column, row in enumerate(temperatures):
+        mean = jax.nn.softmax(logits / row.repeat(3).reshape(-1, 1, 1, 1, 1)).mean(0)
+        given = np.take_along_axis(mean, TOKENS[..., 1:, None], -1)[..., 0]
+        np.testing.assert_allclose(forced.given[..., column], given, atol=1e-5)
+        np.testing.assert_allclose(forced.top[..., column], mean.max(-1), atol=1e-5)
+        np.testing.assert_array_equal(forced.right[..., column], mean.argmax(-1) == TOKENS[..., 1:])
+    np.testing.assert_allclose(forced.attention.sum(-1), 1, atol=1e-5)
+    assert not forced.attention[1, ..., 4:].any() and forced.attention[0].all()
 
 
 def test_weights_that_would_not_fit_are_not_kept():

@@ -1,0 +1,37 @@
+"""Where in a clip each word of its translation attended."""
+
+import numpy as np
+
+from jaxslt.data.corpus import Corpus
+from jaxslt.decoding import readings
+from jaxslt.decoding.engine import Clips, Search
+from jaxslt.decoding.translations import translation
+from jaxslt.reports import plots
+from jaxslt.reports.formats import Picture
+from jaxslt.translator import Session
+
+
+def pictures(session: Session, corpus: Corpus, search: Search, count: int) -> list[Picture]:
+    """Of `count` evenly spaced clips."""
+    every, vocabulary, inputs = session.clips(corpus), session.card.vocabulary, session.card.inputs
+    chosen = np.unique(np.arange(count) * len(corpus.clips) // max(count, 1)).tolist()
+    clips = Clips([every.lengths[index] for index in chosen], lambda at: every.read(chosen[at]))
+    found = dict(readings.of_search(session.engine, clips, search, 1, session.temperatures[None]))
+    shown = []
+    for at, index in enumerate(chosen):
+        clip, (reading,) = corpus.clips[index], found[at]
+        if not (spelt := vocabulary.words(reading.tokens)):
+            continue
+        result = translation([reading], vocabulary, 0)
+        image = plots.attention(
+            [f"{word.text}  {word.confidence:.2f}" for word in result.words],
+            np.stack([reading.attention[places].mean(0) for _, places in spelt]),
+            inputs.stride,
+            clip.gloss.split() if inputs.glosses else (),
+        )
+        caption = (
+            f"Rows are the translation's words, with their confidences; the sentence's is "
+            f"{result.confidence:.2f}. Reference: {clip.text}"
+        )
+        shown.append(Picture(f"Attention: {clip.id}", caption, image))
+    return shown

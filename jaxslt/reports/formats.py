@@ -1,0 +1,108 @@
+"""Tables and figures as Markdown, LaTeX and one self-contained page. Text is escaped for each."""
+
+import base64
+import html
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """Plain text, before any format's escaping."""
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: bool = True
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # They would be options of \\.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "α": r"$\alpha$",
+}
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;
+       color: #1c1c1c; background: #fff }
+h2 { font-size: 1.15rem; margin: 2.2rem 0 .2rem }
+p { color: #555; margin: .3rem 0 .7rem; overflow-wrap: anywhere }
+div { overflow-x: auto }
+img { width: 100% }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .35rem .7rem; text-align: left; vertical-align: top;
+         border-bottom: 1px solid #ddd }
+th { border-bottom-color: #333; vertical-align: bottom; font-size: .85rem }
+.numeric :is(td, th) + * { text-align: right }
+.numeric td { white-space: nowrap }
+"""
+
+
+def markdown_table(table: Table) -> str:
+    def row(cells: list[str]) -> str:
+        return f"| {' | '.join(map(markdown_text, cells))} |"
+
+    rule = "|---" + ("|--:" if table.numeric else "|---") * (len(table.header) - 1) + "|"
+    lines = [f"## {markdown_text(table.title)}", "", markdown_text(table.caption), ""]
+    return "\n".join([*lines, row(table.header), rule, *map(row, table.rows)])
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", text)
+
+
+def latex_table(table: Table) -> str:
+    def escape(text: str) -> str:
+        return "".join(_LATEX.get(character, character) for character in text)
+
+    def row(cells: list[str]) -> str:
+        return " & ".join(map(escape, cells)) + r" \\"
+
+    count = len(table.header)
+    columns = "l" + "r" * (count - 1) if table.numeric else r"p{0.3\linewidth}" * count
+    title = re.sub(r"^Table \d: ", "", table.title)
+    caption = escape(f"{title[0].upper()}{title[1:]}. {table.caption}")
+    lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", row(table.header), r"\midrule"]
+    lines += [*map(row, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join(lines)
+
+
+def page(title: str, preamble: Sequence[str], sections: Sequence[Table | Picture]) -> str:
+    def element(tag: str, text: str) -> str:
+        return f"<{tag}>{html.escape(text)}</{tag}>"
+
+    def row(tag: str, cells: list[str]) -> str:
+        return f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>"
+
+    def body(section: Table | Picture) -> str:
+        if isinstance(section, Picture):
+            image = f"data:image/svg+xml;base64,{base64.b64encode(section.svg.encode()).decode()}"
+            return f'<img alt="{html.escape(section.title)}" src="{image}">'
+        rows = [row("th", section.header), *(row("td", cells) for cells in section.rows)]
+        opening = '<table class="numeric">' if section.numeric else "<table>"
+        return "\n".join([f"<div>{opening}", *rows, "</table></div>"])
+
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"{element('title', title)}<style>{_STYLE}</style>",
+        element("h1", title),
+        *(element("p", text) for text in preamble),
+        *(element("h2", each.title) + element("p", each.caption) + body(each) for each in sections),
+    ]
+    return "\n".join(parts) + "\n</html>\n"

@@ -1,0 +1,171 @@
+"""Confidences: their arithmetic, their calibration, and how the commands show them."""
+
+import json
+import re
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import jaxslt
+from jaxslt import confidence, evaluation
+from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
+from jaxslt.decoding.readings import Reading
+from jaxslt.decoding.translations import translation
+from jaxslt.metrics import calibration
+from jaxslt.metrics.scores import Scorer
+from jaxslt.reports import plots
+from jaxslt.storage.runs import load_model
+from jaxslt.translator import Session
+
+LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")
+
+
+def reading(tokens, probabilities):
+    return Reading(tokens, np.array(probabilities)[:, None], None, None, None)
+
+
+def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_geometric_mean():
+    found = translation([reading([5, 6, 4, 5, EOS], [0.5, 0.5, 1, 0.25, 0.5])], LETTERS, 0)
+    assert found.words == (jaxslt.Word("ab", 0.25), jaxslt.Word("a", 0.25))
+    assert (found.text, found.confidence) == ("ab a", pytest.approx(0.5))
+
+
+def test_alternatives_differ_in_text_and_are_withheld_like_the_best():
+    spellings = ([5, EOS], 0.8), ([4, 5, EOS], 0.7), ([6, EOS], 0.6), ([6, 6, EOS], 0.2)
+    readings = [reading(tokens, [p] * len(tokens)) for tokens, p in spellings]
+    assert [each.text for each in translation(readings, LETTERS, 0).alternatives] == ["b", "bb"]
+    assert [each.text for each in translation(readings, LETTERS, 0.5).alternatives] == ["b"]
+    withheld = jaxslt.Translation("", pytest.approx(0.8), withheld=True)
+    assert translation(readings, LETTERS, 0.9) == withheld
+
+
+def test_calibration_error_by_hand():
+    bins = calibration.reliability(np.array([0.1, 0.1, 0.1, 1.0]), np.array([1, 0, 0, 0], bool))
+    assert [each.tokens for each in bins] == [3, 1]
+    assert calibration.calibration_error(bins) == pytest.approx(0.75 * (1 / 3 - 0.1) + 0.25)
+
+
+def test_auroc_counts_pairs():
+    random = np.random.default_rng(0)
+    higher, lower = random.integers(2, 9, 40), random.integers(0, 7, 30)
+    pairs = np.mean((higher[:, None] > lower) + 0.5 * (higher[:, None] == lower))
+    assert calibration.auroc(higher, lower) == pytest.approx(pairs)
+
+
+def test_coverage_keeps_the_most_confident_first():
+    references = ["a b c d", "e f g h", "i j k l", "m n o p"]
+    hypotheses = ["x x x x", "e f g h", "x x x x", "m n o p"]
+    kept = calibration.coverage([0.1, 0.9, 0.2, 0.7], hypotheses, Scorer(references))
+    assert kept[4] == calibration.Kept(0.5, 0.7, pytest.approx(100))
+    assert kept[9] == calibration.Kept(1.0, 0.1, pytest.approx(50))
+
+
+def test_calibration_undoes_a_scaling_of_the_logits(trained):
+    model = load_model(trained)
+    dev = evaluation.load_split(Session([model]), "dev")
+
+    def temperature(scale):
+        scaled = load_model(trained)
+        layer = scaled.variables["params"]["decoder"]["logits"]
+        layer.update(kernel=scale * layer["kernel"], bias=scale * layer["bias"])
+        return confidence.calibrate(Session([scaled], weights="mean"), dev).card.temperature
+
+    assert temperature(1.7) == pytest.approx(1.7 * temperature(1), rel=0.01)
+
+
+def test_the_temperature_is_stored_and_changes_confidences_alone(cli, config, trained, tmp_path):
+    cli("calibrate", trained, "--out", tmp_path / "model")
+    cli("compress", tmp_path / "model", "--out", tmp_path / "small")
+    assert load_model(tmp_path / "small").card.temperature not in (None, 1)
+    before, after = (
+        json.loads(cli("translate", model, "--data", config.parent / "test.tsv", "--json").out)
+        for model in (trained, tmp_path / "model")
+    )
+    assert (before["calibrated"], after["calibrated"]) == (False, True)
+    for one, other in zip(before["translations"], after["translations"], strict=True):
+        assert one["text"] == other["text"] and one["confidence"] != other["confidence"]
+
+
+def test_python_and_the_command_agree_and_withhold_the_doubtful(cli, config, trained):
+    paths = [config.parent / f"test{number}.npy" for number in range(8)]
+    translator = jaxslt.Translator.load(trained)
+    found = translator.translate_with_confidence(paths, n_best=3)
+    assert [each.text for each in found] == translator.translate(paths)
+    assert [" ".join(word.text for word in each.words) for each in found] == [f.text for f in found]
+    assert all(len({each.text, *(a.text for a in each.alternatives)}) == 3 for each in found)
+    lines = cli("translate", trained, *paths, "--n-best", 3).out.splitlines()
+    other = found[0].alternatives[0]
+    assert len(lines) == 24 and lines[1] == f"  or {other.text} [{other.confidence:.2f}]"
+
+    least = np.median([each.confidence for each in found])
+    result = cli("translate", trained, *paths, "--min-confidence", least)
+    assert result.out.splitlines() == [f.text * bool(f.confidence > least) for f in found]
+    assert "Withheld 4 of 8" in result.err and "not calibrated" in result.err
+
+
+def test_a_terminal_underlines_the_doubtful_words(cli, config, trained, monkeypatch):
+    arguments = ("translate", trained, "--data", config.parent / "test.tsv")
+    rows = json.loads(cli(*arguments, "--json").out)["translations"]
+    words = [word for row in rows for word in row["words"]]
+    doubtful = [word["text"] for word in words if word["confidence"] < 0.5]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert re.findall(r"\x1b\[4m(\w+)", cli(*arguments).out) == doubtful
+    assert 0 < len(doubtful) < len(words)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--n-best", 5), "widen the beam"),
+        (("--n-best", 0), "Ask for 1 to 4"),
+        (("--min-confidence", 50), "Use 0 to 1"),
+        (("--min-confidence", "nan"), "Use 0 to 1"),
+        (("--n-best", 2, "--output", "unwritten"), "add --json"),
+    ],
+)
+def test_bad_options(cli, config, trained, arguments, message):
+    clip = config.parent / "test0.npy"
+    assert message in cli("translate", trained, clip, *arguments, code=1).err
+
+
+def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained):
+    session = Session([load_model(trained)])
+    train = evaluation.load_split(session, "train")
+    real, noise = (
+        [clips.read(index) for index in range(30)]
+        for clips in (session.clips(train), confidence.noise_like(session, train))
+    )
+    assert [x.shape for x in noise] == [x.shape for x in real]
+    real, noise = np.vstack(real), np.vstack(noise)
+    np.testing.assert_allclose((noise.mean(0) - real.mean(0)) / real.std(0), 0, atol=0.25)
+    np.testing.assert_allclose(noise.std(0), real.std(0), rtol=0.2)
+    assert np.std(real[::2] - real[1::2]) < 0.2 < np.std(noise[::2] - noise[1::2])
+
+
+def test_a_reference_may_be_longer_than_any_translation(trained):
+    session = Session([load_model(trained)])
+    dev = evaluation.load_split(session, "dev")
+    dev.clips[0] = replace(dev.clips[0], text="rain hail " * 10)
+    _, found = confidence.assess(session, dev, session.search)
+    tokens = sum(len(clip.text.split()) + 1 for clip in dev.clips)
+    assert sum(each.tokens for each in found["plain"].reliability) == tokens
+
+
+def test_the_report_has_the_same_scores_with_plots_and_attention(cli, trained, tmp_path):
+    arguments = ("evaluate", trained, "--split", "test", "--json")
+    plain = json.loads(cli(*arguments).out)
+    full = json.loads(cli(*arguments, "--report", tmp_path / "page.html", "--attention", 2).out)
+    assert plain.items() < full.items()
+    assert full["confidence"]["plain"]["coverage"][-1]["bleu4"] == pytest.approx(plain["bleu4"])
+    images, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, named: images.extend(v for k, v in named if k == "alt")
+    parser.feed((tmp_path / "page.html").read_text())
+    assert images == ["Reliability and coverage", "Attention: test0", "Attention: test4"]
+
+
+def test_words_stay_text_in_a_plot():
+    svg = plots.attention(["<b>$x^$", "雨"], np.ones((2, 2)), 1, ["$A_$", "B"])
+    assert "&lt;b&gt;$x^$" in svg and "雨" in svg and "$A_$" in svg
