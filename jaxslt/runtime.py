@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from jaxslt import allocator
 from jaxslt.errors import JaxsltError
 from jaxslt.files import cache_folder
 
@@ -86,6 +87,8 @@ class PerShape:
             self._programs |= {key: job.result() for key, job in jobs.items()}
         finally:
             pool.shutdown(cancel_futures=True)
+        if jobs:
+            allocator.plug_holes()
 
     def __call__(self, *args: Any) -> Any:
         if (key := self._key(args)) not in self._programs:
