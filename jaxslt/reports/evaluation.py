@@ -8,6 +8,7 @@ from jaxslt.reports.formats import Picture, Table, page
 Json = dict[str, Any]
 METRICS = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"chrf": "chrF", "rouge_l": "ROUGE-L"}
 CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
+CONFIDENCE_DIGITS = (3, 2, 2, 3)
 CONFIDENCE_METHOD = (
     "The error is the expected gap between confidence and accuracy, over the references' tokens. "
     "AUROC is the chance that a real clip gets more confidence than one of noise."
@@ -18,9 +19,6 @@ def confidence_figures(assessment: Json) -> list[float]:
     """The values under `CONFIDENCE_COLUMNS`."""
     bleu = {kept["coverage"]: kept["bleu4"] for kept in assessment["coverage"]}
     return [assessment["calibration_error"], bleu[0.5], bleu[1.0], assessment["noise_auroc"]]
-
-
-CONFIDENCE_DIGITS = (3, 2, 2, 3)
 
 
 def tables(result: Json) -> list[Table]:
@@ -35,7 +33,7 @@ def _confidence(assessments: Json) -> list[Table]:
         return [f"{value:.{digits}f}" for value, digits in pairs]
 
     rows = [[kind, *cells(assessment)] for kind, assessment in assessments.items()]
-    used = assessments.get("calibrated", assessments["plain"])
+    used = assessments["calibrated" if "calibrated" in assessments else "plain"]
     return [
         Table("Confidence", CONFIDENCE_METHOD, ["confidence", *CONFIDENCE_COLUMNS], rows),
         Table(

@@ -39,9 +39,9 @@ def _lines(
     """A line for each member of a group, and a style for each group."""
     legend = {}
     for index, (name, group) in enumerate(groups.items()):
-        style = {"color": f"C{index % 10}", "linestyle": ("-", "--", ":")[index % 3]}
+        style = f"C{index % 10}." + ("-", "--", ":")[index % 3]
         for member in group:
-            (legend[name],) = axes.plot(*np.transpose(points(member)), marker=".", lw=1, **style)
+            (legend[name],) = axes.plot(*np.transpose(points(member)), style, lw=1)
     axes.set(**labels)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxslt import files
 from jaxslt.reports import formats, plots
-from jaxslt.reports.formats import Picture, markdown_table, markdown_text
+from jaxslt.reports.formats import Picture, Table, markdown_table, markdown_text
 from jaxslt.studies.tables import Json, preamble, tables
 
 
@@ -41,7 +41,7 @@ def latex(results: Json) -> str:
 def page(results: Json, figures: dict[str, Picture]) -> str:
     numbers = [table for table in tables(results) if table.numeric]
     sentences = [table for table in tables(results) if not table.numeric]
-    sections = (*numbers, *figures.values(), *sentences)
+    sections: list[Table | Picture] = [*numbers, *figures.values(), *sentences]
     return formats.page(results["title"], preamble(results), sections)
 
 
