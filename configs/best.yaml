@@ -1,20 +1,27 @@
+# Our recipe for the stochastic model on PHOENIX-frames, chosen on dev (see docs/results.md).
 base: small
 data:
-  stride: 5
+  stride: 6
   pool: true
 model:
+  feed_forward: 256
+  encoder_layers: 1
   dropout: 0.1
+  inference_temperature: 1.67
   encoder_attention_scale: 1.0
   feed_forward_scale: 1.0
-  inference_temperature: 1.67
+  frame_activation: relu
+  frame_norm_first: true
 train:
-  steps: 2000
+  steps: 3000
   batch_size: 64
-  buckets: 4
+  optimizer: muon
   learning_rate: 0.004
-  warmup: 200
+  warmup: 100
   decay: linear
-  label_smoothing: 0.1
-  validate_every: 500
+  label_smoothing: 0.3
+  validate_every: 1000
 decode:
-  max_length: 50
+  alpha: 1.6
+  max_length: 40
+  block_repeats: 3

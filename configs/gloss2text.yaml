@@ -1,3 +1,4 @@
+# Our recipe for gloss to text, on SignJoey's PHOENIX14T annotations (see docs/phoenix14t.md).
 base: best
 data:
   folder: data
@@ -7,3 +8,5 @@ data:
   source: gloss
   stride: 1
   pool: false
+model:
+  encoder_layers: 2

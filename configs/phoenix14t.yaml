@@ -78,7 +78,8 @@ train:
   batch_size: 32              # sentences a step, over all devices
   accumulate: 1               # take a batch in this many parts, to save memory
   buckets: 6                  # the most batch shapes to compile
-  learning_rate: 0.001        # Adam's
+  optimizer: adam             # or muon: orthogonalised momentum for the hidden layers' matrices
+  learning_rate: 0.001
   warmup: 0                   # steps over which the rate rises from 0
   decay: none                 # or linear: from the warm-up's end to 0 at `steps`, which is then fixed
   betas: [0.9, 0.998]
@@ -99,5 +100,6 @@ decode:                       # what evaluate and translate do unless told other
   beam: 4                     # 1 is greedy
   alpha: 1.0                  # length penalty; -1 for none
   max_length: 30              # tokens; null fits the longest training sentence
+  block_repeats: 0            # no run of this many tokens comes twice in a sentence; 0 allows it
   seed: 0
   batch_size: 32              # the most clips at once; fewer where memory is short

@@ -45,6 +45,7 @@ class Translator:
         beam: int | None = None,
         alpha: float | None = None,
         max_length: int | None = None,
+        block_repeats: int | None = None,
         seed: int | None = None,
         batch_size: int | None = None,
     ) -> "Translator":
@@ -61,6 +62,7 @@ class Translator:
             beam=beam,
             alpha=alpha,
             max_length=max_length,
+            block_repeats=block_repeats,
             seed=seed,
             batch_size=batch_size,
         )

@@ -61,6 +61,7 @@ def compare(
     alpha: o.Alpha = None,
     seed: o.Seed = None,
     max_length: o.MaxLength = None,
+    block_repeats: o.BlockRepeats = None,
     batch_size: o.BatchSize = None,
     root: o.Root = None,
     column: o.Column = None,

@@ -51,6 +51,7 @@ def evaluate(
     alpha: o.Alpha = None,
     seed: o.Seed = None,
     max_length: o.MaxLength = None,
+    block_repeats: o.BlockRepeats = None,
     batch_size: o.BatchSize = None,
     tune: Annotated[
         bool, Option("--tune", help="Choose beam and alpha on dev; then score test.")

@@ -47,6 +47,10 @@ Beam = Annotated[int | None, Option(metavar="K", help="Beam size; 1 is greedy.")
 Alpha = Annotated[float | None, Option(metavar="A", help="Length penalty; -1 for none.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of the draws.")]
 MaxLength = Annotated[int | None, Option(metavar="N", help="The most tokens in a sentence.")]
+BlockRepeats = Annotated[
+    int | None,
+    Option(metavar="N", help="Never write the same N tokens in a row twice; 0 allows it."),
+]
 BatchSize = Annotated[int | None, Option(metavar="N", help="The most clips at once.")]
 _DECODING = (
     "samples",
@@ -56,6 +60,7 @@ _DECODING = (
     "alpha",
     "seed",
     "max_length",
+    "block_repeats",
     "batch_size",
 )
 

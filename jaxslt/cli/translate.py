@@ -36,6 +36,7 @@ def translate(
     alpha: o.Alpha = None,
     seed: o.Seed = None,
     max_length: o.MaxLength = None,
+    block_repeats: o.BlockRepeats = None,
     batch_size: o.BatchSize = None,
     n_best: Annotated[
         int, Option(metavar="N", help="Sentences for each clip, up to the beam.")

@@ -163,6 +163,7 @@ class DecodeConfig(Section, frozen=True):
     beam: Annotated[int, Meta(ge=1, le=64)] = 4
     alpha: Annotated[float, Meta(ge=-1, le=10)] = 1.0
     max_length: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    block_repeats: Annotated[int, Meta(ge=0, le=64)] = 0
     seed: Seed = 0
     batch_size: Count = 32
 

@@ -65,9 +65,9 @@ class Engine:
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tokens and scores of every beam."""
-        tokens, scores = predictive.decode(
-            self.ensemble, encoded, np.float32(search.alpha), search.beam, self.max_length
-        )
+        limits = (search.beam, self.max_length, self.options.block_repeats)
+        alpha = np.float32(search.alpha)
+        tokens, scores = predictive.decode(self.ensemble, encoded, alpha, *limits)
         best = np.asarray(scores)[: len(indices), 0]
         if not (found := best > -1e29).all():
             raise JaxsltError(

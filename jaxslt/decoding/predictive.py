@@ -110,11 +110,17 @@ def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) ->
 
 
 def _decode(
-    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, ""], beam: int, max_length: int
+    ensemble: Ensemble,
+    encoded: Encoded,
+    alpha: Float[Array, ""],
+    beam: int,
+    max_length: int,
+    block_repeats: int = 0,
 ) -> Hypotheses:
     step, past = stepper(ensemble, encoded, beam, max_length)
-    return search(step, past, encoded.mask[:, 0], beam=beam, max_length=max_length, alpha=alpha)
+    limits = {"beam": beam, "max_length": max_length, "block_repeats": block_repeats}
+    return search(step, past, encoded.mask[:, 0], alpha=alpha, **limits)
 
 
 encode = runtime.jit(_encode, "at_once")
-decode = runtime.jit(_decode, "beam", "max_length")
+decode = runtime.jit(_decode, "beam", "max_length", "block_repeats")

@@ -44,6 +44,22 @@ def _select(hypotheses: Hypotheses, count: int) -> tuple[Hypotheses, Beams]:
     return Hypotheses(jnp.take_along_axis(hypotheses.tokens, chosen[..., None], 1), scores), chosen
 
 
+def _block_repeats(
+    log_probs: Float[Array, "batch beams words"],
+    tokens: Int[Array, "batch beams length"],
+    position: Int[Array, ""],
+    n: int,
+) -> Float[Array, "batch beams words"]:
+    """Rules out each token that would complete a run of n which its beam already holds."""
+    places = jax.lax.broadcasted_iota(jnp.int32, tokens.shape, 2)
+    repeats = (places >= n - 1) & (places < position)
+    for back in range(1, min(n, tokens.shape[2])):
+        recent = jax.lax.dynamic_index_in_dim(tokens, position - back, 2)
+        repeats &= jnp.roll(tokens, back, 2) == recent
+    clips, beams, _ = jnp.indices(tokens.shape, sparse=True)
+    return log_probs.at[clips, beams, tokens].min(jnp.where(repeats, IMPOSSIBLE, jnp.inf))
+
+
 def search(
     step: Step,
     state: Any,
@@ -52,6 +68,7 @@ def search(
     beam: int,
     max_length: int,
     alpha: Float[Array, ""],
+    block_repeats: int = 0,
 ) -> Hypotheses:
     """Searches until no live beam of any active clip can win. A beam of 1 is greedy."""
     shape = (len(active), beam)
@@ -60,6 +77,8 @@ def search(
 
     def advance(loop: _Loop) -> _Loop:
         log_probs, state = step(loop.state, loop.newest, loop.parents, loop.position)
+        if block_repeats:
+            log_probs = _block_repeats(log_probs, loop.live.tokens, loop.position, block_repeats)
         length, words = loop.position + 1, log_probs.shape[-1]
         # Twice the beam, so that a full beam goes on even if every one of them ends here.
         totals = (loop.live.scores[..., None] + log_probs).reshape(len(active), -1)

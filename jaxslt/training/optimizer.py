@@ -10,12 +10,12 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxslt.config.schema import TrainConfig
 from jaxslt.nn.layers import Params
 
-Moments = optax.ScaleByAdamState
-
 _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
 
 
-def direction(grads: Params, moments: Moments, config: TrainConfig) -> tuple[Params, Moments]:
+def direction(
+    grads: Params, moments: optax.ScaleByAdamState, config: TrainConfig
+) -> tuple[Params, optax.ScaleByAdamState]:
     """Muon keeps its momentum as the first moment, so both methods have one kind of state."""
     updates, after = optax.scale_by_adam(*config.betas).update(grads, moments)
     if config.optimizer == "adam":
@@ -26,7 +26,10 @@ def direction(grads: Params, moments: Moments, config: TrainConfig) -> tuple[Par
         if path[-1] == "kernel" and path[-2] != "logits":
             alike[gradient.shape].append(path)
     muon = optax.contrib.scale_by_muon(
-        beta=config.betas[0], weight_dimension_numbers=optax.contrib.MuonDimensionNumbers(1, 2)
+        ns_steps=3,  # With this preconditioning, enough; five take a quarter of a small step.
+        preconditioning="schatten",
+        beta=config.betas[0],
+        weight_dimension_numbers=optax.contrib.MuonDimensionNumbers(1, 2),
     )
     for shape, paths in alike.items():
         gradient, momentum = (jnp.stack([x[path] for path in paths]) for x in (gradients, momenta))

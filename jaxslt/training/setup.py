@@ -20,6 +20,7 @@ from jaxslt.training import finetuning
 
 # Where data lies may change, since the fingerprints hold what it is.
 _MAY_CHANGE = (*(f"data.{key}" for key in (*SPLITS, "root", "synthetic")), "train.tensorboard")
+_UNUSED = ("decode.weights", "decode.beam", "decode.alpha")  # Validation has its own.
 _PATHS = ("text.vocabulary", "train.init_from")
 _MAY_RISE = ("train.steps", "train.epochs")
 
@@ -96,7 +97,7 @@ def resumed_record(record: runs.Record, config: Config, data: Data, run: Path) -
         if key in _MAY_RISE and (key != "train.steps" or config.train.decay == "none"):
             return (now[key] or np.inf) >= (before[key] or np.inf)
         return (
-            key in _MAY_CHANGE
+            key in (*_MAY_CHANGE, *_UNUSED)
             or now[key] == before[key]
             or (key in _PATHS and now[key] and before[key])
         )

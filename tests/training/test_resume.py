@@ -117,6 +117,12 @@ def test_a_decaying_run_logs_its_rates_and_cannot_be_extended(cli, config, tmp_p
     assert "train.steps was 12" in cli(*command, "--set", "train.steps=13", code=1).err
 
 
+def test_the_search_may_change_since_validation_is_greedy(cli, config, copy):
+    cli("train", config, "--out", copy, "--set", "decode.beam=3", "--set", "decode.alpha=1.5")
+    decode = runs.load_model(copy).card.config.decode
+    assert (decode.beam, decode.alpha) == (3, 1.5)
+
+
 def test_data_may_move_but_not_change(cli, copy, tmp_path):
     moved = write_corpus(tmp_path)
     cli("train", moved, "--out", copy)

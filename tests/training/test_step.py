@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
+from jaxslt.model import flatten
 from jaxslt.storage.checkpoints import Progress
-from jaxslt.training import schedule, step
+from jaxslt.training import optimizer, schedule, step
 from tests.helpers import random_clips, random_model
 
 
@@ -28,6 +29,25 @@ def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
 
     for whole, summed in zip(moments(1), moments(2), strict=True):
         np.testing.assert_allclose(summed, whole, rtol=1e-4, atol=1e-6)
+
+
+def test_muon_evens_out_the_hidden_matrices_and_leaves_the_rest_to_adam():
+    variables, random = random_model().variables, np.random.default_rng(0)
+    grads = jax.tree.map(lambda x: random.normal(size=x.shape), variables["params"])
+    rotations = [np.linalg.qr(random.normal(size=(16, 16)))[0] for _ in range(2)]
+    uneven = rotations[0] * np.geomspace(1, 0.05, 16) @ rotations[1]
+    grads["encoder"]["layers_0"]["attention"]["query"]["kernel"] = uneven
+
+    def direction(name):
+        config, moments = TrainConfig(optimizer=name), step.initial_state(variables).adam
+        return flatten(jax.jit(lambda g: optimizer.direction(g, moments, config)[0])(grads))
+
+    adam, muon = direction("adam"), direction("muon")
+    changed = {name for name in adam if not np.allclose(adam[name], muon[name])}
+    assert changed == {name for name in adam if name.endswith("kernel") and "logits" not in name}
+    inner = rotations[0].T @ muon["encoder/layers_0/attention/query/kernel"] @ rotations[1].T
+    np.testing.assert_allclose(inner, np.diag(np.diag(inner)), atol=1e-4)
+    assert 0 < np.diag(inner).max() < 2 * np.diag(inner).min()
 
 
 def test_warm_up_and_decay_scale_the_plateaus_rate():
