@@ -10,3 +10,9 @@ data:
   pool: false
 model:
   encoder_layers: 2
+  source_dropout: 0.0
+train:
+  steps: 3000
+  validate_every: 1000
+decode:
+  alpha: 1.9

@@ -42,6 +42,7 @@ model:
   encoder_layers: 2
   decoder_layers: 2
   dropout: 0.2                # also on the attention probabilities
+  source_dropout: 0.0         # the share of frames or glosses that training blanks out whole
   weights: gaussian           # gaussian or ordinary
   activation: lwta            # lwta, relu, elu, silu or softsign
   competitors: 4              # U, the units of an LWTA block

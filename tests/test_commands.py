@@ -50,6 +50,15 @@ def test_a_manifest_to_translate_needs_only_paths(cli, config, run, tmp_path):
     assert "No clip has a sentence" in cli("evaluate", *arguments, code=1).err
 
 
+def test_blocked_repeats_reach_the_search(cli, config, run):
+    def repeating(*options):
+        lines = cli("translate", run, "--data", config.parent / "train.tsv", *options).out
+        sentences = [line.split("|")[1].split() for line in lines.splitlines()]
+        return sum(len(set(words)) < len(words) for words in sentences)
+
+    assert repeating() > 0 == repeating("--block-repeats", 1)
+
+
 def test_an_ensemble_of_a_model_with_itself_is_that_model(cli, config, run):
     arguments = ("--data", config.parent / "dev.tsv", "--deterministic")
     assert (

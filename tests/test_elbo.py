@@ -28,10 +28,29 @@ def terms(model, kl=PAPER, rows=2, frames=7, tokens=4):
 
 
 def test_padding_changes_no_term_and_no_statistic_even_with_dropout():
-    model = random_model()
+    model = random_model(source_dropout=0.3)
     tight, padded = terms(model), terms(model, rows=4, frames=12, tokens=9)
     for one, other in zip(jax.tree.leaves(tight), jax.tree.leaves(padded), strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-6)
+
+
+def test_source_dropout_hides_its_share_of_the_frames_in_training_alone():
+    model = random_model(dropout=0.0, source_dropout=0.25)
+    (clip,) = random_clips(400)
+
+    @jax.jit
+    def unseen(noise):
+        def output(frames):
+            mask = np.ones((1, len(frames)), bool)
+            context = model.card.network.apply(
+                model.variables, frames[None], mask, noise, method="encode"
+            )
+            return context.memories[0].keys.sum()
+
+        return (jax.grad(output)(clip) == 0).all(1).mean()
+
+    assert 0.18 < unseen(Noise(dropout=jax.random.key(0))) < 0.32
+    assert unseen(Noise()) == 0
 
 
 def test_the_plain_sum_of_equation_1():

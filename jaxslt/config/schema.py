@@ -69,6 +69,7 @@ class ModelConfig(Section, frozen=True):
     encoder_layers: Count = 2
     decoder_layers: Count = 2
     dropout: Fraction = 0.2
+    source_dropout: Fraction = 0.0
     weights: Literal["gaussian", "ordinary"] = "gaussian"
     activation: Activation = "lwta"
     competitors: Annotated[int, Meta(ge=2, le=64)] = 4

@@ -142,6 +142,8 @@ class Encoder(nn.Module):
 
     def __call__(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
         h = self.embedding(source, mask, noise)
+        if noise.dropout is not None and (rate := self.config.source_dropout):
+            h = jnp.where(noise.keep("source", mask.shape, rate)[..., None], h, 0)
         h += positional_encoding(jnp.arange(h.shape[1]), self.config.width)
         h = self.dropout(h, noise)
         for layer in self.layers:

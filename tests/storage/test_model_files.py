@@ -82,7 +82,10 @@ def test_compress_reports_the_true_size_and_its_file_translates(cli, config, run
     assert "would be lost" in cli("compress", path, "--out", path, code=1).err
 
 
-@pytest.mark.parametrize("name", ["run-1", "model-1.safetensors", "compressed-1.safetensors"])
+@pytest.mark.parametrize(
+    "name",
+    ["run-1", "model-1.safetensors", "compressed-1.safetensors", "run-2", "model-2.safetensors"],
+)
 def test_stored_samples_still_translate(name):
     """Each sample learnt the tiny corpus, so its sentences are the references."""
     clips = list(np.load(FORMATS / "clips.npz").items())
@@ -90,12 +93,19 @@ def test_stored_samples_still_translate(name):
     assert found == [sentence for sentence, _ in clips]
 
 
-def test_the_stored_run_resumes(cli, tmp_path):
-    config, run = write_corpus(tmp_path), shutil.copytree(FORMATS / "run-1", tmp_path / "run")
+def test_the_stored_model_keeps_its_temperature():
+    assert runs.load_model(FORMATS / "model-1.safetensors").card.temperature is None
+    assert 0.25 <= runs.load_model(FORMATS / "model-2.safetensors").card.temperature <= 4
+
+
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_the_stored_run_resumes(cli, tmp_path, name):
+    write_corpus(tmp_path)
+    run = shutil.copytree(FORMATS / name, tmp_path / "run")
+    config = shutil.copy(run / "config.yaml", tmp_path)
     record = runs.read_record(run)
     steps = record.card.config.train.steps
-    settings = ("--set", f"train.steps={steps + 1}", "--set", f"train.validate_every={steps}")
-    cli("train", config, "--out", run, *settings)
+    cli("train", config, "--out", run, "--set", f"train.steps={steps + 1}")
     assert checkpoints.steps(run / "checkpoints")[-1] == steps + 1
 
 
