@@ -27,10 +27,10 @@ def reading(tokens, probabilities):
     return Reading(tokens, np.array(probabilities)[:, None], None, None, None)
 
 
-def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_geometric_mean():
+def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_mean():
     found = translation([reading([5, 6, 4, 5, EOS], [0.5, 0.5, 1, 0.25, 0.5])], LETTERS, 0)
     assert found.words == (jaxslt.Word("ab", 0.25), jaxslt.Word("a", 0.25))
-    assert (found.text, found.confidence) == ("ab a", pytest.approx(0.5))
+    assert (found.text, found.confidence) == ("ab a", pytest.approx(0.55))
 
 
 def test_alternatives_differ_in_text_and_are_withheld_like_the_best():

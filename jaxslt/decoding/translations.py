@@ -24,7 +24,7 @@ class Translation:
 
     Attributes:
         text: the sentence; empty if it is withheld.
-        confidence: between 0 and 1, the geometric mean of its tokens' probabilities.
+        confidence: between 0 and 1, the mean of its tokens' probabilities.
         words: its words, each with a confidence.
         alternatives: the search's next best sentences.
         withheld: whether the confidence was under the least that was asked for.
@@ -38,8 +38,7 @@ class Translation:
 
 
 def sentence_confidence(probabilities: Float[np.ndarray, "tokens"]) -> float:
-    with np.errstate(divide="ignore"):
-        return float(np.exp(np.log(probabilities, dtype=np.float64).mean()))
+    return float(probabilities.mean(dtype=np.float64))
 
 
 def translation(
