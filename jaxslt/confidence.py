@@ -1,9 +1,10 @@
 """Calibrating a model's confidences on one split, and testing them on another."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from msgspec.structs import replace
 
 from jaxslt.data.corpus import Corpus
@@ -11,14 +12,11 @@ from jaxslt.data.inputs import moments
 from jaxslt.data.vocabulary import SPECIALS
 from jaxslt.decoding import readings
 from jaxslt.decoding.engine import Clips, Search
-from jaxslt.decoding.readings import Reading
 from jaxslt.decoding.translations import sentence_confidence
 from jaxslt.evaluation import scorer_for
 from jaxslt.metrics import calibration
 from jaxslt.model import Model
 from jaxslt.translator import Session
-
-_LOG_TEMPERATURES = np.linspace(-2, 2, 17)  # To the base 2.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,68 +28,51 @@ class Assessment:
 
 
 def calibrate(session: Session, corpus: Corpus) -> Model:
-    """The session's one model, with the temperature under which the references are likeliest."""
+    """The session's one model, with the curve from a token's probability to its accuracy."""
     (model,) = session.models
-    found = _references(session, corpus, 2.0 ** _LOG_TEMPERATURES[:, None])
-    given = np.concatenate([reading.given for reading in found])
-    losses = -np.log(np.maximum(given, np.finfo(np.float32).tiny), dtype=np.float64).mean(0)
-    temperature = round(2 ** _least(_LOG_TEMPERATURES, losses), 3)
-    return dataclasses.replace(model, card=replace(model.card, temperature=temperature))
-
-
-def _least(x: Float[np.ndarray, "points"], y: Float[np.ndarray, "points"]) -> float:
-    """Where the parabola through the lowest of evenly spaced points and its neighbours is least."""
-    best = int(y.argmin())
-    if best in (0, len(x) - 1):
-        return float(x[best])
-    before, at, after = y[best - 1 : best + 2]
-    return float(x[best] + (x[1] - x[0]) * (before - after) / (2 * (before - 2 * at + after)))
+    curve = calibration.fit(*_predictions(session, corpus))
+    return dataclasses.replace(model, card=replace(model.card, calibration=curve))
 
 
 def assess(
     session: Session, corpus: Corpus, search: Search
 ) -> tuple[list[str], dict[str, Assessment]]:
     """The translations, and how good their confidences are: "plain", and "calibrated" if so."""
-    kinds = {"plain": np.ones(len(session.models))}
-    if any(model.card.temperature for model in session.models):
-        kinds["calibrated"] = session.temperatures
-    temperatures = np.stack(list(kinds.values()))
 
-    def translated(clips: Clips) -> tuple[list[str], list[list[float]]]:
-        found = {
-            index: (
-                session.card.vocabulary.decode(best.tokens),
-                list(map(sentence_confidence, best.given.T)),
-            )
-            for index, (best,) in readings.of_search(session.engine, clips, search, 1, temperatures)
-        }
-        texts, confidences = zip(*(found[index] for index in sorted(found)), strict=True)
-        return list(texts), np.transpose(confidences).tolist()
+    def translated(clips: Clips) -> list[tuple[list[int], np.ndarray]]:
+        read = readings.of_search(session.engine, clips, search, 1)
+        found = {index: (best.tokens, best.given) for index, (best,) in read}
+        return [found[index] for index in sorted(found)]
 
-    hypotheses, real = translated(session.clips(corpus))
-    _, noise = translated(noise_like(session, corpus))
-    references = _references(session, corpus, temperatures)
-    top = np.concatenate([reading.top for reading in references])
-    right = np.concatenate([reading.right for reading in references])
+    real, noise = translated(session.clips(corpus)), translated(noise_like(session, corpus))
+    hypotheses = [session.card.vocabulary.decode(tokens) for tokens, _ in real]
+    top, right = _predictions(session, corpus)
 
-    def assessment(column: int) -> Assessment:
-        bins = calibration.reliability(top[:, column], right[:, column])
+    def assessment(curves: Sequence[calibration.Curve | None]) -> Assessment:
+        bins = calibration.reliability(calibration.follow(curves, top), right)
+        of_real, of_noise = (
+            [sentence_confidence(calibration.follow(curves, given)) for _, given in each]
+            for each in (real, noise)
+        )
         return Assessment(
             calibration.calibration_error(bins),
             bins,
-            calibration.coverage(real[column], hypotheses, scorer_for(session.card, corpus)),
-            calibration.auroc(real[column], noise[column]),
+            calibration.coverage(of_real, hypotheses, scorer_for(session.card, corpus)),
+            calibration.auroc(of_real, of_noise),
         )
 
-    return hypotheses, {kind: assessment(column) for column, kind in enumerate(kinds)}
+    calibrated = {"calibrated": assessment(session.curves)} if any(session.curves) else {}
+    return hypotheses, {"plain": assessment([None])} | calibrated
 
 
-def _references(
-    session: Session, corpus: Corpus, temperatures: readings.Temperatures
-) -> list[Reading]:
+def _predictions(
+    session: Session, corpus: Corpus
+) -> tuple[Float[np.ndarray, "tokens"], Bool[np.ndarray, "tokens"]]:
+    """Along the references: the likeliest next token's probability, and whether it is right."""
     sentences = [session.card.vocabulary.encode(clip.text) for clip in corpus.clips]
-    found = readings.of_references(session.engine, session.clips(corpus), sentences, temperatures)
-    return [reading._replace(attention=np.empty((0, 0))) for _, reading in found]
+    found = readings.of_references(session.engine, session.clips(corpus), sentences)
+    top, right = zip(*((reading.top, reading.right) for _, reading in found), strict=True)
+    return np.concatenate(top), np.concatenate(right)
 
 
 def noise_like(session: Session, corpus: Corpus) -> Clips:

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from jaxslt import keys, runtime
 from jaxslt.config.schema import Config
@@ -28,7 +28,8 @@ class Card(Struct, frozen=True):
     vocabulary: Vocabulary
     inputs: Inputs
     max_length: int  # Fits every training sentence. The config's limit comes first.
-    temperature: float | None = None  # Divides the logits for confidences; None if uncalibrated.
+    # Points (a token's probability, its confidence), to join with straight lines.
+    calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
 
     @property
     def network(self) -> Transformer:

@@ -100,8 +100,8 @@ class Session:
         self.options = _settle(models, {k: v for k, v in options.items() if v is not None})
         self.engine = Engine(models, self.options)
         self.search = Search(self.options.beam, self.options.alpha)
-        self.temperatures = np.array([model.card.temperature or 1.0 for model in models])
-        self.calibrated = all(model.card.temperature for model in models)
+        self.curves = [model.card.calibration for model in models]
+        self.calibrated = all(self.curves)
 
     def load(
         self, files: str | Sequence[str], config: DataConfig, *, references: bool
@@ -156,8 +156,11 @@ class Session:
             )
         if not (isinstance(min_confidence, numbers.Real) and 0 <= min_confidence <= 1):
             raise JaxsltError(f"The least confidence cannot be {min_confidence!r}. Use 0 to 1.")
-        read = readings.of_search(self.engine, clips, self.search, n_best, self.temperatures[None])
-        found = {at: translation(each, self.card.vocabulary, min_confidence) for at, each in read}
+        read = readings.of_search(self.engine, clips, self.search, n_best)
+        found = {
+            at: translation(each, self.card.vocabulary, self.curves, min_confidence)
+            for at, each in read
+        }
         return [found[index] for index in sorted(found)]
 
     def translate_each(self, clips: Clips, searches: Sequence[Search]) -> list[list[str]]:

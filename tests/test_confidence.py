@@ -24,11 +24,11 @@ LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")
 
 
 def reading(tokens, probabilities):
-    return Reading(tokens, np.array(probabilities)[:, None], None, None, None)
+    return Reading(tokens, np.array(probabilities), None, None, None)
 
 
 def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_mean():
-    found = translation([reading([5, 6, 4, 5, EOS], [0.5, 0.5, 1, 0.25, 0.5])], LETTERS, 0)
+    found = translation([reading([5, 6, 4, 5, EOS], [0.5, 0.5, 1, 0.25, 0.5])], LETTERS, [None], 0)
     assert found.words == (jaxslt.Word("ab", 0.25), jaxslt.Word("a", 0.25))
     assert (found.text, found.confidence) == ("ab a", pytest.approx(0.55))
 
@@ -36,10 +36,13 @@ def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_mean():
 def test_alternatives_differ_in_text_and_are_withheld_like_the_best():
     spellings = ([5, EOS], 0.8), ([4, 5, EOS], 0.7), ([6, EOS], 0.6), ([6, 6, EOS], 0.2)
     readings = [reading(tokens, [p] * len(tokens)) for tokens, p in spellings]
-    assert [each.text for each in translation(readings, LETTERS, 0).alternatives] == ["b", "bb"]
-    assert [each.text for each in translation(readings, LETTERS, 0.5).alternatives] == ["b"]
+    assert [each.text for each in translation(readings, LETTERS, [None], 0).alternatives] == [
+        "b",
+        "bb",
+    ]
+    assert [each.text for each in translation(readings, LETTERS, [None], 0.5).alternatives] == ["b"]
     withheld = jaxslt.Translation("", pytest.approx(0.8), withheld=True)
-    assert translation(readings, LETTERS, 0.9) == withheld
+    assert translation(readings, LETTERS, [None], 0.9) == withheld
 
 
 def test_calibration_error_by_hand():
@@ -63,23 +66,37 @@ def test_coverage_keeps_the_most_confident_first():
     assert kept[9] == calibration.Kept(1.0, 0.1, pytest.approx(50))
 
 
-def test_calibration_undoes_a_scaling_of_the_logits(trained):
-    model = load_model(trained)
-    dev = evaluation.load_split(Session([model]), "dev")
-
-    def temperature(scale):
-        scaled = load_model(trained)
-        layer = scaled.variables["params"]["decoder"]["logits"]
-        layer.update(kernel=scale * layer["kernel"], bias=scale * layer["bias"])
-        return confidence.calibrate(Session([scaled], weights="mean"), dev).card.temperature
-
-    assert temperature(1.7) == pytest.approx(1.7 * temperature(1), rel=0.01)
+def test_the_curve_finds_how_often_each_probability_is_right():
+    random = np.random.default_rng(0)
+    probabilities = random.uniform(size=40_000)
+    curve = calibration.fit(probabilities, random.uniform(size=40_000) < probabilities**2)
+    at = np.linspace(0, 1, 11)
+    np.testing.assert_allclose(calibration.follow([curve], at), at**2, atol=0.03)
+    np.testing.assert_allclose(calibration.follow([curve, None], at), (at**2 + at) / 2, atol=0.03)
 
 
-def test_the_temperature_is_stored_and_changes_confidences_alone(cli, config, trained, tmp_path):
+def test_the_curve_never_falls_and_takes_few_tokens():
+    probabilities = np.linspace(0.1, 0.9, 200)
+    falling = calibration.fit(probabilities, probabilities < 0.5)
+    assert [y for _, y in falling] == [0, 0.5, 0.5, 0.5, 0.5, 1]
+    assert calibration.fit(np.array([0.25]), np.array([True])) == ((0, 0), (0.25, 1), (1, 1))
+
+
+def test_calibration_mends_a_timid_model(trained):
+    timid = load_model(trained)
+    layer = timid.variables["params"]["decoder"]["logits"]
+    layer.update(kernel=0.2 * layer["kernel"], bias=0.2 * layer["bias"])
+    session = Session([timid], weights="mean")
+    train = evaluation.load_split(session, "train")
+    session = Session([confidence.calibrate(session, train)], weights="mean")
+    _, found = confidence.assess(session, train, session.search)
+    assert found["calibrated"].calibration_error < found["plain"].calibration_error / 2
+
+
+def test_the_calibration_is_stored_and_changes_confidences_alone(cli, config, trained, tmp_path):
     cli("calibrate", trained, "--out", tmp_path / "model")
     cli("compress", tmp_path / "model", "--out", tmp_path / "small")
-    assert load_model(tmp_path / "small").card.temperature not in (None, 1)
+    assert load_model(tmp_path / "small").card.calibration
     before, after = (
         json.loads(cli("translate", model, "--data", config.parent / "test.tsv", "--json").out)
         for model in (trained, tmp_path / "model")

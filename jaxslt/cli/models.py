@@ -41,12 +41,8 @@ def calibrate(
         corpus = load_data(session, data, root, column, references=True)
     else:
         corpus = evaluation.load_split(session, "dev")
-    calibrated = confidence.calibrate(session, corpus)
-    model_file.save(calibrated, out)
-    say(
-        f"Wrote {out}, with the temperature {calibrated.card.temperature:g} "
-        f"from {len(corpus.clips):,} clips."
-    )
+    model_file.save(confidence.calibrate(session, corpus), out)
+    say(f"Wrote {out}, calibrated on {len(corpus.clips):,} clips.")
 
 
 def compress(

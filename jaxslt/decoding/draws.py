@@ -25,7 +25,6 @@ class Draws:
     """The draws of members that share an architecture.
 
     Attributes:
-        places: where its members stand among the ensemble's.
         shared: what all samples of a member have in common, as (members, ...).
         drawn: weights drawn beforehand, as (members, samples, ...).
         weight_keys: where drawn weights would not fit in memory, keys to draw them at each use.
@@ -33,16 +32,12 @@ class Draws:
     """
 
     network: Transformer = flax.struct.field(pytree_node=False)
-    places: tuple[int, ...] = flax.struct.field(pytree_node=False)
+    members: int = flax.struct.field(pytree_node=False)
     samples: int = flax.struct.field(pytree_node=False)
     shared: Flat
     drawn: Flat
     weight_keys: PRNGKeyArray | None
     winner_keys: PRNGKeyArray | None
-
-    @property
-    def members(self) -> int:
-        return len(self.places)
 
     def map(self, function: Callable[..., Any], *arguments: Any, at_once: int | None = None) -> Any:
         """`function(variables, noise, *arguments)` per draw, with axes (members, samples) in front.
@@ -132,7 +127,7 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
         shared = jax.device_put(_for_few_rows(shared))
         weight_keys = streams.weights if sampled and not keep else None
         winner_keys = streams.winners if winners else None
-        return Draws(network, tuple(members), samples, shared, drawn, weight_keys, winner_keys)
+        return Draws(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
 
     return tuple(group(*kind, members) for kind, members in groups.items())
 

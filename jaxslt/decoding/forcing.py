@@ -19,9 +19,9 @@ from jaxslt.decoding.predictive import Encoded, Ensemble, average
 class Forced(NamedTuple):
     """At each position, after the given tokens before it. Values at padding mean nothing."""
 
-    given: Float[Array, "*sentences length temperatures"]  # The given token's probability.
-    top: Float[Array, "*sentences length temperatures"]  # The likeliest token's.
-    right: Bool[Array, "*sentences length temperatures"]  # Whether those two are one token.
+    given: Float[Array, "*sentences length"]  # The given token's probability.
+    top: Float[Array, "*sentences length"]  # The likeliest token's.
+    right: Bool[Array, "*sentences length"]  # Whether those two are one token.
     attention: Float[Array, "*sentences length frames"]
 
 
@@ -30,7 +30,6 @@ def _force(
     encoded: Encoded,
     sentences: Int[Array, "batch beams length"],
     longest: Int[Array, ""],
-    temperatures: Float[Array, "temperatures members"],
 ) -> Forced:
     batch, beam, length = sentences.shape
     inputs = jnp.concatenate([jnp.full((batch, beam, 1), BOS), sentences[..., :-1]], -1)
@@ -41,24 +40,16 @@ def _force(
             ensemble, encoded, past, inputs[..., position], parents, position
         )
         wanted = sentences[..., position]
-
-        def at(temperature: Float[Array, "members"]) -> tuple[Array, Array, Array]:
-            scaled = (
-                logits / temperature[jnp.array(draws.places)].reshape(-1, 1, 1, 1, 1)
-                for draws, logits in zip(ensemble, outputs.logits, strict=True)
-            )
-            probabilities = average([jax.nn.softmax(logits) for logits in scaled])
-            given = jnp.take_along_axis(probabilities, wanted[..., None], -1)[..., 0]
-            return given, probabilities.max(-1), probabilities.argmax(-1) == wanted
-
-        given, top, right = (jnp.moveaxis(x, 0, -1) for x in jax.lax.map(at, temperatures))
+        probabilities = average([jax.nn.softmax(logits) for logits in outputs.logits])
+        given = jnp.take_along_axis(probabilities, wanted[..., None], -1)[..., 0]
+        top, right = probabilities.max(-1), probabilities.argmax(-1) == wanted
         return Forced(given, top, right, average(outputs.attention)), past
 
     def write(position: Int[Array, ""], carry: tuple[Forced, Any]) -> tuple[Forced, Any]:
         found, past = step(position, carry[1])
         return jax.tree.map(lambda whole, x: whole.at[:, :, position].set(x), carry[0], found), past
 
-    zeros = jnp.zeros((*sentences.shape, len(temperatures)), jnp.float32)
+    zeros = jnp.zeros(sentences.shape, jnp.float32)
     attention = jnp.zeros((*sentences.shape, encoded.mask.shape[1]), jnp.float32)
     empty = Forced(zeros, zeros, zeros.astype(bool), attention)
     past = predictive.empty_past(encoded, beam, length)

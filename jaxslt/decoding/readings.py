@@ -14,21 +14,19 @@ from jaxslt.decoding.engine import ADVICE, Clips, Engine, Search
 from jaxslt.decoding.predictive import Encoded
 from jaxslt.decoding.search import IMPOSSIBLE
 
-Temperatures = Float[np.ndarray, "temperatures members"]
-
 
 class Reading(NamedTuple):
     """A sentence's tokens, with its `</s>`, and what `forcing.Forced` holds for them."""
 
     tokens: list[int]
-    given: Float[np.ndarray, "tokens temperatures"]
-    top: Float[np.ndarray, "tokens temperatures"]
-    right: Bool[np.ndarray, "tokens temperatures"]
+    given: Float[np.ndarray, "tokens"]
+    top: Float[np.ndarray, "tokens"]
+    right: Bool[np.ndarray, "tokens"]
     attention: Float[np.ndarray, "tokens frames"]
 
 
 def of_search(
-    engine: Engine, clips: Clips, search: Search, count: int, temperatures: Temperatures
+    engine: Engine, clips: Clips, search: Search, count: int
 ) -> Iterator[tuple[int, list[Reading]]]:
     """Each clip's index with up to `count` finished sentences, the best first."""
     with runtime.memory_advice(ADVICE):
@@ -38,13 +36,13 @@ def of_search(
                 [_until_end(row.tolist()) for row in tokens[place][scores[place] > IMPOSSIBLE / 10]]
                 for place in range(len(indices))
             ]
-            found = _read(engine, encoded, sentences, tokens.shape[1:], temperatures)
+            found = _read(engine, encoded, sentences, tokens.shape[1:])
             yield from zip(indices, found, strict=True)
             del encoded  # Frees it before the next batch is encoded.
 
 
 def of_references(
-    engine: Engine, clips: Clips, references: Sequence[list[int]], temperatures: Temperatures
+    engine: Engine, clips: Clips, references: Sequence[list[int]]
 ) -> Iterator[tuple[int, Reading]]:
     length = max(engine.max_length, *(len(ids) + 1 for ids in references))
     with runtime.memory_advice(ADVICE):
@@ -52,7 +50,7 @@ def of_references(
         beam = max(engine.options.beam, -(-length // engine.max_length))
         for indices, encoded in engine.encode(clips, beam):
             sentences = [[[*references[index], EOS]] for index in indices]
-            found = _read(engine, encoded, sentences, (1, length), temperatures)
+            found = _read(engine, encoded, sentences, (1, length))
             yield from zip(indices, (reading for (reading,) in found), strict=True)
             del encoded
 
@@ -66,7 +64,6 @@ def _read(
     encoded: Encoded,
     sentences: list[list[list[int]]],
     shape: tuple[int, ...],
-    temperatures: Temperatures,
 ) -> list[list[Reading]]:
     """`sentences` has a few for each clip, and `shape` the most sentences and tokens."""
     padded = np.full((len(encoded.mask), *shape), PAD, np.int32)
@@ -74,7 +71,7 @@ def _read(
         for beam, tokens in enumerate(of_clip):
             padded[row, beam, : len(tokens)] = tokens
     longest = np.int32(max(len(tokens) for of_clip in sentences for tokens in of_clip))
-    forced = forcing.force(engine.ensemble, encoded, padded, longest, np.float32(temperatures))
+    forced = forcing.force(engine.ensemble, encoded, padded, longest)
     *numbers, attention = jax.device_get(forced)
     frames = np.asarray(encoded.mask).sum(1)
 

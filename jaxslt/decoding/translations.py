@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.decoding.readings import Reading
+from jaxslt.metrics import calibration
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,12 +43,15 @@ def sentence_confidence(probabilities: Float[np.ndarray, "tokens"]) -> float:
 
 
 def translation(
-    readings: Sequence[Reading], vocabulary: Vocabulary, min_confidence: float
+    readings: Sequence[Reading],
+    vocabulary: Vocabulary,
+    curves: Sequence[calibration.Curve | None],
+    min_confidence: float,
 ) -> Translation:
-    """From a clip's readings at one temperature, the best first."""
+    """From a clip's readings, the best first, and each member's calibration."""
     distinct: dict[str, Translation] = {}  # Other subwords can spell the same sentence.
     for reading in readings:
-        given = reading.given[:, 0]
+        given = calibration.follow(curves, reading.given)
         spelt = vocabulary.words(reading.tokens)
         words = tuple(Word(text, float(given[places].prod())) for text, places in spelt)
         text = vocabulary.decode(reading.tokens)

@@ -9,6 +9,8 @@ from jaxtyping import Bool, Float
 from jaxslt.metrics.scores import Scorer
 
 BINS = 15
+Curve = tuple[tuple[float, float], ...]
+_POINTS, _TOKENS_A_POINT = 16, 50  # The most points of a curve, and the least behind each.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +38,28 @@ def reliability(
         Bin(int(inside.sum()), float(confidences[inside].mean()), float(right[inside].mean()))
         for inside in (places == place for place in np.unique(places))
     ]
+
+
+def fit(probabilities: Float[np.ndarray, "tokens"], right: Bool[np.ndarray, "tokens"]) -> Curve:
+    """How often tokens of each probability are right: isotonic regression over equal groups.
+
+    A temperature would not do, since label smoothing lowers the likeliest tokens alone.
+    """
+    from scipy.optimize import isotonic_regression  # Slow to import, and only needed here.
+
+    count = max(1, min(_POINTS, len(right) // _TOKENS_A_POINT))
+    groups = np.array_split(np.argsort(probabilities, kind="stable"), count)
+    accuracies = isotonic_regression([right[group].mean() for group in groups]).x
+    points = np.column_stack([[probabilities[group].mean() for group in groups], accuracies])
+    return ((0.0, 0.0), *((x, y) for x, y in points.round(4).tolist()), (1.0, 1.0))
+
+
+def follow(
+    curves: Sequence[Curve | None], probabilities: Float[np.ndarray, "tokens"]
+) -> Float[np.ndarray, "tokens"]:
+    """The mean of the curves' values. None leaves a probability as it is."""
+    values = [np.interp(probabilities, *np.transpose(c)) if c else probabilities for c in curves]
+    return np.mean(values, 0)
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:

@@ -16,13 +16,13 @@ def pictures(session: Session, corpus: Corpus, search: Search, count: int) -> li
     every, vocabulary, inputs = session.clips(corpus), session.card.vocabulary, session.card.inputs
     chosen = np.unique(np.arange(count) * len(corpus.clips) // max(count, 1)).tolist()
     clips = Clips([every.lengths[index] for index in chosen], lambda at: every.read(chosen[at]))
-    found = dict(readings.of_search(session.engine, clips, search, 1, session.temperatures[None]))
+    found = dict(readings.of_search(session.engine, clips, search, 1))
     shown = []
     for at, index in enumerate(chosen):
         clip, (reading,) = corpus.clips[index], found[at]
         if not (spelt := vocabulary.words(reading.tokens)):
             continue
-        result = translation([reading], vocabulary, 0)
+        result = translation([reading], vocabulary, session.curves, 0)
         image = plots.attention(
             [f"{word.text}  {word.confidence:.2f}" for word in result.words],
             np.stack([reading.attention[places].mean(0) for _, places in spelt]),

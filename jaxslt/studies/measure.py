@@ -173,8 +173,7 @@ class _Variant:
 
         def answer() -> Json:
             calibrated = confidence.calibrate(Session([model]), self.corpora["dev"])
-            _, found = confidence.assess(Session([calibrated]), self.corpora["test"], search)
-            return {"temperature": calibrated.card.temperature, **found}
+            return confidence.assess(Session([calibrated]), self.corpora["test"], search)[1]
 
         return self._remembered([model], [search, "confidence"], answer)
 

@@ -87,20 +87,17 @@ def test_an_ensemble_of_unlike_members_within_any_memory(memory, at_once):
     np.testing.assert_allclose(found, looped_log_probs(models, MODES["sampled"]), atol=1e-4)
 
 
-def test_forcing_averages_each_draws_probabilities_at_its_members_temperature():
+def test_forcing_averages_each_draws_probabilities():
     models = [random_model(1, **SMOOTH), random_model(2, weights="ordinary", activation="silu")]
     models.append(random_model(3, **SMOOTH))
-    temperatures = np.float32([[1, 1, 1], [0.5, 2, 3]])
     ensemble = draws.prepare(models, MODES["sampled"], 2**30)
     encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
-    forced = forcing.force(ensemble, encoded, TOKENS[..., 1:], 3, temperatures)
-    logits = looped_logits(models, MODES["sampled"])[..., :3, :]
-    for column, row in enumerate(temperatures):
-        mean = jax.nn.softmax(logits / row.repeat(3).reshape(-1, 1, 1, 1, 1)).mean(0)
-        given = np.take_along_axis(mean, TOKENS[..., 1:, None], -1)[..., 0]
-        np.testing.assert_allclose(forced.given[..., column], given, atol=1e-5)
-        np.testing.assert_allclose(forced.top[..., column], mean.max(-1), atol=1e-5)
-        np.testing.assert_array_equal(forced.right[..., column], mean.argmax(-1) == TOKENS[..., 1:])
+    forced = forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
+    mean = jax.nn.softmax(looped_logits(models, MODES["sampled"])[..., :3, :]).mean(0)
+    given = np.take_along_axis(mean, TOKENS[..., 1:, None], -1)[..., 0]
+    np.testing.assert_allclose(forced.given, given, atol=1e-5)
+    np.testing.assert_allclose(forced.top, mean.max(-1), atol=1e-5)
+    np.testing.assert_array_equal(forced.right, mean.argmax(-1) == TOKENS[..., 1:])
     np.testing.assert_allclose(forced.attention.sum(-1), 1, atol=1e-5)
     assert not forced.attention[1, ..., 4:].any() and forced.attention[0].all()
 

@@ -93,9 +93,9 @@ def test_stored_samples_still_translate(name):
     assert found == [sentence for sentence, _ in clips]
 
 
-def test_the_stored_model_keeps_its_temperature():
-    assert runs.load_model(FORMATS / "model-1.safetensors").card.temperature is None
-    assert 0.25 <= runs.load_model(FORMATS / "model-2.safetensors").card.temperature <= 4
+def test_the_stored_model_keeps_its_calibration():
+    assert runs.load_model(FORMATS / "model-1.safetensors").card.calibration is None
+    assert len(runs.load_model(FORMATS / "model-2.safetensors").card.calibration) > 2
 
 
 @pytest.mark.parametrize("name", ["run-1", "run-2"])
