@@ -3,3 +3,5 @@ base: gloss2text
 model:
   weights: ordinary
   activation: relu
+decode:
+  alpha: 1.7

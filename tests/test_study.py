@@ -39,7 +39,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
 
     cli("calibrate", out / "runs/ours/seed2", "--out", tmp_path / "model")
     alone = cli("evaluate", tmp_path / "model", "--split", "test", "--confidence", "--json").out
-    assert json.loads(alone)["confidence"].items() < ours["confidence"][1].items()
+    assert json.loads(alone)["confidence"] == ours["confidence"][1]
     assert "| ours, calibrated | 0." in (out / "tables.md").read_text()
 
     monkeypatch.delattr(confidence, "assess")
