@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from jaxslt.config.schema import Columns
-from jaxslt.data.manifests import read_manifest
+from jaxslt.data.formats.manifests import read_manifest
 
 
 def measure(*arguments: object) -> dict[str, float]:

@@ -18,15 +18,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxslt import allocator, runtime
+from jaxslt.backend import allocator, runtime
 from jaxslt.config import loading
 from jaxslt.data.batching import Batch, pad_sentences
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.decoding.engine import Clips
-from jaxslt.model import Card, Model, initial_variables
+from jaxslt.inference.engine import Clips
+from jaxslt.inference.translator import Session
+from jaxslt.model.card import Card, Model, initial_variables
 from jaxslt.training import step
-from jaxslt.translator import Session
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
 WORKLOADS: dict[str, dict[str, Any]] = {

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from jaxslt.errors import JaxsltError
 
 if TYPE_CHECKING:
-    from jaxslt.decoding.translations import Translation, Word
-    from jaxslt.nn.layers import LWTA, GaussianDense, weight_kl
-    from jaxslt.nn.noise import Noise
-    from jaxslt.translator import Translator
+    from jaxslt.inference.translations import Translation, Word
+    from jaxslt.inference.translator import Translator
+    from jaxslt.model.layers import LWTA, GaussianDense, weight_kl
+    from jaxslt.model.noise import Noise
 
 __all__ = [
     "LWTA",
@@ -27,13 +27,13 @@ __all__ = [
 
 # Imported on first use, so that `jaxslt --help` does not wait for JAX.
 _HOMES = {
-    "GaussianDense": "jaxslt.nn.layers",
-    "LWTA": "jaxslt.nn.layers",
-    "weight_kl": "jaxslt.nn.layers",
-    "Noise": "jaxslt.nn.noise",
-    "Translator": "jaxslt.translator",
-    "Translation": "jaxslt.decoding.translations",
-    "Word": "jaxslt.decoding.translations",
+    "GaussianDense": "jaxslt.model.layers",
+    "LWTA": "jaxslt.model.layers",
+    "weight_kl": "jaxslt.model.layers",
+    "Noise": "jaxslt.model.noise",
+    "Translator": "jaxslt.inference.translator",
+    "Translation": "jaxslt.inference.translations",
+    "Word": "jaxslt.inference.translations",
 }
 
 

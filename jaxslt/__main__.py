@@ -4,7 +4,7 @@ import gc
 import io
 import sys
 
-from jaxslt.allocator import restart_tuned
+from jaxslt.backend.allocator import restart_tuned
 
 
 def run(*command: str) -> None:

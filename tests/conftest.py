@@ -11,7 +11,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import hypothesis
 import pytest
 
-from jaxslt import runtime
+from jaxslt.backend import runtime
 from jaxslt.cli import main
 from jaxslt.config.loading import load
 from jaxslt.training.loop import train

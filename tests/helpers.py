@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
-from jaxslt.model import Card, Model, flatten, initial_variables
+from jaxslt.model.card import Card, Model, flatten, initial_variables
 from jaxslt.storage import checkpoints
 
 WIDTH = 6

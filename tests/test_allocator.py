@@ -7,7 +7,7 @@ import pytest
 # Leaves 2,000 small holes and a large one, and reports what the next blocks of each size reuse.
 PROGRAM = """
 import ctypes, sys
-from jaxslt import allocator
+from jaxslt.backend import allocator
 allocator.restart_tuned()
 libc = ctypes.CDLL(None)
 libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]

@@ -10,15 +10,15 @@ import pytest
 from msgspec.structs import replace
 
 import jaxslt
-from jaxslt import evaluation
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.decoding import predictive
-from jaxslt.decoding.engine import Search
-from jaxslt.model import Model
+from jaxslt.evaluation import splits
+from jaxslt.inference import predictive
+from jaxslt.inference.engine import Search
+from jaxslt.inference.translator import Session
+from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
-from jaxslt.translator import Session
 
 ROOT = Path(__file__).parents[1]
 
@@ -82,7 +82,7 @@ def test_members_that_do_not_fit_are_refused_with_the_cause(run):
 def test_tuning_encodes_once_and_applies_devs_choice_to_test(cli, run, monkeypatch):
     calls, encode = [], predictive.encode
     monkeypatch.setattr(predictive, "encode", lambda *a: calls.append(1) or encode(*a))
-    monkeypatch.setattr(evaluation, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
+    monkeypatch.setattr(splits, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
     tuned = json.loads(cli("evaluate", run, "--tune", "--json").out)
     assert len(calls) == 2  # One batch of dev, and one of test.
     best = max(tuned["tuning"], key=lambda row: row["dev_bleu4"])

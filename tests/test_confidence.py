@@ -10,15 +10,14 @@ import pytest
 from msgspec.structs import replace
 
 import jaxslt
-from jaxslt import confidence, evaluation
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.decoding.readings import Reading
-from jaxslt.decoding.translations import translation
-from jaxslt.metrics import calibration
-from jaxslt.metrics.scores import Scorer
+from jaxslt.evaluation import calibration, confidence, splits
+from jaxslt.evaluation.scores import Scorer
+from jaxslt.inference.readings import Reading
+from jaxslt.inference.translations import translation
+from jaxslt.inference.translator import Session
 from jaxslt.reports import plots
 from jaxslt.storage.runs import load_model
-from jaxslt.translator import Session
 
 LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")
 
@@ -87,7 +86,7 @@ def test_calibration_mends_a_timid_model(trained):
     layer = timid.variables["params"]["decoder"]["logits"]
     layer.update(kernel=0.2 * layer["kernel"], bias=0.2 * layer["bias"])
     session = Session([timid], weights="mean")
-    train = evaluation.load_split(session, "train")
+    train = splits.load_split(session, "train")
     session = Session([confidence.calibrate(session, train)], weights="mean")
     _, found = confidence.assess(session, train, session.search)
     assert found["calibrated"].calibration_error < found["plain"].calibration_error / 2
@@ -150,7 +149,7 @@ def test_bad_options(cli, config, trained, arguments, message):
 
 def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained):
     session = Session([load_model(trained)])
-    train = evaluation.load_split(session, "train")
+    train = splits.load_split(session, "train")
     real, noise = (
         [clips.read(index) for index in range(30)]
         for clips in (session.clips(train), confidence.noise_like(session, train))
@@ -164,7 +163,7 @@ def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained
 
 def test_a_reference_may_be_longer_than_any_translation(trained):
     session = Session([load_model(trained)])
-    dev = evaluation.load_split(session, "dev")
+    dev = splits.load_split(session, "dev")
     dev.clips[0] = replace(dev.clips[0], text="rain hail " * 10)
     _, found = confidence.assess(session, dev, session.search)
     tokens = sum(len(clip.text.split()) + 1 for clip in dev.clips)

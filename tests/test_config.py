@@ -9,7 +9,7 @@ from jaxslt.config import loading
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model import Card, expected_shapes
+from jaxslt.model.card import Card, expected_shapes
 
 SIGNJOEY = Path(__file__).parent / "samples" / "torch" / "config.yaml"
 

@@ -4,8 +4,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from jaxslt.metrics.diagnosis import Part, diagnose
-from jaxslt.metrics.scores import Scorer
+from jaxslt.evaluation.diagnosis import Part, diagnose
+from jaxslt.evaluation.scores import Scorer
 from jaxslt.storage import model_file, runs
 
 REFERENCES = ["a b c d", "e f g h", "i j k l", "m n o p"]

@@ -8,16 +8,18 @@ import tarfile
 
 import pytest
 
-from jaxslt import JaxsltError, compression
+from jaxslt import JaxsltError
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus, video
+from jaxslt.data import corpus
 from jaxslt.data.clips import Location
-from jaxslt.data.sentences import read_sentences
-from jaxslt.data.signals import read_signal
-from jaxslt.decoding.engine import Search
-from jaxslt.importing import import_checkpoint, our_name
-from jaxslt.metrics.scores import Scorer
-from jaxslt.translator import Session
+from jaxslt.data.formats.readers import read_signal
+from jaxslt.data.formats.sentences import read_sentences
+from jaxslt.data.poses import video
+from jaxslt.evaluation.scores import Scorer
+from jaxslt.inference.engine import Search
+from jaxslt.inference.translator import Session
+from jaxslt.signjoey.checkpoints import import_checkpoint, our_name
+from jaxslt.storage import compression
 from tests.helpers import CONFIG
 
 SIZES = {"train": 7096, "dev": 519, "test": 642}

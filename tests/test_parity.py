@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
 
-from jaxslt import elbo
 from jaxslt.config.schema import Config, KLConfig, ModelConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, PAD, SPECIALS, Vocabulary
-from jaxslt.decoding.engine import Search
-from jaxslt.importing import convert, our_name
-from jaxslt.model import Card, Model, flatten
-from jaxslt.nn.noise import Noise
-from jaxslt.nn.transformer import Mode, Transformer
-from jaxslt.translator import Session
+from jaxslt.inference.engine import Search
+from jaxslt.inference.translator import Session
+from jaxslt.model import loss as elbo
+from jaxslt.model.card import Card, Model, flatten
+from jaxslt.model.noise import Noise
+from jaxslt.model.transformer import Mode, Transformer
+from jaxslt.signjoey.checkpoints import convert, our_name
 
 pytestmark = pytest.mark.accelerator
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from jaxslt.metrics.scores import Scorer, fitting_tokenizer, rouge_l
+from jaxslt.evaluation.scores import Scorer, fitting_tokenizer, rouge_l
 
 REFERENCES = ["a|es regnet am tag im norden .", "b|die sonne scheint im süden .", "c|wind ."]
 HYPOTHESES = ["a|es regnet am tag im süden .", "b|die sonne scheint .", "c|"]

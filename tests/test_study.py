@@ -5,7 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from jaxslt import JaxsltError, confidence, evaluation
+from jaxslt import JaxsltError
+from jaxslt.evaluation import confidence, splits
 from jaxslt.studies import report
 from jaxslt.studies.plan import load_plan
 
@@ -43,7 +44,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     assert "| ours, calibrated | 0." in (out / "tables.md").read_text()
 
     monkeypatch.delattr(confidence, "assess")
-    monkeypatch.delattr(evaluation, "evaluate")  # Nothing is measured twice.
+    monkeypatch.delattr(splits, "evaluate")  # Nothing is measured twice.
     before = (out / "report.html").read_bytes()
     cli("study", plan, "--out", out)
     assert (out / "report.html").read_bytes() == before

@@ -27,8 +27,8 @@ def score(
     json: o.Json = False,
 ) -> None:
     """Score a file of translations."""
-    from jaxslt.data.sentences import align, read_references, read_sentences
-    from jaxslt.metrics.scores import Scorer
+    from jaxslt.data.formats.sentences import align, read_references, read_sentences
+    from jaxslt.evaluation.scores import Scorer
 
     wanted = read_references([references], o.data_config(None, None))
     scorer = Scorer(wanted.texts, tokenizer, lowercase)
@@ -80,9 +80,9 @@ def compare(
         choices = "--split dev|test" if models else "--references FILE"
         raise JaxsltError(f"Say what to compare on: either {choices} or --data MANIFEST.")
 
-    from jaxslt.data.sentences import Sentences, align, read_references, read_sentences
-    from jaxslt.metrics.scores import Scorer
-    from jaxslt.metrics.significance import RESAMPLES, paired_bootstrap
+    from jaxslt.data.formats.sentences import Sentences, align, read_references, read_sentences
+    from jaxslt.evaluation.scores import Scorer
+    from jaxslt.evaluation.significance import RESAMPLES, paired_bootstrap
 
     outputs: dict[Path, Sentences] = {p: read_sentences(p) for p in systems if p not in models}
     known = (
@@ -91,7 +91,7 @@ def compare(
         else [read_references(data or [Path(str(references))], o.data_config(root, column))]
     )
     for path in dict.fromkeys(models):
-        from jaxslt.evaluation import load_split
+        from jaxslt.evaluation.splits import load_split
 
         session = o.open_session([path], arguments)
         if data:

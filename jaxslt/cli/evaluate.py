@@ -12,7 +12,7 @@ from jaxslt.progress import say
 
 if TYPE_CHECKING:
     from jaxslt.data.corpus import Corpus
-    from jaxslt.translator import Session
+    from jaxslt.inference.translator import Session
 
 _SYNTHETIC = "This model was trained on synthetic data."
 
@@ -103,20 +103,21 @@ def evaluate(
 
     import msgspec
 
-    from jaxslt import evaluation, files
-    from jaxslt.confidence import assess
-    from jaxslt.data.sentences import format_lines
+    from jaxslt import files
+    from jaxslt.data.formats.sentences import format_lines
+    from jaxslt.evaluation import splits
+    from jaxslt.evaluation.confidence import assess
 
     def corpus_of(paths: list[Path] | None, name: str) -> "Corpus":
         if paths:
             return load_data(session, paths, root, column, references=True)
-        return evaluation.load_split(session, name)
+        return splits.load_split(session, name)
 
     corpus, search = corpus_of(data, split or "test"), session.search
     training = _training_sentences(session, train_data, column) if diagnose else None
     extra: dict[str, Any] = {}
     if tune:
-        tried = evaluation.tune(session, corpus_of(tune_data, "dev"))
+        tried = splits.tune(session, corpus_of(tune_data, "dev"))
         search = next(iter(tried))
         extra["tuning"] = [dataclasses.asdict(each) | {"dev_bleu4": tried[each]} for each in tried]
         say(f"Best on dev: beam {search.beam}, alpha {search.alpha:g}, BLEU-4 {tried[search]:.2f}.")
@@ -126,12 +127,12 @@ def evaluate(
     else:
         (hypotheses,) = session.translate_each(session.clips(corpus), [search])
     if diagnose:
-        extra["diagnosis"] = evaluation.diagnose(session.card, corpus, hypotheses, training)
+        extra["diagnosis"] = splits.diagnose(session.card, corpus, hypotheses, training)
     if output:
         files.write(output, format_lines((clip.id for clip in corpus.clips), hypotheses))
     decoding = msgspec.structs.asdict(session.options) | dataclasses.asdict(search)
     decoding["max_length"] = session.engine.max_length
-    scores = dataclasses.asdict(evaluation.scorer_for(session.card, corpus)(hypotheses))
+    scores = dataclasses.asdict(splits.scorer_for(session.card, corpus)(hypotheses))
     result = (
         scores | {"clips": len(corpus.clips), "decoding": decoding} | msgspec.to_builtins(extra)
     )
@@ -146,7 +147,7 @@ def evaluate(
 def _training_sentences(
     session: "Session", given: Path | None, column: list[str] | None
 ) -> list[str] | None:
-    from jaxslt.data.sentences import read_references
+    from jaxslt.data.formats.sentences import read_references
 
     if given:
         return read_references([given], o.data_config(None, column)).texts
@@ -169,7 +170,7 @@ def _print(result: dict[str, Any]) -> None:
 
 
 def _page(session: "Session", corpus: "Corpus", result: dict[str, Any], clips: int) -> str:
-    from jaxslt.decoding.engine import Search
+    from jaxslt.inference.engine import Search
     from jaxslt.reports import attention, evaluation
 
     search = Search(result["decoding"]["beam"], result["decoding"]["alpha"])

@@ -34,13 +34,13 @@ def calibrate(
     o.require_new_file(out, model, *data or ())
     session = o.open_session([model], {})
 
-    from jaxslt import confidence, evaluation
+    from jaxslt.evaluation import confidence, splits
     from jaxslt.storage import model_file
 
     if data:
         corpus = load_data(session, data, root, column, references=True)
     else:
-        corpus = evaluation.load_split(session, "dev")
+        corpus = splits.load_split(session, "dev")
     model_file.save(confidence.calibrate(session, corpus), out)
     say(f"Wrote {out}, calibrated on {len(corpus.clips):,} clips.")
 
@@ -62,8 +62,7 @@ def compress(
         raise JaxsltError("The paper's rule has no extra bits. Drop --rule or --extra-bits.")
     o.require_new_file(out, model)
 
-    from jaxslt import compression
-    from jaxslt.storage import model_file, runs
+    from jaxslt.storage import compression, model_file, runs
 
     loaded = runs.load_model(model)
     paper = compression.account(loaded)
@@ -101,7 +100,7 @@ def import_(
     ] = None,
 ) -> None:
     """Convert a checkpoint of SignJoey or the paper's authors."""
-    from jaxslt.importing import import_checkpoint
+    from jaxslt.signjoey.checkpoints import import_checkpoint
     from jaxslt.storage import model_file
 
     o.require_new_file(out, checkpoint, config, vocab, gloss_vocab or vocab)

@@ -11,7 +11,7 @@ from jaxslt.errors import JaxsltError
 
 if TYPE_CHECKING:
     from jaxslt.config.schema import DataConfig
-    from jaxslt.translator import Session
+    from jaxslt.inference.translator import Session
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -67,9 +67,9 @@ _DECODING = (
 
 def open_session(paths: Sequence[Path], arguments: dict[str, Any]) -> "Session":
     """The models, with the decoding options among a command's `arguments`."""
-    from jaxslt import runtime
+    from jaxslt.backend import runtime
+    from jaxslt.inference.translator import Session
     from jaxslt.storage.runs import load_model
-    from jaxslt.translator import Session
 
     runtime.configure()
     options = {name: arguments.get(name) for name in _DECODING}

@@ -25,7 +25,7 @@ def study(
 
     loaded = load_plan(plan, overrides or ())
 
-    from jaxslt import runtime
+    from jaxslt.backend import runtime
     from jaxslt.reports.formats import markdown_table
     from jaxslt.studies import measure, report, tables
 

@@ -54,7 +54,7 @@ def train(
 
     loaded = load(config, overrides or ())
 
-    from jaxslt import runtime
+    from jaxslt.backend import runtime
     from jaxslt.training import loop
 
     runtime.configure()
@@ -70,13 +70,13 @@ def demo(out: Run = Path("runs/demo")) -> None:
     """Train on a generated corpus and show translations."""
     train("demo", out)
 
-    from jaxslt import evaluation
+    from jaxslt.evaluation import splits
+    from jaxslt.inference.translator import Session
     from jaxslt.storage.runs import load_model
-    from jaxslt.translator import Session
 
     session = Session([load_model(out)])
-    test = evaluation.load_split(session, "test")
-    result = evaluation.evaluate(session, test)
+    test = splits.load_split(session, "test")
+    result = splits.evaluate(session, test)
     print("Held-out clips of the synthetic corpus:")
     for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
         print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")

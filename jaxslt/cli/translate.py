@@ -14,7 +14,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 
 if TYPE_CHECKING:
-    from jaxslt.decoding.translations import Translation
+    from jaxslt.inference.translations import Translation
 
 DOUBTFUL = 0.5  # Below this, the model itself expects another word.
 
@@ -63,7 +63,7 @@ def translate(
     session = o.open_session(models, arguments)
 
     from jaxslt import files
-    from jaxslt.data.sentences import format_lines
+    from jaxslt.data.formats.sentences import format_lines
 
     if data:
         corpus = load_data(session, data, root, column, references=False)

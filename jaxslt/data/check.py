@@ -9,7 +9,7 @@ from jaxslt.config.schema import SPLITS, Config
 from jaxslt.data import corpus as corpora
 from jaxslt.data import published, vocabulary
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.video import NoEstimator
+from jaxslt.data.poses.video import NoEstimator
 from jaxslt.errors import JaxsltError, listing
 
 

@@ -16,11 +16,12 @@ from msgspec.structs import replace
 
 from jaxslt import files, progress
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import bundles, limits, store
+from jaxslt.data import limits, store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Location, Signal
-from jaxslt.data.manifests import read_manifest
-from jaxslt.data.signals import read_signal
-from jaxslt.data.video import NoEstimator
+from jaxslt.data.formats import datasets
+from jaxslt.data.formats.manifests import read_manifest
+from jaxslt.data.formats.readers import read_signal
+from jaxslt.data.poses.video import NoEstimator
 from jaxslt.errors import JaxsltError, listing
 
 
@@ -82,7 +83,7 @@ def load(paths: str | Sequence[str], config: DataConfig) -> Corpus:
 
 def of_locations(name: str, rows: Sequence[tuple[Clip, Location]], pose: PoseConfig) -> Corpus:
     """Clips that are read where they lie, each time."""
-    entries: bundles.Entries = [(clip, partial(read_signal, at, pose)) for clip, at in rows]
+    entries: datasets.Entries = [(clip, partial(read_signal, at, pose)) for clip, at in rows]
     return _survey(name, entries, None)
 
 
@@ -101,11 +102,11 @@ def _digest(content: bytes | memoryview) -> str:
 
 
 def _load(path: Path, config: DataConfig) -> Corpus:
-    if bundles.is_bundle(path):
+    if datasets.is_bundle(path):
         if config.source == "gloss":
-            return of_glosses(str(path), [clip for clip, _ in bundles.read_bundle(path)])
-        stamp = _stamp(bundles.bundle_files(path), None)
-        return _stored(path, None, stamp, lambda: bundles.read_bundle(path))
+            return of_glosses(str(path), [clip for clip, _ in datasets.read_bundle(path)])
+        stamp = _stamp(datasets.bundle_files(path), None)
+        return _stored(path, None, stamp, lambda: datasets.read_bundle(path))
     rows = read_manifest(path, Path(config.root) if config.root else None, config.columns)
     if config.source == "gloss":
         return of_glosses(str(path), [clip for clip, _ in rows])
@@ -113,7 +114,7 @@ def _load(path: Path, config: DataConfig) -> Corpus:
         return of_locations(str(path), rows, config.pose)
     where = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
     stamp = _stamp(list(dict.fromkeys(at.path for _, at in rows)), where)
-    entries: bundles.Entries = [(clip, partial(read_signal, at, config.pose)) for clip, at in rows]
+    entries: datasets.Entries = [(clip, partial(read_signal, at, config.pose)) for clip, at in rows]
     return _stored(path, (config.pose, config.root, config.columns), stamp, lambda: entries)
 
 
@@ -136,7 +137,7 @@ class _Unfit(Exception):
 
 
 def _stored(
-    source: Path, options: object, stamp: str, entries: Callable[[], bundles.Entries]
+    source: Path, options: object, stamp: str, entries: Callable[[], datasets.Entries]
 ) -> Corpus:
     """The source's store, which is made first if it is absent or out of date."""
     name = _digest(os.fsencode(source.resolve()) + msgspec.json.encode(options))
@@ -168,7 +169,7 @@ def of_store(name: str, opened: store.Store) -> Corpus:
     )
 
 
-def _survey(name: str, entries: bundles.Entries, sink: BinaryIO | None) -> Corpus:
+def _survey(name: str, entries: datasets.Entries, sink: BinaryIO | None) -> Corpus:
     """Reads every clip once, to measure and check it, and copies it to `sink` if there is one."""
     clips, problems = [], []
     shapes: dict[tuple[Kind, int], list[str]] = collections.defaultdict(list)

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from jaxslt import files, progress
 from jaxslt.config.schema import Columns
-from jaxslt.data import poses, video
 from jaxslt.data.clips import Clip, Location
-from jaxslt.data.manifests import read_manifest
-from jaxslt.data.signals import frames_of
+from jaxslt.data.formats import poses
+from jaxslt.data.formats.manifests import read_manifest
+from jaxslt.data.formats.readers import frames_of
+from jaxslt.data.poses import video
 from jaxslt.errors import JaxsltError, listing
 
 Rows = list[tuple[Clip, Location]]

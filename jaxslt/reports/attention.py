@@ -3,12 +3,12 @@
 import numpy as np
 
 from jaxslt.data.corpus import Corpus
-from jaxslt.decoding import readings
-from jaxslt.decoding.engine import Clips, Search
-from jaxslt.decoding.translations import translation
+from jaxslt.inference import readings
+from jaxslt.inference.engine import Clips, Search
+from jaxslt.inference.translations import translation
+from jaxslt.inference.translator import Session
 from jaxslt.reports import plots
 from jaxslt.reports.formats import Picture
-from jaxslt.translator import Session
 
 
 def pictures(session: Session, corpus: Corpus, search: Search, count: int) -> list[Picture]:

@@ -17,7 +17,7 @@ import numpy as np
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError
-from jaxslt.model import flatten
+from jaxslt.model.card import flatten
 from jaxslt.storage.model_file import require_version
 
 VERSION = 1

@@ -17,7 +17,7 @@ from flax.traverse_util import unflatten_dict
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.model import Card, Model
+from jaxslt.model.card import Card, Model
 
 VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.
 

@@ -13,7 +13,7 @@ import msgspec
 from jaxslt import files, progress
 from jaxslt.config.loading import to_yaml
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.model import Card, Model
+from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
 
 VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.

@@ -11,19 +11,20 @@ from typing import Any
 import jax
 import msgspec
 
-from jaxslt import compression, confidence, evaluation, files
+from jaxslt import files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
-from jaxslt.decoding.engine import Search
 from jaxslt.errors import JaxsltError
-from jaxslt.model import Model
+from jaxslt.evaluation import confidence, splits
+from jaxslt.inference.engine import Search
+from jaxslt.inference.translator import Session
+from jaxslt.model.card import Model
 from jaxslt.progress import say
-from jaxslt.storage import runs
+from jaxslt.storage import compression, runs
 from jaxslt.studies.plan import Plan, Settings
 from jaxslt.studies.tables import summary
 from jaxslt.training import loop, setup, step
 from jaxslt.training.tracking import read_log
-from jaxslt.translator import Session
 
 VERSION = 1
 SPLITS = ("dev", "test")
@@ -64,7 +65,7 @@ class _Variant:
         self.first = next(iter(self.models.values()))
         self.config: Config = self.first.card.config
         session = Session([self.first], deterministic=True)
-        self.corpora: dict[str, Corpus] = {s: evaluation.load_split(session, s) for s in SPLITS}
+        self.corpora: dict[str, Corpus] = {s: splits.load_split(session, s) for s in SPLITS}
 
     def measure(self) -> Json:
         searches = {seed: self._search(model) for seed, model in self.models.items()}
@@ -125,13 +126,13 @@ class _Variant:
             return Search(self.config.decode.beam, self.config.decode.alpha)
 
         def best() -> Search:
-            return next(iter(evaluation.tune(Session([model]), self.corpora["dev"])))
+            return next(iter(splits.tune(Session([model]), self.corpora["dev"])))
 
         return Search(**self._remembered([model], "tune", best))
 
     def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
         def answer() -> Json:
-            result = evaluation.evaluate(Session(models, **options), self.corpora[split], search)
+            result = splits.evaluate(Session(models, **options), self.corpora[split], search)
             names = " + ".join(model.name for model in models)
             say(f"{names} {options or ''}: {split} BLEU-4 {result.scores.bleu4:.2f}.")
             return dataclasses.asdict(result.scores) | {"hypotheses": result.hypotheses}

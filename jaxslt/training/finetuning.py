@@ -10,8 +10,8 @@ from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model import Card, Variables, flatten, initial_variables
-from jaxslt.nn.layers import RHO
+from jaxslt.model.card import Card, Variables, flatten, initial_variables
+from jaxslt.model.layers import RHO
 from jaxslt.storage import runs
 
 _LEAVE_SHAPES_ALIKE = ("heads", "activation", "competitors")

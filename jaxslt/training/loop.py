@@ -18,18 +18,19 @@ import optax
 from jax.experimental import multihost_utils
 from msgspec.structs import replace
 
-from jaxslt import evaluation, runtime
+from jaxslt.backend import runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batch, Batches
-from jaxslt.elbo import Terms
 from jaxslt.errors import JaxsltError
-from jaxslt.model import Card, Model
+from jaxslt.evaluation import splits
+from jaxslt.inference.translator import Session
+from jaxslt.model.card import Card, Model
+from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say
 from jaxslt.storage import checkpoints, runs
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training import finetuning, schedule, setup, step
 from jaxslt.training.tracking import Log
-from jaxslt.translator import Session
 
 _ADVICE = "In a new run, raise train.accumulate, or lower train.batch_size or data.max_frames."
 _AGREE_EVERY = 10  # Steps between the machines' votes on whether to stop.
@@ -236,7 +237,7 @@ class _Loop:
         """Greedy dev BLEU-4 with mean weights, as in the paper."""
         session, train = Session([model], weights="mean", beam=1), self.card.config.train
         hypotheses = session.translate(session.clips(self.data.dev))
-        bleu = _agreed(evaluation.scorer_for(self.card, self.data.dev).bleu4(hypotheses))
+        bleu = _agreed(splits.scorer_for(self.card, self.data.dev).bleu4(hypotheses))
         self.progress = schedule.note_best(self.progress, bleu)
         # An extra validation at the last step must not change a run that is later extended.
         if self.progress.step % train.validate_every == 0:

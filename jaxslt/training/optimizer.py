@@ -8,7 +8,7 @@ import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxslt.config.schema import TrainConfig
-from jaxslt.nn.layers import Params
+from jaxslt.model.layers import Params
 
 _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
 

@@ -14,7 +14,7 @@ from jaxslt.data import inputs, synthetic, vocabulary
 from jaxslt.data.batching import Batches
 from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model import Card
+from jaxslt.model.card import Card
 from jaxslt.storage import runs
 from jaxslt.training import finetuning
 

@@ -11,12 +11,14 @@ import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int, UInt32
 
-from jaxslt import elbo, keys, runtime
+from jaxslt import keys
+from jaxslt.backend import runtime
 from jaxslt.config.schema import Config, KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
-from jaxslt.nn.layers import Params
-from jaxslt.nn.noise import Noise
-from jaxslt.nn.transformer import Mode, Transformer
+from jaxslt.model import loss as elbo
+from jaxslt.model.layers import Params
+from jaxslt.model.noise import Noise
+from jaxslt.model.transformer import Mode, Transformer
 from jaxslt.training import optimizer
 
 _AXIS = "devices"

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from jaxslt import JaxsltError
 from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus, sentences, vocabulary
+from jaxslt.data import corpus, vocabulary
 from jaxslt.data.clips import Location
-from jaxslt.data.signals import read_signal
-from jaxslt.importing import _read_state
+from jaxslt.data.formats import sentences
+from jaxslt.data.formats.readers import read_signal
+from jaxslt.signjoey.checkpoints import _read_state
 from jaxslt.storage import model_file
 from tests.data.test_poses import openpose_person, pose_bytes
 from tests.helpers import CONFIG

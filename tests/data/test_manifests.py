@@ -9,7 +9,7 @@ from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig
 from jaxslt.data import corpus
 from jaxslt.data.clips import Span
-from jaxslt.data.manifests import read_manifest
+from jaxslt.data.formats.manifests import read_manifest
 
 ROWS = [
     ["id", "path", "text"],

@@ -12,7 +12,7 @@ from jaxslt import JaxsltError
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data import extraction
 from jaxslt.data.clips import Location, Span
-from jaxslt.data.signals import read_signal
+from jaxslt.data.formats.readers import read_signal
 
 SIZES = {"POSE_LANDMARKS": 33, "LEFT_HAND_LANDMARKS": 21, "RIGHT_HAND_LANDMARKS": 21}
 DEFAULT = PoseConfig()

@@ -12,9 +12,10 @@ import pytest
 
 from jaxslt import JaxsltError, files
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import bundles, corpus, inputs, limits, pickles
-from jaxslt.data.manifests import locate
-from jaxslt.data.signals import read_signal
+from jaxslt.data import corpus, inputs, limits
+from jaxslt.data.formats import datasets, pickles
+from jaxslt.data.formats.manifests import locate
+from jaxslt.data.formats.readers import read_signal
 
 TORCH = Path(__file__).parents[1] / "samples" / "torch"
 VALUES = np.arange(24).reshape(4, 2, 3)
@@ -131,8 +132,8 @@ def test_feature_files_join_by_clip_name(tmp_path):
 
 def test_a_pickle_is_converted_once_and_again_when_it_or_the_store_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "cache"))
-    reads, read_bundle = [], bundles.read_bundle
-    monkeypatch.setattr(bundles, "read_bundle", lambda p: reads.append(p) or read_bundle(p))
+    reads, read_bundle = [], datasets.read_bundle
+    monkeypatch.setattr(datasets, "read_bundle", lambda p: reads.append(p) or read_bundle(p))
     path = write_pickle(tmp_path / "x.train", {"a": FLAT})
     assert load(path).fingerprint() == load(path).fingerprint()
     assert isinstance(load(path).read(0), np.memmap) and len(reads) == 1

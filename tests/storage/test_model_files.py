@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxslt import JaxsltError, Translator, compression, files
+from jaxslt import JaxsltError, Translator, files
 from jaxslt.data import corpus, store
-from jaxslt.storage import checkpoints, model_file, runs
+from jaxslt.storage import checkpoints, compression, model_file, runs
 from tests.helpers import random_clips, random_model, write_corpus
 
 FORMATS = Path(__file__).parents[1] / "samples" / "formats"

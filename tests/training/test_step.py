@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
-from jaxslt.model import flatten
+from jaxslt.model.card import flatten
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training import optimizer, schedule, step
 from tests.helpers import random_clips, random_model

@@ -1,0 +1,135 @@
+"""How JAX runs: compiler options, the compilation cache, several machines, device memory."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+from jaxslt.backend import allocator
+from jaxslt.errors import JaxsltError
+from jaxslt.files import cache_folder
+
+_DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+_COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
+_CPU_OPTIONS = {
+    # Older XLA drops optimisation barriers before it fuses; see nn.products.materialize.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+}
+
+
+def configure() -> None:
+    """Process-wide settings for our own programs. A program that imports us keeps its own."""
+    if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0":
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        with contextlib.suppress(OSError):  # Without a cache, programs are compiled each time.
+            folder = cache_folder() / "compiled"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """Those of our CPU options that this version of XLA knows."""
+    if jax.default_backend() != "cpu":
+        return {}
+    probe = jax.jit(lambda: 0).lower()
+    known = {}
+    for name, value in _CPU_OPTIONS.items():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            probe.compile({name: value})
+            known[name] = value
+    return known
+
+
+def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+    """`jax.jit` with our options, which are chosen at the first call and not at import."""
+
+    @functools.cache
+    def jitted() -> Callable[..., Any]:
+        return jax.jit(function, static_argnames=static, compiler_options=compiler_options())
+
+    return lambda *args, **kwargs: jitted()(*args, **kwargs)
+
+
+class PerShape:
+    """A `pmap` with our options, which it only takes ahead of time.
+
+    `varying` picks the arguments whose shapes change.
+    """
+
+    def __init__(self, mapped: Any, varying: Callable[..., Any]) -> None:
+        self._mapped, self._varying = mapped, varying
+        self._programs: dict[tuple[Any, ...], Any] = {}
+
+    def _key(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(x.shape for x in jax.tree.leaves(self._varying(*args)))
+
+    def prepare(self, calls: Iterable[tuple[Any, ...]]) -> None:
+        """Compiles for these arguments side by side; one compilation keeps about one core busy."""
+        # Ahead of time, `pmap` would not gather the batches of several processes.
+        if jax.process_count() > 1:
+            return
+        pool = ThreadPoolExecutor(min(_COMPILERS, os.cpu_count() or 1))
+        try:
+            jobs = {
+                self._key(args): pool.submit(self._mapped.lower(*args).compile, compiler_options())
+                for args in calls
+                if self._key(args) not in self._programs
+            }
+            self._programs |= {key: job.result() for key, job in jobs.items()}
+        finally:
+            pool.shutdown(cancel_futures=True)
+        if jobs:
+            allocator.plug_holes()
+
+    def __call__(self, *args: Any) -> Any:
+        if (key := self._key(args)) not in self._programs:
+            self.prepare([args])
+        return self._programs.get(key, self._mapped)(*args)
+
+
+def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:
+    """Joins the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
+    jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is ours to handle.
+    given = [value is not None for value in (coordinator, processes, process)]
+    if any(given) and not all(given):
+        raise JaxsltError("--coordinator, --processes and --process go together. Give all three.")
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process,
+            cluster_detection_method="deactivate" if coordinator else None,
+            coordinator_bind_address=coordinator,
+        )
+    except (ValueError, RuntimeError) as error:
+        raise JaxsltError(
+            f"Could not join the other machines ({error}). "
+            "Check --coordinator, --processes and --process."
+        ) from error
+
+
+def device_memory() -> int:
+    """Bytes of memory on this process's first device."""
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return statistics.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+@contextlib.contextmanager
+def memory_advice(remedy: str) -> Iterator[None]:
+    """Turns running out of memory into an error that says what to lower."""
+    try:
+        yield
+    except (MemoryError, jax.errors.JaxRuntimeError, ValueError) as error:
+        signs = ("resource_exhausted", "out of memory")
+        if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs):
+            raise JaxsltError(f"The device ran out of memory. {remedy}") from error
+        raise

@@ -1,1 +1,0 @@
-"""From a model and a clip to tokens: the posterior predictive, and search over it."""

@@ -1,0 +1,1 @@
+"""How good translations are: scores, significance, tuning, diagnosis and calibration."""

@@ -1,0 +1,107 @@
+"""Clips in, tokens out: batches of a few shapes, sized to fit the device's memory."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from jaxslt import progress
+from jaxslt.backend import runtime
+from jaxslt.config.schema import DecodeConfig
+from jaxslt.data.batching import pad_sources
+from jaxslt.data.inputs import Source
+from jaxslt.errors import JaxsltError
+from jaxslt.inference import draws, predictive
+from jaxslt.model.card import Model
+
+ADVICE = "Lower --batch-size (decode.batch_size), --samples or --beam."
+_FLOAT = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Clips:
+    """Prepared sources that are read when their batch is due."""
+
+    lengths: Sequence[int]
+    read: Callable[[int], Source]
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    beam: int
+    alpha: float
+
+
+def padded_length(frames: int) -> int:
+    """32, 64, 128, 192, 256, 384, ...: by the clip alone, so that its batch does not matter."""
+    power = max(32, 1 << (frames - 1).bit_length())
+    return power * 3 // 4 if power > 128 and frames <= power * 3 // 4 else power
+
+
+class Engine:
+    """An ensemble with its draws made. Most of the device's memory is left to others."""
+
+    def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
+        self.options = options
+        self.max_length = options.max_length or max(model.card.max_length for model in models)
+        memory = runtime.device_memory()
+        self._batch_memory = min(memory // 8, 2**33)
+        with runtime.memory_advice(ADVICE):
+            self.ensemble = draws.prepare(models, options, memory // 4)
+
+    def translate(self, clips: Clips, searches: Sequence[Search]) -> list[list[list[int]]]:
+        """For each search, every clip's best tokens. A clip is encoded once for all of them."""
+        results: list[list[list[int]]] = [[[]] * len(clips.lengths) for _ in searches]
+        with runtime.memory_advice(ADVICE):
+            for indices, encoded in self.encode(clips, max(search.beam for search in searches)):
+                for result, search in zip(results, searches, strict=True):
+                    best = self.search(encoded, search, indices)[0][:, 0]
+                    for index, tokens in zip(indices, best, strict=False):
+                        result[index] = tokens.tolist()
+                del encoded  # Frees it before the next batch is encoded.
+        return results
+
+    def search(
+        self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens and scores of every beam."""
+        limits = (search.beam, self.max_length, self.options.block_repeats)
+        alpha = np.float32(search.alpha)
+        tokens, scores = predictive.decode(self.ensemble, encoded, alpha, *limits)
+        best = np.asarray(scores)[: len(indices), 0]
+        if not (found := best > -1e29).all():
+            raise JaxsltError(
+                f"The model's output for clip {indices[int(found.argmin())] + 1} is not finite. "
+                "Check that its features have the scale of the training data."
+            )
+        return np.asarray(tokens), np.asarray(scores)
+
+    def encode(self, clips: Clips, beam: int) -> Iterator[tuple[list[int], predictive.Encoded]]:
+        by_length = collections.defaultdict(list)
+        for index in np.argsort(clips.lengths, kind="stable").tolist():
+            by_length[padded_length(clips.lengths[index])].append(index)
+        with progress.bar("Translating", len(clips.lengths)) as advance:
+            for frames, group in by_length.items():
+                rows, at_once = self._fit(frames, beam, len(group))
+                for start in range(0, len(group), rows):
+                    indices = group[start : start + rows]
+                    sources = [clips.read(index) for index in indices]
+                    batch = pad_sources(sources, rows, frames, sources[0])
+                    yield indices, predictive.encode(self.ensemble, *batch, at_once)
+                    advance(len(indices), "")
+
+    def _fit(self, frames: int, beam: int, clips: int) -> tuple[int, int]:
+        """How many clips make a batch, and how many draws the encoder takes at once."""
+        kept = passing = count = 0
+        for group in self.ensemble:
+            config, draws_here = group.network.config, group.members * group.samples
+            cached = 2 * config.decoder_layers * config.width * (frames + beam * self.max_length)
+            kept += _FLOAT * draws_here * (cached + beam * group.network.words)
+            inner = 3 * max(config.feed_forward, config.heads * frames) + 4 * config.width
+            passing, count = max(passing, _FLOAT * frames * inner), max(count, draws_here)
+        most = max(1, self._batch_memory // (kept + passing))
+        rows = min(1 << (most.bit_length() - 1), 1 << (clips - 1).bit_length())
+        rows = min(rows, self.options.batch_size)
+        fitting = max(1, self._batch_memory // 4 // (rows * passing))
+        return rows, count if fitting >= count else 1 << (fitting.bit_length() - 1)

@@ -1,0 +1,59 @@
+"""Teacher forcing: what the draws make of given sentences, token by token.
+
+Search averages logits, as the paper does. Here each draw's probabilities are averaged, so that
+draws which disagree lower the result.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxslt.backend import runtime
+from jaxslt.data.vocabulary import BOS
+from jaxslt.inference import predictive
+from jaxslt.inference.predictive import Encoded, Ensemble, average
+
+
+class Forced(NamedTuple):
+    """At each position, after the given tokens before it. Values at padding mean nothing."""
+
+    given: Float[Array, "*sentences length"]  # The given token's probability.
+    top: Float[Array, "*sentences length"]  # The likeliest token's.
+    right: Bool[Array, "*sentences length"]  # Whether those two are one token.
+    attention: Float[Array, "*sentences length frames"]
+
+
+def _force(
+    ensemble: Ensemble,
+    encoded: Encoded,
+    sentences: Int[Array, "batch beams length"],
+    longest: Int[Array, ""],
+) -> Forced:
+    batch, beam, length = sentences.shape
+    inputs = jnp.concatenate([jnp.full((batch, beam, 1), BOS), sentences[..., :-1]], -1)
+    parents = jnp.broadcast_to(jnp.arange(beam), (batch, beam))
+
+    def step(position: Int[Array, ""], past: predictive.Past) -> tuple[Forced, predictive.Past]:
+        outputs, past = predictive.advance(
+            ensemble, encoded, past, inputs[..., position], parents, position
+        )
+        wanted = sentences[..., position]
+        probabilities = average([jax.nn.softmax(logits) for logits in outputs.logits])
+        given = jnp.take_along_axis(probabilities, wanted[..., None], -1)[..., 0]
+        top, right = probabilities.max(-1), probabilities.argmax(-1) == wanted
+        return Forced(given, top, right, average(outputs.attention)), past
+
+    def write(position: Int[Array, ""], carry: tuple[Forced, Any]) -> tuple[Forced, Any]:
+        found, past = step(position, carry[1])
+        return jax.tree.map(lambda whole, x: whole.at[:, :, position].set(x), carry[0], found), past
+
+    zeros = jnp.zeros(sentences.shape, jnp.float32)
+    attention = jnp.zeros((*sentences.shape, encoded.mask.shape[1]), jnp.float32)
+    empty = Forced(zeros, zeros, zeros.astype(bool), attention)
+    past = predictive.empty_past(encoded, beam, length)
+    return jax.lax.fori_loop(0, longest, write, (empty, past))[0]
+
+
+force = runtime.jit(_force)

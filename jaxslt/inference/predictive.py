@@ -1,0 +1,126 @@
+"""The posterior predictive: logits averaged over samples and members, under `jit` and `vmap`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxslt.backend import runtime
+from jaxslt.inference.draws import Draws
+from jaxslt.inference.search import Beams, Hypotheses, Step, search
+from jaxslt.model.attention import Memory
+from jaxslt.model.card import Variables
+from jaxslt.model.noise import Noise
+from jaxslt.model.transformer import Context, Source
+
+Ensemble = tuple[Draws, ...]
+
+
+class Encoded(NamedTuple):
+    """For each group of draws, every decoder layer's keys and values as (members, samples, ...)."""
+
+    memories: tuple[tuple[Memory, ...], ...]
+    mask: Bool[Array, "batch frames"]
+
+
+class Outputs(NamedTuple):
+    """Of a step, for each group of draws. Attention to the clip is a mean over layers and heads."""
+
+    logits: tuple[Float[Array, "members samples batch beams words"], ...]
+    attention: tuple[Float[Array, "members samples batch beams frames"], ...]
+
+
+class Past(NamedTuple):
+    caches: tuple[tuple[Memory, ...], ...]
+    ancestors: Bool[Array, "batch beams slots"]
+
+
+def _encode(
+    ensemble: Ensemble, source: Source, lengths: Int[Array, "batch"], at_once: int
+) -> Encoded:
+    mask = jnp.arange(source.shape[1])[None] < lengths[:, None]
+
+    def memories(draws: Draws) -> tuple[Memory, ...]:
+        def one(variables: Variables, noise: Noise) -> tuple[Memory, ...]:
+            context: Any = draws.network.apply(variables, source, mask, noise, method="encode")
+            return context.memories
+
+        return draws.map(one, at_once=at_once)
+
+    return Encoded(tuple(map(memories, ensemble)), mask)
+
+
+def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float[Array, "*rest"]:
+    """Every member counts alike, however many samples it has."""
+    members = sum(len(x) for x in per_group)
+    return jnp.stack([x.sum((0, 1)) / (x.shape[1] * members) for x in per_group]).sum(0)
+
+
+def empty_past(encoded: Encoded, beam: int, max_length: int) -> Past:
+    slots = beam * max_length
+    caches = jax.tree.map(
+        lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.memories
+    )
+    return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
+
+
+def advance(
+    ensemble: Ensemble,
+    encoded: Encoded,
+    past: Past,
+    tokens: Beams,
+    parents: Beams,
+    position: Int[Array, ""],
+) -> tuple[Outputs, Past]:
+    """One more token of each beam, in every draw. Encoder sample s feeds decoder sample s."""
+    _, beam, slots = past.ancestors.shape
+    own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
+    ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
+
+    def group(draws: Draws, memories: Any, caches: Any) -> Any:
+        def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
+            arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
+            result: Any = draws.network.apply(
+                variables, method=lambda m: m.decoder.step(*arguments), mutable=["attention"]
+            )
+            (logits, cache), sown = result
+            layers = sown["attention"]["decoder"].values()
+            weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
+            return logits, weights.mean((0, 2)), cache
+
+        return draws.map(one, memories, caches)
+
+    groups = map(group, ensemble, encoded.memories, past.caches)
+    logits, attention, caches = zip(*groups, strict=True)
+    return Outputs(logits, attention), Past(caches, ancestors)
+
+
+def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Past]:
+    """The step that search calls, and its first state."""
+
+    def step(
+        past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
+    ) -> tuple[Float[Array, "batch beams words"], Past]:
+        outputs, past = advance(ensemble, encoded, past, tokens, parents, position)
+        return jax.nn.log_softmax(average(outputs.logits)), past
+
+    return step, empty_past(encoded, beam, max_length)
+
+
+def _decode(
+    ensemble: Ensemble,
+    encoded: Encoded,
+    alpha: Float[Array, ""],
+    beam: int,
+    max_length: int,
+    block_repeats: int = 0,
+) -> Hypotheses:
+    step, past = stepper(ensemble, encoded, beam, max_length)
+    limits = {"beam": beam, "max_length": max_length, "block_repeats": block_repeats}
+    return search(step, past, encoded.mask[:, 0], alpha=alpha, **limits)
+
+
+encode = runtime.jit(_encode, "at_once")
+decode = runtime.jit(_decode, "beam", "max_length", "block_repeats")

@@ -1,0 +1,80 @@
+"""A trained model: its variables, and the card that says how to use them."""
+
+import dataclasses
+import functools
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import flatten_dict
+from msgspec import Meta, Struct
+
+from jaxslt import keys
+from jaxslt.backend import runtime
+from jaxslt.config.schema import Config
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.vocabulary import Vocabulary
+from jaxslt.model.layers import RHO, Params
+from jaxslt.model.noise import Noise
+from jaxslt.model.transformer import Transformer
+
+Variables = dict[str, Params]  # "params" and "batch_stats".
+
+
+class Card(Struct, frozen=True):
+    """Everything about a model but its numbers."""
+
+    config: Config
+    vocabulary: Vocabulary
+    inputs: Inputs
+    max_length: int  # Fits every training sentence. The config's limit comes first.
+    # Points (a token's probability, its confidence), to join with straight lines.
+    calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
+
+    @property
+    def network(self) -> Transformer:
+        glosses = len(self.inputs.glosses) if self.inputs.glosses else None
+        return Transformer(self.config.model, len(self.vocabulary), glosses)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """`bits` has t for each matrix that is rounded to multiples of 2^-t."""
+
+    name: str
+    card: Card
+    variables: Variables
+    bits: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    @functools.cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return flatten(self.variables)
+
+    @property
+    def has_posterior(self) -> bool:
+        return any(name.endswith(RHO) for name in self.arrays)
+
+
+def flatten(tree: Any) -> dict[str, Any]:
+    return dict(sorted(flatten_dict(tree, sep="/").items()))
+
+
+def _initialize(network: Transformer, width: int, seed: np.ndarray) -> Variables:
+    tokens, mask = jnp.zeros((1, 1), jnp.int32), jnp.ones((1, 1), bool)
+    source = jnp.zeros((1, 1, width)) if network.glosses is None else tokens
+    return dict(network.init(keys.initial(seed), source, mask, tokens, mask, Noise()))
+
+
+_initialize_compiled = runtime.jit(_initialize, "network", "width")
+
+
+def initial_variables(card: Card) -> Variables:
+    seed = np.array(card.config.seed, np.uint32)
+    return jax.device_get(_initialize_compiled(card.network, card.inputs.width, seed))
+
+
+def expected_shapes(card: Card) -> dict[str, tuple[int, ...]]:
+    initialize = functools.partial(_initialize, card.network, card.inputs.width)
+    shapes = jax.eval_shape(initialize, np.array(0, np.uint32))
+    return {name: value.shape for name, value in flatten(shapes).items()}

@@ -1,0 +1,285 @@
+"""The pre-norm encoder-decoder. The baseline and the ablations are settings of the same modules."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, Shaped
+
+from jaxslt.backend.products import materialize
+from jaxslt.config.schema import Activation, ModelConfig
+from jaxslt.model.attention import Attention, Memory, dense
+from jaxslt.model.layers import LWTA, Dropout, MaskedBatchNorm, parameter, xavier
+from jaxslt.model.noise import Noise
+
+Hidden = Float[Array, "batch positions width"]
+Source = Shaped[Array, "batch frames *features"]  # Feature vectors, or the ids of glosses.
+
+_PAD = 1
+_POINTWISE: dict[str, Callable[[Array], Array]] = {
+    "relu": jax.nn.relu,
+    "elu": jax.nn.elu,
+    "silu": jax.nn.silu,
+    "softsign": jax.nn.soft_sign,
+}
+
+
+class Mode(NamedTuple):
+    """Training uses the batch's statistics, summed over `axis_name`, and the warm temperature."""
+
+    training: bool = False
+    axis_name: str | None = None
+
+
+def positional_encoding(
+    positions: Int[Array, "positions"], width: int
+) -> Float[Array, "1 positions width"]:
+    rates = jnp.exp(jnp.arange(0, width, 2, dtype=jnp.float32) * (-math.log(10000) / width))
+    angles = positions[:, None].astype(jnp.float32) * rates[None]
+    waves = jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+    return materialize(waves.reshape(1, len(positions), -1)[..., :width])
+
+
+def _layer_norm() -> nn.LayerNorm:
+    return nn.LayerNorm(epsilon=1e-6, use_fast_variance=False)
+
+
+def _activation(
+    name: Activation, config: ModelConfig, mode: Mode, *, neighbours: bool
+) -> Callable[[Array, Noise], Array]:
+    if name != "lwta":
+        return lambda x, noise: _POINTWISE[name](x)
+    temperature = config.train_temperature if mode.training else config.inference_temperature
+    return LWTA(config.competitors, temperature, neighbours)
+
+
+class FrameEmbedding(nn.Module):
+    config: ModelConfig
+    mode: Mode
+
+    def setup(self) -> None:
+        config = self.config
+        self.frames = dense(config, config.width)
+        self.activate = _activation(config.activation_of_frames, config, self.mode, neighbours=True)
+        self.norm = MaskedBatchNorm(*self.mode)
+
+    def __call__(self, x: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
+        h = self.frames(x, noise)
+        if self.config.frame_norm_first:
+            return self.activate(self.norm(h, mask), noise)
+        return self.norm(self.activate(h, noise), mask)
+
+
+class WordEmbedding(nn.Module):
+    config: ModelConfig
+    mode: Mode
+    words: int
+
+    @nn.compact
+    def __call__(
+        self, ids: Int[Array, "batch tokens"], mask: Bool[Array, "batch tokens"], noise: Noise
+    ) -> Hidden:
+        shape = (self.words, self.config.width)
+        table = parameter(self, "table", lambda *a: xavier(*shape)(*a).at[_PAD].set(0), shape)
+        h = MaskedBatchNorm(*self.mode, name="norm")(table[ids], mask)
+        return _POINTWISE[self.config.word_activation](h)
+
+
+class FeedForward(nn.Module):
+    config: ModelConfig
+    mode: Mode
+
+    def setup(self) -> None:
+        config = self.config
+        self.norm = _layer_norm()
+        self.expand = dense(config, config.feed_forward)
+        self.activate = _activation(config.activation, config, self.mode, neighbours=False)
+        self.contract = dense(config, config.width)
+        self.inner_dropout, self.dropout = Dropout(config.dropout), Dropout(config.dropout)
+
+    def __call__(self, h: Hidden, noise: Noise) -> Hidden:
+        inner = self.activate(self.expand(self.norm(h), noise), noise)
+        update = self.contract(self.inner_dropout(inner, noise), noise)
+        return h + self.dropout(self.config.feed_forward_scale * update, noise)
+
+
+class EncoderLayer(nn.Module):
+    config: ModelConfig
+    mode: Mode
+
+    def setup(self) -> None:
+        self.norm = _layer_norm()
+        self.attention = Attention(self.config)
+        self.dropout = Dropout(self.config.dropout)
+        self.feed_forward = FeedForward(self.config, self.mode)
+
+    def __call__(self, h: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
+        x = self.norm(h)
+        update = self.attention(x, self.attention.remember(x, noise), mask[:, None], noise)
+        h += self.dropout(self.config.encoder_attention_scale * update, noise)
+        return self.feed_forward(h, noise)
+
+
+class Encoder(nn.Module):
+    config: ModelConfig
+    mode: Mode
+    glosses: int | None
+
+    def setup(self) -> None:
+        config, mode = self.config, self.mode
+        self.embedding = (
+            FrameEmbedding(config, mode)
+            if self.glosses is None
+            else WordEmbedding(config, mode, self.glosses)
+        )
+        self.dropout = Dropout(config.dropout)
+        self.layers = [EncoderLayer(config, mode) for _ in range(config.encoder_layers)]
+        self.norm = _layer_norm()
+
+    def __call__(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
+        h = self.embedding(source, mask, noise)
+        if noise.dropout is not None and (rate := self.config.source_dropout):
+            h = jnp.where(noise.keep("source", mask.shape, rate)[..., None], h, 0)
+        h += positional_encoding(jnp.arange(h.shape[1]), self.config.width)
+        h = self.dropout(h, noise)
+        for layer in self.layers:
+            h = layer(h, mask, noise)
+        return self.norm(h)
+
+
+class Context(NamedTuple):
+    """An encoded clip as the decoder reads it: keys and values for each of its layers."""
+
+    memories: tuple[Memory, ...]
+    mask: Bool[Array, "batch frames"]
+
+
+class DecoderLayer(nn.Module):
+    config: ModelConfig
+    mode: Mode
+
+    def setup(self) -> None:
+        config = self.config
+        self.self_norm, self.cross_norm = _layer_norm(), _layer_norm()
+        self.self_attention, self.cross_attention = Attention(config), Attention(config)
+        self.self_dropout, self.cross_dropout = Dropout(config.dropout), Dropout(config.dropout)
+        self.feed_forward = FeedForward(config, self.mode)
+
+    def __call__(
+        self,
+        h: Hidden,
+        remember: Callable[[Memory], Memory],
+        visible: Bool[Array, "#batch queries slots"],
+        clip: Memory,
+        clip_mask: Bool[Array, "batch frames"],
+        noise: Noise,
+    ) -> tuple[Hidden, Memory]:
+        x = self.self_norm(h)
+        past = remember(self.self_attention.remember(x, noise))
+        h += self.self_dropout(self.self_attention(x, past, visible, noise), noise)
+        update = self.cross_attention(self.cross_norm(h), clip, clip_mask[:, None], noise)
+        h += self.cross_dropout(update, noise)
+        return self.feed_forward(h, noise), past
+
+
+class Decoder(nn.Module):
+    config: ModelConfig
+    mode: Mode
+    words: int
+
+    def setup(self) -> None:
+        config = self.config
+        self.embedding = WordEmbedding(config, self.mode, self.words)
+        self.dropout = Dropout(config.dropout)
+        self.layers = [DecoderLayer(config, self.mode) for _ in range(config.decoder_layers)]
+        self.norm = _layer_norm()
+        self.logits = dense(config, self.words, config.logits_bias)
+
+    def read(self, encoded: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Context:
+        memories = (layer.cross_attention.remember(encoded, noise) for layer in self.layers)
+        return Context(tuple(memories), mask)
+
+    def __call__(
+        self,
+        tokens: Int[Array, "batch tokens"],
+        mask: Bool[Array, "batch tokens"],
+        context: Context,
+        noise: Noise,
+    ) -> Float[Array, "batch tokens words"]:
+        """Teacher-forced logits."""
+        positions = jnp.arange(tokens.shape[1])
+        causal = positions[None, :, None] >= positions[None, None, :]
+        h = self._embed(tokens, mask, positions, noise)
+        for layer, clip in zip(self.layers, context.memories, strict=True):
+            h, _ = layer(h, lambda new: new, causal, clip, context.mask, noise)
+        return self.logits(self.norm(h), noise)
+
+    def step(
+        self,
+        tokens: Int[Array, "batch beams"],
+        position: Int[Array, ""],
+        cache: tuple[Memory, ...],
+        ancestors: Bool[Array, "batch beams slots"],
+        context: Context,
+        noise: Noise,
+    ) -> tuple[Float[Array, "batch beams words"], tuple[Memory, ...]]:
+        """Logits after one more token of each beam.
+
+        Beam b writes slot position·beams + b of its clip's cache and reads the slots of its
+        `ancestors`. So the beams are the query axis, and no cache is ever tiled or reordered.
+        """
+        noise = noise.replace(positions=position[None])  # type: ignore[attr-defined]
+        h = self._embed(tokens, jnp.ones(tokens.shape, bool), position[None], noise)
+        first_slot = position * tokens.shape[1]
+        updated = []
+        for layer, clip, past in zip(self.layers, context.memories, cache, strict=True):
+            remember = functools.partial(_write, past, first_slot)
+            h, past = layer(h, remember, ancestors, clip, context.mask, noise)
+            updated.append(past)
+        return self.logits(self.norm(h), noise), tuple(updated)
+
+    def _embed(
+        self,
+        tokens: Int[Array, "batch tokens"],
+        mask: Bool[Array, "batch tokens"],
+        positions: Int[Array, "#tokens"],
+        noise: Noise,
+    ) -> Hidden:
+        h = self.embedding(tokens, mask, noise) + positional_encoding(positions, self.config.width)
+        return self.dropout(h, noise)
+
+
+def _write(cache: Memory, slot: Int[Array, ""], new: Memory) -> Memory:
+    return jax.tree.map(
+        lambda old, part: jax.lax.dynamic_update_slice_in_dim(old, part, slot, axis=2), cache, new
+    )
+
+
+class Transformer(nn.Module):
+    """The whole model. `glosses` is the size of the source vocabulary, or None for frames."""
+
+    config: ModelConfig
+    words: int
+    glosses: int | None = None
+    mode: Mode = Mode()
+
+    def setup(self) -> None:
+        self.encoder = Encoder(self.config, self.mode, self.glosses)
+        self.decoder = Decoder(self.config, self.mode, self.words)
+
+    def encode(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Context:
+        return self.decoder.read(self.encoder(source, mask, noise), mask, noise)
+
+    def __call__(
+        self,
+        source: Source,
+        source_mask: Bool[Array, "batch frames"],
+        tokens: Int[Array, "batch tokens"],
+        token_mask: Bool[Array, "batch tokens"],
+        noise: Noise,
+    ) -> Float[Array, "batch tokens words"]:
+        return self.decoder(tokens, token_mask, self.encode(source, source_mask, noise), noise)

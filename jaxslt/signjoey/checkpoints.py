@@ -1,0 +1,133 @@
+"""Checkpoints of SignJoey and of the paper's authors, as our models."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from flax.traverse_util import unflatten_dict
+
+from jaxslt import progress
+from jaxslt.config import loading, signjoey
+from jaxslt.config.schema import Config, ModelConfig
+from jaxslt.data.formats import pickles
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.vocabulary import Vocabulary, read_tokens
+from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.files import read_lines
+from jaxslt.model.card import Card, Model, expected_shapes
+
+_MODULES = (
+    (r"^sgn_embed\.", "encoder.embedding."),
+    (r"^txt_embed\.", "decoder.embedding."),
+    (r"\.ln\.", ".frames."),
+    (r"\.lut\.weight", ".table"),
+    (r"\.norm\.norm\.", ".norm."),
+    (r"\.layers\.", ".layers_"),
+    (r"^decoder\.output_layer", "decoder.logits"),
+    (r"\.src_src_att\.", ".attention."),
+    (r"\.trg_trg_att\.", ".self_attention."),
+    (r"\.src_trg_att\.", ".cross_attention."),
+    (r"\.q_layer\.", ".query."),
+    (r"\.k_layer\.", ".key."),
+    (r"\.v_layer\.", ".value."),
+    (r"\.output_layer\.", ".output."),
+    (r"\.x_layer_norm\.", ".self_norm."),
+    (r"\.dec_layer_norm\.", ".cross_norm."),
+    (r"\.layer_norm\.", ".norm."),
+    (r"\.pwff_layer\.0\.", ".expand."),
+    (r"\.pwff_layer\.[23]\.", ".contract."),
+    (r"norm\.weight$", "norm.scale"),
+    (r"\.(weight|posterior_mean)$", ".kernel"),
+    (r"\.posterior_un_scale$", ".kernel_rho"),
+    (r"\.bias_mean$", ".bias"),
+    (r"\.bias_un_scale$", ".bias_rho"),
+    (r"\.running_mean$", ".mean"),
+    (r"\.running_var$", ".variance"),
+)
+_UNUSED = re.compile(r"\.pe\.pe$|\.num_batches_tracked$|^gloss_output_layer\.")
+_DEFAULT_MAX_LENGTH = 100
+
+
+def our_name(theirs: str) -> str:
+    for pattern, replacement in _MODULES:
+        theirs = re.sub(pattern, replacement, theirs)
+    collection = "batch_stats" if theirs.endswith((".mean", ".variance")) else "params"
+    return f"{collection}/{theirs.replace('.', '/')}"
+
+
+def convert(state: Mapping[str, np.ndarray], config: ModelConfig) -> dict[str, np.ndarray]:
+    """Their arrays under our names and in our layout."""
+    arrays = {}
+    for theirs, array in state.items():
+        if _UNUSED.search(theirs):
+            continue
+        name = our_name(theirs)
+        array = array.T if "/kernel" in name else array
+        # Their blocks are neighbouring units; our feed-forward keeps each block's u-th together.
+        if config.activation == "lwta" and re.search("/expand/|/contract/kernel", name):
+            axis = -1 if "/expand/" in name else 0
+            if array.shape[axis] == config.feed_forward:
+                order = np.arange(config.feed_forward).reshape(-1, config.competitors).T.ravel()
+                array = array.take(order, axis)
+        arrays[name] = np.ascontiguousarray(array, np.float32)
+    return arrays
+
+
+def _read_config(path: Path) -> Config:
+    tree = loading.read_yaml(path)
+    if not signjoey.recognize(tree):
+        raise JaxsltError(f"{path} is not SignJoey's kind of config: it has no model.encoder.")
+    keys = signjoey.translate(dict(loading.flatten(tree)), path, training=False)
+    return loading.resolve(keys, str(path))
+
+
+def _read_state(path: Path) -> dict[str, np.ndarray]:
+    loaded = pickles.load(path)
+    with reading(path, "a SignJoey checkpoint"):
+        state = loaded.get("model_state", loaded)
+        return {str(name): value.numpy() for name, value in state.items()}
+
+
+def _their_glosses(path: Path | None, table: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
+    """Their gloss vocabulary starts <si>, <unk>, <pad>, so its rows move to our ids."""
+    if path is None:
+        raise JaxsltError("This model translates glosses. Name its gls.vocab with --gloss-vocab.")
+    theirs = [line.strip() for line in read_lines(path) if line.strip()]
+    if len(theirs) != len(table) or "<unk>" not in theirs:
+        raise JaxsltError(f"{path} has {len(theirs)} glosses, and the checkpoint {len(table)}.")
+    rows, tokens = {token: row for row, token in enumerate(theirs)}, read_tokens(path)
+    return Vocabulary(tokens), table[[rows.get(token, rows["<unk>"]) for token in tokens]]
+
+
+def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path | None) -> Model:
+    config, state = _read_config(yaml), _read_state(checkpoint)
+    with reading(checkpoint, "a SignJoey checkpoint"):
+        arrays = convert(state, config.model)
+    table, frames = (f"params/encoder/embedding/{name}" for name in ("table", "frames/kernel"))
+    if config.data.source == "gloss" and table in arrays:
+        source, arrays[table] = _their_glosses(glosses, arrays[table])
+        inputs = Inputs("gloss", 0, glosses=source)
+    else:
+        inputs = Inputs("features", len(arrays.get(frames, [0])), config.data.stride)
+    vocabulary = Vocabulary(read_tokens(words), lowercase=config.text.lowercase)
+    card = Card(config, vocabulary, inputs, _DEFAULT_MAX_LENGTH)
+    if (rows := len(arrays.get("params/decoder/embedding/table", vocabulary))) != len(vocabulary):
+        raise JaxsltError(
+            f"{words} has {len(vocabulary)} tokens, but {checkpoint} was trained with {rows}. "
+            "Use the txt.vocab from its model folder."
+        )
+    expected, found = expected_shapes(card), {name: x.shape for name, x in arrays.items()}
+    if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
+        described = (
+            f"{n} is {found.get(n, 'absent')}, not {expected.get(n, 'absent')}" for n in wrong
+        )
+        raise JaxsltError(
+            f"{checkpoint} does not fit {yaml}: {listing(described, 2)}. "
+            "Use the config that it was trained with."
+        )
+    if broken := [name for name, x in arrays.items() if not np.isfinite(x).all()]:
+        raise JaxsltError(f"{checkpoint} has non-finite values in {listing(broken, 2)}.")
+    if any(name.startswith("gloss_output_layer") for name in state):
+        progress.say("The gloss recognition head is left out; translation does not use it.")
+    return Model(str(checkpoint), card, unflatten_dict(arrays, sep="/"))

@@ -1,0 +1,81 @@
+"""Compression by the posterior: σ says how many bits a layer's means deserve, and is dropped."""
+
+import dataclasses
+import math
+
+import numpy as np
+from flax.traverse_util import unflatten_dict
+from jaxtyping import Float
+from msgspec.structs import replace
+
+from jaxslt.errors import JaxsltError
+from jaxslt.model.card import Model
+from jaxslt.model.layers import RHO
+
+Matrix = Float[np.ndarray, "inputs outputs"]
+EXTRA_BITS = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Accounting:
+    """The paper's: t for each matrix, and 1 + e + t bits a weight."""
+
+    layer_bits: dict[str, int]
+    exponent_bits: int
+    bits_per_weight: float
+
+
+def _deviation(rho: Matrix) -> Matrix:
+    return np.logaddexp(0, 10 * rho.astype(np.float64)) / 10
+
+
+def deserved_bits(sigma: Matrix) -> int:
+    """The mean number of t in 1..23 with 2σ < 2^−t, rounded up."""
+    return math.ceil(sum(np.count_nonzero(2 * sigma < 2.0**-t) for t in range(1, 24)) / sigma.size)
+
+
+def account(model: Model) -> Accounting:
+    if not model.has_posterior:
+        state = "is already compressed" if model.bits else "has ordinary weights"
+        raise JaxsltError(f"{model.name} {state}: it has no σ to compress by. Use `jaxslt export`.")
+    means = {name: x for name, x in model.arrays.items() if name.endswith("/kernel")}
+    bits, smallest = {}, math.inf
+    for name in means:
+        sigma = _deviation(model.arrays[name + RHO])
+        bits[name], smallest = deserved_bits(sigma), min(smallest, sigma.min())
+    largest = max(np.abs(x).max() for x in means.values())
+    below = max(1, -math.ceil(math.log2(smallest)))
+    offset = min(127, 2 ** math.ceil(math.log2(below)) - 1)
+    exponent = math.ceil(math.log2(max(1, math.log2(largest) + offset)))
+    total = sum((1 + exponent + bits[name]) * x.size for name, x in means.items())
+    return Accounting(bits, exponent, total / sum(x.size for x in means.values()))
+
+
+def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS) -> Model:
+    """Rounds each matrix to multiples of 2^−t.
+
+    The paper's rule takes the posterior's t and leaves embeddings alone. Ours adds `extra_bits`,
+    which entropy coding pays for, and rounds an embedding, which has no σ, by its own spread.
+    """
+    bits = account(model).layer_bits
+    if not paper:
+        for name, table in model.arrays.items():
+            if name.endswith("/table"):
+                bits[name] = round(math.log2(2 / table.std()))
+        bits = {name: t + extra_bits for name, t in bits.items()}
+    arrays = {name: x for name, x in model.arrays.items() if not name.endswith(RHO)}
+    for name, t in bits.items():
+        arrays[name] = (np.floor(arrays[name].astype(np.float64) * 2.0**t + 0.5) / 2.0**t).astype(
+            "f4"
+        )
+    config = model.card.config
+    card = replace(
+        model.card, config=replace(config, decode=replace(config.decode, weights="mean"))
+    )
+    return Model(model.name, card, unflatten_dict(arrays, sep="/"), bits)
+
+
+def bytes_of_means(model: Model) -> int:
+    """What the parameters would take as float32 without σ."""
+    arrays = model.arrays.items()
+    return sum(4 * x.size for n, x in arrays if n.startswith("params/") and not n.endswith(RHO))

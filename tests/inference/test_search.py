@@ -1,0 +1,104 @@
+"""Search over a table of log-probabilities for every prefix, against brute force."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from jaxslt.data.vocabulary import EOS, PAD
+from jaxslt.inference.search import search
+
+WORDS, LENGTH, CLIPS = 5, 4, 12
+BASE = WORDS + 1
+TABLE = log_softmax(np.random.default_rng(0).normal(0, 1.5, (CLIPS, BASE**LENGTH, WORDS)), -1)
+
+
+@functools.partial(jax.jit, static_argnames=("beam", "block_repeats"))
+def run(table, alpha, beam, **options):
+    def step(codes, tokens, parents, position):
+        codes = jnp.take_along_axis(codes, parents, 1) * BASE + tokens + 1
+        return jnp.take_along_axis(table, codes[..., None], 1), codes
+
+    codes, active = jnp.zeros((len(table), beam), jnp.int32), jnp.ones(len(table), bool)
+    return search(step, codes, active, beam=beam, max_length=LENGTH, alpha=alpha, **options)
+
+
+def next_log_probs(clip, prefix):
+    return TABLE[clip, functools.reduce(lambda code, token: code * BASE + token + 1, prefix, 3)]
+
+
+def score(clip, tokens, alpha):
+    total = sum(next_log_probs(clip, tokens[:n])[token] for n, token in enumerate(tokens))
+    return total / (1 if alpha == -1 else ((5 + len(tokens)) / 6) ** alpha)
+
+
+def padded(tokens):
+    return [*tokens, *[PAD] * (LENGTH - len(tokens))]
+
+
+def has_a_repeat(tokens, n):
+    runs = [tokens[start : start + n] for start in range(len(tokens) - n + 1)]
+    return len(set(runs)) < len(runs)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "blocked"),
+    [*((a, 0) for a in (-1.0, -0.5, 0.0, 1.0, 3.0)), (3.0, 1), (9.0, 2), (9.0, 7)],
+)
+def test_a_beam_that_holds_every_prefix_finds_the_best_sentence(alpha, blocked):
+    every = (s for n in range(1, LENGTH + 1) for s in itertools.product(range(WORDS), repeat=n))
+    whole = [s for s in every if EOS not in s[:-1] and (s[-1] == EOS or len(s) == LENGTH)]
+    whole = [s for s in whole if not (blocked and has_a_repeat(s, blocked))]
+    found = run(TABLE, alpha, (WORDS - 1) ** (LENGTH - 1), block_repeats=blocked)
+    for clip in range(CLIPS):
+        best = max(whole, key=lambda tokens: score(clip, tokens, alpha))
+        assert found.tokens[clip, 0].tolist() == padded(best)
+        assert found.scores[clip, 0] == pytest.approx(score(clip, best, alpha), abs=1e-5)
+
+
+@pytest.mark.parametrize(("blocked", "length"), [(0, 9), (1, 2), (2, 3), (3, 4)])
+def test_blocking_repeats_ends_a_loop(blocked, length):
+    def step(state, tokens, parents, position):
+        return jnp.log(jnp.array([[[0.01, 0.01, 0.01, 0.07, 0.9]]])), state
+
+    limits = {"beam": 1, "max_length": 9, "block_repeats": blocked}
+    found = search(step, (), jnp.ones(1, bool), alpha=jnp.float32(1), **limits)
+    assert (found.tokens != PAD).sum() == length
+
+
+def test_a_beam_of_one_is_greedy():
+    found = run(TABLE, 3.0, 1)
+    for clip in range(CLIPS):
+        tokens = []
+        while len(tokens) < LENGTH and EOS not in tokens:
+            tokens.append(int(next_log_probs(clip, tokens).argmax()))
+        assert found.tokens[clip, 0].tolist() == padded(tokens)
+
+
+def test_every_alternative_is_the_same_alone_as_in_a_batch():
+    together = run(TABLE, 1.0, 3)
+    for clip in range(CLIPS):
+        alone = run(TABLE[clip : clip + 1], 1.0, 3)
+        real = alone.scores[0] > -1e29
+        np.testing.assert_array_equal(alone.scores[0], together.scores[clip])
+        np.testing.assert_array_equal(alone.tokens[0][real], together.tokens[clip][real])
+
+
+def test_the_loop_exits_once_no_beam_can_win():
+    positions = []
+
+    def step(state, tokens, parents, position):
+        jax.debug.callback(lambda at: positions.append(int(at)), position)
+        likely = jnp.where(position == 2, EOS, 4)
+        return jnp.broadcast_to(
+            jnp.where(jnp.arange(WORDS) == likely, 0.0, -20), (1, 2, WORDS)
+        ), state
+
+    found = search(step, (), jnp.ones(1, bool), beam=2, max_length=50, alpha=jnp.float32(1))
+    jax.effects_barrier()
+    assert found.tokens[0, 0, :4].tolist() == [4, 4, EOS, PAD]
+    assert sorted(positions) == [0, 1, 2]
