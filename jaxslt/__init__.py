@@ -11,8 +11,9 @@ from jaxslt.errors import JaxsltError
 if TYPE_CHECKING:
     from jaxslt.inference.translations import Translation, Word
     from jaxslt.inference.translator import Translator
-    from jaxslt.model.layers import LWTA, GaussianDense, weight_kl
+    from jaxslt.model.lwta import LWTA
     from jaxslt.model.noise import Noise
+    from jaxslt.model.posterior import GaussianDense, weight_kl
 
 __all__ = [
     "LWTA",
@@ -27,9 +28,9 @@ __all__ = [
 
 # Imported on first use, so that `jaxslt --help` does not wait for JAX.
 _HOMES = {
-    "GaussianDense": "jaxslt.model.layers",
-    "LWTA": "jaxslt.model.layers",
-    "weight_kl": "jaxslt.model.layers",
+    "GaussianDense": "jaxslt.model.posterior",
+    "LWTA": "jaxslt.model.lwta",
+    "weight_kl": "jaxslt.model.posterior",
     "Noise": "jaxslt.model.noise",
     "Translator": "jaxslt.inference.translator",
     "Translation": "jaxslt.inference.translations",

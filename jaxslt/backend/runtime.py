@@ -9,18 +9,12 @@ from typing import Any
 
 import jax
 
-from jaxslt.backend import allocator
+from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
 from jaxslt.files import cache_folder
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
 _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
-_CPU_OPTIONS = {
-    # Older XLA drops optimisation barriers before it fuses; see nn.products.materialize.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
-}
 
 
 def configure() -> None:
@@ -33,20 +27,6 @@ def configure() -> None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-
-
-@functools.cache
-def compiler_options() -> dict[str, Any]:
-    """Those of our CPU options that this version of XLA knows."""
-    if jax.default_backend() != "cpu":
-        return {}
-    probe = jax.jit(lambda: 0).lower()
-    known = {}
-    for name, value in _CPU_OPTIONS.items():
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            probe.compile({name: value})
-            known[name] = value
-    return known
 
 
 def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
@@ -87,8 +67,6 @@ class PerShape:
             self._programs |= {key: job.result() for key, job in jobs.items()}
         finally:
             pool.shutdown(cancel_futures=True)
-        if jobs:
-            allocator.plug_holes()
 
     def __call__(self, *args: Any) -> Any:
         if (key := self._key(args)) not in self._programs:

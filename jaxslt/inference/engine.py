@@ -12,7 +12,7 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError
-from jaxslt.inference import draws, predictive
+from jaxslt.inference import predictive, sampler
 from jaxslt.model.card import Model
 
 ADVICE = "Lower --batch-size (decode.batch_size), --samples or --beam."
@@ -48,7 +48,7 @@ class Engine:
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
-            self.ensemble = draws.prepare(models, options, memory // 4)
+            self.ensemble = sampler.prepare(models, options, memory // 4)
 
     def translate(self, clips: Clips, searches: Sequence[Search]) -> list[list[list[int]]]:
         """For each search, every clip's best tokens. A clip is encoded once for all of them."""

@@ -8,32 +8,32 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend import runtime
-from jaxslt.inference.draws import Draws
+from jaxslt.inference.sampler import Samples
 from jaxslt.inference.search import Beams, Hypotheses, Step, search
-from jaxslt.model.attention import Memory
+from jaxslt.model.attention import KeysValues
 from jaxslt.model.card import Variables
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer import Context, Source
 
-Ensemble = tuple[Draws, ...]
+Ensemble = tuple[Samples, ...]
 
 
 class Encoded(NamedTuple):
-    """For each group of draws, every decoder layer's keys and values as (members, samples, ...)."""
+    """For each group of samples, the decoder's keys and values as (members, samples, ...)."""
 
-    memories: tuple[tuple[Memory, ...], ...]
+    clips: tuple[tuple[KeysValues, ...], ...]
     mask: Bool[Array, "batch frames"]
 
 
 class Outputs(NamedTuple):
-    """Of a step, for each group of draws. Attention to the clip is a mean over layers and heads."""
+    """For each group of samples. Attention to the clip is averaged over layers and heads."""
 
     logits: tuple[Float[Array, "members samples batch beams words"], ...]
     attention: tuple[Float[Array, "members samples batch beams frames"], ...]
 
 
 class Past(NamedTuple):
-    caches: tuple[tuple[Memory, ...], ...]
+    caches: tuple[tuple[KeysValues, ...], ...]
     ancestors: Bool[Array, "batch beams slots"]
 
 
@@ -42,14 +42,14 @@ def _encode(
 ) -> Encoded:
     mask = jnp.arange(source.shape[1])[None] < lengths[:, None]
 
-    def memories(draws: Draws) -> tuple[Memory, ...]:
-        def one(variables: Variables, noise: Noise) -> tuple[Memory, ...]:
-            context: Any = draws.network.apply(variables, source, mask, noise, method="encode")
-            return context.memories
+    def clips(samples: Samples) -> tuple[KeysValues, ...]:
+        def one(variables: Variables, noise: Noise) -> tuple[KeysValues, ...]:
+            context: Any = samples.network.apply(variables, source, mask, noise, method="encode")
+            return context.layers
 
-        return draws.map(one, at_once=at_once)
+        return samples.map(one, at_once=at_once)
 
-    return Encoded(tuple(map(memories, ensemble)), mask)
+    return Encoded(tuple(map(clips, ensemble)), mask)
 
 
 def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float[Array, "*rest"]:
@@ -61,7 +61,7 @@ def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float
 def empty_past(encoded: Encoded, beam: int, max_length: int) -> Past:
     slots = beam * max_length
     caches = jax.tree.map(
-        lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.memories
+        lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.clips
     )
     return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
 
@@ -79,10 +79,10 @@ def advance(
     own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
     ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
 
-    def group(draws: Draws, memories: Any, caches: Any) -> Any:
+    def group(samples: Samples, clips: Any, caches: Any) -> Any:
         def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
             arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
-            result: Any = draws.network.apply(
+            result: Any = samples.network.apply(
                 variables, method=lambda m: m.decoder.step(*arguments), mutable=["attention"]
             )
             (logits, cache), sown = result
@@ -90,9 +90,9 @@ def advance(
             weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
             return logits, weights.mean((0, 2)), cache
 
-        return draws.map(one, memories, caches)
+        return samples.map(one, clips, caches)
 
-    groups = map(group, ensemble, encoded.memories, past.caches)
+    groups = map(group, ensemble, encoded.clips, past.caches)
     logits, attention, caches = zip(*groups, strict=True)
     return Outputs(logits, attention), Past(caches, ancestors)
 

@@ -15,8 +15,9 @@ from jaxslt.backend import runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model.layers import RHO, Params
+from jaxslt.model.layers import Params
 from jaxslt.model.noise import Noise
+from jaxslt.model.posterior import posteriors
 from jaxslt.model.transformer import Transformer
 
 Variables = dict[str, Params]  # "params" and "batch_stats".
@@ -53,7 +54,7 @@ class Model:
 
     @property
     def has_posterior(self) -> bool:
-        return any(name.endswith(RHO) for name in self.arrays)
+        return bool(posteriors(self.variables))
 
 
 def flatten(tree: Any) -> dict[str, Any]:

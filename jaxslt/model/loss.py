@@ -10,9 +10,10 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
-from jaxslt.model.distributions import gaussian_kl
-from jaxslt.model.layers import RHO, Params
+from jaxslt.model.layers import POSTERIORS, Params
+from jaxslt.model.lwta import winner_kl
 from jaxslt.model.noise import Noise
+from jaxslt.model.posterior import Gaussian, gaussian_kl
 from jaxslt.model.transformer import Transformer
 
 Scalar = Float[Array, ""]
@@ -63,7 +64,7 @@ def negative_elbo(
     shares: int = 1,
     label_smoothing: float = 0.0,
 ) -> tuple[Terms, Params]:
-    """One of `shares` parts of a batch: its share of each term, and the new batch statistics."""
+    """Eq. 1, for one of `shares` parts of a batch: its share of each term, and new statistics."""
     inputs, targets = jnp.asarray(batch.tokens[:, :-1]), jnp.asarray(batch.tokens[:, 1:])
     frame_mask = jnp.arange(batch.source.shape[1])[None] < batch.lengths[:, None]
     token_mask = targets != PAD
@@ -75,42 +76,35 @@ def negative_elbo(
         inputs,
         token_mask,
         noise,
-        mutable=["kl", "batch_stats"],
+        mutable=[POSTERIORS, "batch_stats"],
     )
     sides = {"encoder": (frame_mask, totals.frames), "decoder": (token_mask, totals.tokens)}
-    weights, winners = _kl_terms(network, kl, variables["params"], sown.get("kl", {}), sides)
+    weights, winners = kl_terms(kl, sown.get(POSTERIORS, {}), sides)
     likelihood = cross_entropy(logits, targets, label_smoothing) / totals.sentences
     return Terms(likelihood, weights / shares, winners), sown["batch_stats"]
 
 
-def _kl_terms(
-    network: Transformer,
+def kl_terms(
     kl: KLConfig,
-    params: Params,
-    sown: Params,
+    posteriors: Params,
     sides: dict[str, tuple[Bool[Array, "batch positions"], Scalar]],
 ) -> tuple[Scalar, Scalar]:
-    """Σ m·k·(KL_weights + 100·KL_winners) / Σ m·n in its two parts, or plainly Σ k·KL."""
+    """Σ m·k·(KL_weights + 100·KL_winners) / Σ m·n in its two parts, or plainly Σ k·KL.
+
+    `sides` has the encoder's and the decoder's mask, and their positions in the whole batch.
+    """
     normalized = kl.form == "normalized"
-
-    def repeats(role: str) -> float:
-        return getattr(kl.repeats, role) if normalized else 1.0
-
     weights = winners = size = jnp.zeros((), jnp.float32)
-    flat = flatten_dict(params)
-    for (*layer, name), mean in flat.items():
-        if (rho := flat.get((*layer, name + RHO))) is not None:
-            role = "attention" if layer[-2].endswith("attention") else layer[-1]
-            weights += repeats(role) * getattr(kl.factors, role) * gaussian_kl(mean, rho)
-            size += repeats(role) * mean.size
-    for (side, part, *_), (per_position,) in flatten_dict(sown).items():
-        mask, positions = sides[side]
-        role, outputs = "expand", network.config.feed_forward
-        if part == "embedding":
-            role, outputs = "frames", network.config.width
-        unpadded = jnp.where(mask, per_position, 0).sum()
-        winners += repeats(role) * getattr(kl.factors, role) * unpadded
-        size += repeats(role) * outputs * positions
+    for (side, *_, role), declared in flatten_dict(posteriors).items():
+        m, k = getattr(kl.repeats, role) if normalized else 1.0, getattr(kl.factors, role)
+        for each in declared:
+            if isinstance(each, Gaussian):
+                weights += m * k * gaussian_kl(each.mean, each.sigma)
+                size += m * each.mean.size
+            else:
+                mask, positions = sides[side]
+                winners += m * k * jnp.where(mask, winner_kl(each), 0).sum()
+                size += m * each[0, 0].size * positions
     if not normalized:
         return kl.scale * weights, kl.scale * winners
     scale = kl.scale / jnp.maximum(size, 1)

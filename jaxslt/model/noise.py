@@ -1,11 +1,9 @@
 """Random draws as a hash of (key, layer, coordinates).
 
 A value depends on where it stands and not on the array's shape, so padding and the split over
-devices change no draw. The hash is also several times cheaper on a CPU than JAX's Threefry, which
-still derives the keys. Draws are float32 in every precision.
+devices change no draw. Draws are float32 in every precision.
 """
 
-import functools
 import hashlib
 import math
 
@@ -15,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
-from jaxslt.backend.products import materialize
+from jaxslt.backend.hashing import random_bits
 
 Shape = tuple[int, ...]
 
@@ -41,53 +39,29 @@ class Noise:
 
     def uniform(self, shape: Shape) -> Float[Array, "..."]:
         """Draws in (0, 1) from the weights' key, for initial values."""
-        return _uniform(_bits(self.weights, _tag("uniform", ""), None, None, shape))
+        return _uniform(random_bits(self.weights, _tag("uniform", ""), None, None, shape))
 
     def normal(self, layer: str, shape: Shape) -> Float[Array, "..."]:
-        return _normal(_bits(self.weights, _tag("normal", layer), None, None, shape))
+        return _normal(random_bits(self.weights, _tag("normal", layer), None, None, shape))
 
     def gumbel(self, layer: str, shape: Shape) -> Float[Array, "..."]:
         """Gumbel(0, 1) draws that broadcast to `shape`."""
-        return _gumbel(_bits(self.winners, _tag("gumbel", layer), self.rows, self.positions, shape))
+        return _gumbel(
+            random_bits(self.winners, _tag("gumbel", layer), self.rows, self.positions, shape)
+        )
 
     def keep(self, layer: str, shape: Shape, rate: float) -> Bool[Array, "..."]:
         """A dropout mask that is false with probability `rate`."""
-        bits = _bits(self.dropout, _tag("keep", layer), self.rows, None, shape)
+        bits = random_bits(self.dropout, _tag("keep", layer), self.rows, None, shape)
         return bits >= np.uint32(int(rate * 2**32))
+
+
+NO_NOISE = Noise()
 
 
 def _tag(kind: str, layer: str) -> UInt32[np.ndarray, "2"]:
     digest = hashlib.blake2s(f"{kind}:{layer}".encode(), digest_size=8).digest()
     return np.frombuffer(digest, "<u4")
-
-
-def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """A bijection in which every bit affects every other (Wellons's "lowbias32" constants)."""
-    x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
-    x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
-    return x ^ (x >> 16)
-
-
-@functools.partial(jax.jit, static_argnames="shape")
-def _bits(
-    key: PRNGKeyArray,
-    tag: UInt32[Array, "2"],
-    rows: Int[Array, "#batch"] | None,
-    positions: Int[Array, "#positions"] | None,
-    shape: Shape,
-) -> UInt32[Array, "..."]:
-    """Absorbs one coordinate per axis into a 64-bit state, of which the last axis yields half."""
-    words = jax.random.key_data(key)
-    low, high = words[0] ^ tag[0], words[-1] ^ tag[1]
-    for axis, size in enumerate(shape):
-        given = (rows, positions)[axis] if axis < min(2, len(shape) - 1) else None
-        index = jnp.arange(size, dtype=jnp.uint32) if given is None else given.astype(jnp.uint32)
-        index = jnp.expand_dims(index, [other for other in range(len(shape)) if other != axis])
-        if axis == len(shape) - 1:
-            low, high = materialize((low, high))
-        low = _mix(low + index)
-        high = _mix(high ^ low)
-    return high
 
 
 def _uniform(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:

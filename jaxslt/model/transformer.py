@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from jaxslt.backend.products import materialize
 from jaxslt.config.schema import Activation, ModelConfig
-from jaxslt.model.attention import Attention, Memory, dense
-from jaxslt.model.layers import LWTA, Dropout, MaskedBatchNorm, parameter, xavier
+from jaxslt.model.attention import Attention, KeysValues, dense
+from jaxslt.model.layers import Dropout, MaskedBatchNorm, parameter, xavier
+from jaxslt.model.lwta import LWTA
 from jaxslt.model.noise import Noise
 
 Hidden = Float[Array, "batch positions width"]
@@ -41,7 +41,7 @@ def positional_encoding(
     rates = jnp.exp(jnp.arange(0, width, 2, dtype=jnp.float32) * (-math.log(10000) / width))
     angles = positions[:, None].astype(jnp.float32) * rates[None]
     waves = jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1)
-    return materialize(waves.reshape(1, len(positions), -1)[..., :width])
+    return waves.reshape(1, len(positions), -1)[..., :width]
 
 
 def _layer_norm() -> nn.LayerNorm:
@@ -49,12 +49,12 @@ def _layer_norm() -> nn.LayerNorm:
 
 
 def _activation(
-    name: Activation, config: ModelConfig, mode: Mode, *, neighbours: bool
+    name: Activation, config: ModelConfig, mode: Mode, role: str
 ) -> Callable[[Array, Noise], Array]:
     if name != "lwta":
         return lambda x, noise: _POINTWISE[name](x)
     temperature = config.train_temperature if mode.training else config.inference_temperature
-    return LWTA(config.competitors, temperature, neighbours)
+    return LWTA(config.competitors, temperature, neighbours=role == "frames", role=role)
 
 
 class FrameEmbedding(nn.Module):
@@ -63,8 +63,8 @@ class FrameEmbedding(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.frames = dense(config, config.width)
-        self.activate = _activation(config.activation_of_frames, config, self.mode, neighbours=True)
+        self.frames = dense(config, config.width, "frames")
+        self.activate = _activation(config.activation_of_frames, config, self.mode, "frames")
         self.norm = MaskedBatchNorm(*self.mode)
 
     def __call__(self, x: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
@@ -96,9 +96,9 @@ class FeedForward(nn.Module):
     def setup(self) -> None:
         config = self.config
         self.norm = _layer_norm()
-        self.expand = dense(config, config.feed_forward)
-        self.activate = _activation(config.activation, config, self.mode, neighbours=False)
-        self.contract = dense(config, config.width)
+        self.expand = dense(config, config.feed_forward, "expand")
+        self.activate = _activation(config.activation, config, self.mode, "expand")
+        self.contract = dense(config, config.width, "contract")
         self.inner_dropout, self.dropout = Dropout(config.dropout), Dropout(config.dropout)
 
     def __call__(self, h: Hidden, noise: Noise) -> Hidden:
@@ -119,7 +119,7 @@ class EncoderLayer(nn.Module):
 
     def __call__(self, h: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
         x = self.norm(h)
-        update = self.attention(x, self.attention.remember(x, noise), mask[:, None], noise)
+        update = self.attention(x, self.attention.keys_values(x, noise), mask[:, None], noise)
         h += self.dropout(self.config.encoder_attention_scale * update, noise)
         return self.feed_forward(h, noise)
 
@@ -154,7 +154,7 @@ class Encoder(nn.Module):
 class Context(NamedTuple):
     """An encoded clip as the decoder reads it: keys and values for each of its layers."""
 
-    memories: tuple[Memory, ...]
+    layers: tuple[KeysValues, ...]
     mask: Bool[Array, "batch frames"]
 
 
@@ -172,14 +172,14 @@ class DecoderLayer(nn.Module):
     def __call__(
         self,
         h: Hidden,
-        remember: Callable[[Memory], Memory],
+        extend: Callable[[KeysValues], KeysValues],
         visible: Bool[Array, "#batch queries slots"],
-        clip: Memory,
+        clip: KeysValues,
         clip_mask: Bool[Array, "batch frames"],
         noise: Noise,
-    ) -> tuple[Hidden, Memory]:
+    ) -> tuple[Hidden, KeysValues]:
         x = self.self_norm(h)
-        past = remember(self.self_attention.remember(x, noise))
+        past = extend(self.self_attention.keys_values(x, noise))
         h += self.self_dropout(self.self_attention(x, past, visible, noise), noise)
         update = self.cross_attention(self.cross_norm(h), clip, clip_mask[:, None], noise)
         h += self.cross_dropout(update, noise)
@@ -197,11 +197,11 @@ class Decoder(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.layers = [DecoderLayer(config, self.mode) for _ in range(config.decoder_layers)]
         self.norm = _layer_norm()
-        self.logits = dense(config, self.words, config.logits_bias)
+        self.logits = dense(config, self.words, "logits", config.logits_bias)
 
     def read(self, encoded: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Context:
-        memories = (layer.cross_attention.remember(encoded, noise) for layer in self.layers)
-        return Context(tuple(memories), mask)
+        layers = (layer.cross_attention.keys_values(encoded, noise) for layer in self.layers)
+        return Context(tuple(layers), mask)
 
     def __call__(
         self,
@@ -214,7 +214,7 @@ class Decoder(nn.Module):
         positions = jnp.arange(tokens.shape[1])
         causal = positions[None, :, None] >= positions[None, None, :]
         h = self._embed(tokens, mask, positions, noise)
-        for layer, clip in zip(self.layers, context.memories, strict=True):
+        for layer, clip in zip(self.layers, context.layers, strict=True):
             h, _ = layer(h, lambda new: new, causal, clip, context.mask, noise)
         return self.logits(self.norm(h), noise)
 
@@ -222,11 +222,11 @@ class Decoder(nn.Module):
         self,
         tokens: Int[Array, "batch beams"],
         position: Int[Array, ""],
-        cache: tuple[Memory, ...],
+        cache: tuple[KeysValues, ...],
         ancestors: Bool[Array, "batch beams slots"],
         context: Context,
         noise: Noise,
-    ) -> tuple[Float[Array, "batch beams words"], tuple[Memory, ...]]:
+    ) -> tuple[Float[Array, "batch beams words"], tuple[KeysValues, ...]]:
         """Logits after one more token of each beam.
 
         Beam b writes slot position·beams + b of its clip's cache and reads the slots of its
@@ -236,9 +236,9 @@ class Decoder(nn.Module):
         h = self._embed(tokens, jnp.ones(tokens.shape, bool), position[None], noise)
         first_slot = position * tokens.shape[1]
         updated = []
-        for layer, clip, past in zip(self.layers, context.memories, cache, strict=True):
-            remember = functools.partial(_write, past, first_slot)
-            h, past = layer(h, remember, ancestors, clip, context.mask, noise)
+        for layer, clip, past in zip(self.layers, context.layers, cache, strict=True):
+            extend = functools.partial(_write, past, first_slot)
+            h, past = layer(h, extend, ancestors, clip, context.mask, noise)
             updated.append(past)
         return self.logits(self.norm(h), noise), tuple(updated)
 
@@ -253,7 +253,7 @@ class Decoder(nn.Module):
         return self.dropout(h, noise)
 
 
-def _write(cache: Memory, slot: Int[Array, ""], new: Memory) -> Memory:
+def _write(cache: KeysValues, slot: Int[Array, ""], new: KeysValues) -> KeysValues:
     return jax.tree.map(
         lambda old, part: jax.lax.dynamic_update_slice_in_dim(old, part, slot, axis=2), cache, new
     )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jaxslt.errors import JaxsltError
 from jaxslt.model.card import Model
-from jaxslt.model.layers import RHO
+from jaxslt.model.posterior import point_values, posteriors
 
 Matrix = Float[np.ndarray, "inputs outputs"]
 EXTRA_BITS = 2
@@ -25,10 +25,6 @@ class Accounting:
     bits_per_weight: float
 
 
-def _deviation(rho: Matrix) -> Matrix:
-    return np.logaddexp(0, 10 * rho.astype(np.float64)) / 10
-
-
 def deserved_bits(sigma: Matrix) -> int:
     """The mean number of t in 1..23 with 2σ < 2^−t, rounded up."""
     return math.ceil(sum(np.count_nonzero(2 * sigma < 2.0**-t) for t in range(1, 24)) / sigma.size)
@@ -38,10 +34,11 @@ def account(model: Model) -> Accounting:
     if not model.has_posterior:
         state = "is already compressed" if model.bits else "has ordinary weights"
         raise JaxsltError(f"{model.name} {state}: it has no σ to compress by. Use `jaxslt export`.")
-    means = {name: x for name, x in model.arrays.items() if name.endswith("/kernel")}
-    bits, smallest = {}, math.inf
-    for name in means:
-        sigma = _deviation(model.arrays[name + RHO])
+    means, bits, smallest = {}, {}, math.inf
+    for name, posterior in posteriors(model.arrays).items():
+        if posterior.mean.ndim < 2:
+            continue
+        means[name], sigma = posterior.mean, np.asarray(posterior.sigma)
         bits[name], smallest = deserved_bits(sigma), min(smallest, sigma.min())
     largest = max(np.abs(x).max() for x in means.values())
     below = max(1, -math.ceil(math.log2(smallest)))
@@ -63,7 +60,7 @@ def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS)
             if name.endswith("/table"):
                 bits[name] = round(math.log2(2 / table.std()))
         bits = {name: t + extra_bits for name, t in bits.items()}
-    arrays = {name: x for name, x in model.arrays.items() if not name.endswith(RHO)}
+    arrays = point_values(model.arrays)
     for name, t in bits.items():
         arrays[name] = (np.floor(arrays[name].astype(np.float64) * 2.0**t + 0.5) / 2.0**t).astype(
             "f4"
@@ -77,5 +74,4 @@ def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS)
 
 def bytes_of_means(model: Model) -> int:
     """What the parameters would take as float32 without σ."""
-    arrays = model.arrays.items()
-    return sum(4 * x.size for n, x in arrays if n.startswith("params/") and not n.endswith(RHO))
+    return sum(4 * x.size for x in point_values(model.variables["params"]).values())

@@ -11,7 +11,7 @@ from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.card import Card, Variables, flatten, initial_variables
-from jaxslt.model.layers import RHO
+from jaxslt.model.posterior import point_values
 from jaxslt.storage import runs
 
 _LEAVE_SHAPES_ALIKE = ("heads", "activation", "competitors")
@@ -38,7 +38,7 @@ def first_variables(card: Card) -> Variables:
     ours, theirs = card.config.model, parent.card.config.model
     unfit = [f"model.{k}" for k in _LEAVE_SHAPES_ALIKE if getattr(ours, k) != getattr(theirs, k)]
     # A parent without a posterior leaves ρ as it starts.
-    unfit += [name for name in arrays.keys() ^ parent.arrays.keys() if not name.endswith(RHO)]
+    unfit += point_values(arrays).keys() ^ point_values(parent.arrays).keys()
     for name in arrays.keys() & parent.arrays.keys():
         value, known = _by_token(name, parent.arrays[name], parent.card, card)
         if value.shape == arrays[name].shape:

@@ -9,7 +9,7 @@ import pytest
 from jaxslt import keys
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
-from jaxslt.inference import draws, forcing, predictive
+from jaxslt.inference import forcing, predictive, sampler
 from jaxslt.inference.translator import Session
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
@@ -41,7 +41,7 @@ def cached_log_probs(models, options, memory=2**30, at_once=64):
 
         return jax.lax.scan(one, past, jnp.arange(4))[1].transpose(1, 2, 0, 3)
 
-    ensemble = draws.prepare(models, options, memory)
+    ensemble = sampler.prepare(models, options, memory)
     return run(ensemble, predictive.encode(ensemble, SOURCE, LENGTHS, at_once))
 
 
@@ -90,7 +90,7 @@ def test_an_ensemble_of_unlike_members_within_any_memory(memory, at_once):
 def test_forcing_averages_each_draws_probabilities():
     models = [random_model(1, **SMOOTH), random_model(2, weights="ordinary", activation="silu")]
     models.append(random_model(3, **SMOOTH))
-    ensemble = draws.prepare(models, MODES["sampled"], 2**30)
+    ensemble = sampler.prepare(models, MODES["sampled"], 2**30)
     encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
     forced = forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
     mean = jax.nn.softmax(looped_logits(models, MODES["sampled"])[..., :3, :]).mean(0)
@@ -104,7 +104,7 @@ def test_forcing_averages_each_draws_probabilities():
 
 def test_weights_that_would_not_fit_are_not_kept():
     model = random_model()
-    (group,) = draws.prepare([model] * 8, DecodeConfig(samples=16), memory=2**20)
+    (group,) = sampler.prepare([model] * 8, DecodeConfig(samples=16), memory=2**20)
     held = sum(x.nbytes for x in jax.tree.leaves((group.shared, group.drawn)))
     assert held == 8 * sum(x.nbytes for x in model.arrays.values())
 
@@ -120,10 +120,10 @@ def test_a_translation_does_not_depend_on_batch_or_place():
 
 
 def test_padding_changes_no_encoding():
-    ensemble = draws.prepare([random_model(**SMOOTH)], MODES["sampled"], 2**30)
+    ensemble = sampler.prepare([random_model(**SMOOTH)], MODES["sampled"], 2**30)
     tight = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
     wide = predictive.encode(ensemble, *pad_sources(CLIPS[::-1], 3, 20, CLIPS[0]), 64)
-    for one, other in zip(*(jax.tree.leaves(x.memories) for x in (tight, wide)), strict=True):
+    for one, other in zip(*(jax.tree.leaves(x.clips) for x in (tight, wide)), strict=True):
         np.testing.assert_allclose(one[:, :, 1, :, :4], other[:, :, 0, :, :4], atol=1e-5)
 
 

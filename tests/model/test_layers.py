@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import jaxslt
-from jaxslt.model import distributions
+from jaxslt.model import lwta
 from jaxslt.model.layers import MaskedBatchNorm
 
 KEY = jax.random.key(0)
@@ -53,14 +53,14 @@ def test_written_derivatives_match_automatic_ones():
     a, gumbel, cotangent = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
 
     def ours(a):
-        y = distributions.sampled_winners(a, gumbel, 1.67)
-        return (y * cotangent).sum() + (distributions.winner_kl(a) * cotangent[:, :1]).sum()
+        y = a * lwta.sample_winners(a, gumbel, 1.67)
+        return (y * cotangent).sum() + (lwta.winner_kl(a) * cotangent[:, 0, 0]).sum()
 
     def plain(a):
         log_q = jax.nn.log_softmax(a, 1)
         y = a * jax.nn.softmax((log_q + gumbel) / 1.67, 1)
         return (y * cotangent).sum() + (
-            jnp.exp(log_q) * (log_q + np.log(4)) * cotangent[:, :1]
+            jnp.exp(log_q) * (log_q + np.log(4)) * cotangent[:, :1, :1]
         ).sum()
 
     np.testing.assert_allclose(jax.jit(jax.grad(ours))(a), jax.jit(jax.grad(plain))(a), atol=1e-5)

@@ -46,7 +46,7 @@ def test_source_dropout_hides_its_share_of_the_frames_in_training_alone():
             context = model.card.network.apply(
                 model.variables, frames[None], mask, noise, method="encode"
             )
-            return context.memories[0].keys.sum()
+            return context.layers[0].keys.sum()
 
         return (jax.grad(output)(clip) == 0).all(1).mean()
 

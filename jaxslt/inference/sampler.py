@@ -1,5 +1,6 @@
-"""S draws from each member of an ensemble, and `vmap` over them."""
+"""S samples from each member of an ensemble, and `vmap` over them."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,23 +8,23 @@ import flax.struct
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
+from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from jaxslt import keys
-from jaxslt.backend import runtime
+from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
-from jaxslt.model.card import Model, Variables
-from jaxslt.model.layers import RHO, TRANSPOSED, draw_weights
+from jaxslt.model.card import Model
 from jaxslt.model.noise import Noise
+from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_weights
 from jaxslt.model.transformer import Transformer
 
-Flat = dict[tuple[str, ...], Array]
+Flat = dict[str, Array]
 
 
 @flax.struct.dataclass
-class Draws:
-    """The draws of members that share an architecture.
+class Samples:
+    """The samples of members that share an architecture.
 
     Attributes:
         shared: what all samples of a member have in common, as (members, ...).
@@ -51,7 +52,7 @@ class Draws:
             def sample(drawn: Flat, weights: Any, winners: Any, arguments: Any) -> Any:
                 # One row coordinate for all clips: a clip's noise cannot depend on its batch.
                 noise = Noise(weights, winners, rows=jnp.zeros(1, jnp.int32))
-                return function(unflatten_dict(shared | drawn), noise, *arguments)
+                return function(unflatten_dict(shared | drawn, "/"), noise, *arguments)
 
             return _map(sample, per_sample, self.samples, at_once)
 
@@ -77,22 +78,21 @@ def _streams(
     return jax.vmap(over_samples, (None, 0, None))(seed, members, jnp.arange(samples))
 
 
-def _for_few_rows(flat: Flat) -> Flat:
-    """Transposes the fixed kernels that the decoding loop uses, on a few rows at a time."""
-
-    def in_loop(path: tuple[str, ...]) -> bool:
-        reads_clip = path[-3:-1] in (("cross_attention", "key"), ("cross_attention", "value"))
-        fixed = path[-1] == "kernel" and (*path[:-1], "kernel" + RHO) not in flat
-        return fixed and path[1] == "decoder" and not reads_clip
-
-    moved = {(*p[:-1], TRANSPOSED): x.swapaxes(-1, -2) for p, x in flat.items() if in_loop(p)}
-    return moved | {path: x for path, x in flat.items() if not in_loop(path)}
+def _for_decoding(flat: Flat) -> Flat:
+    """Lays out the fixed kernels that the decoding loop uses, on a few rows at a time."""
+    in_loop = re.compile(r"params/decoder/(?!.*/cross_attention/(key|value)/).*/kernel")
+    fixed = filter(in_loop.fullmatch, flat.keys() - posteriors(flat).keys())
+    return flat | {name: cpu.for_few_rows(flat[name]) for name in fixed}
 
 
-def _draw(gaussians: Flat, weight_keys: PRNGKeyArray) -> Flat:
-    def one(flat: Flat, key: PRNGKeyArray) -> Flat:
-        drawn = draw_weights(unflatten_dict(flat)["params"], Noise(weights=key))
-        return _for_few_rows(flatten_dict({"params": drawn}))
+def _draw(gaussians: dict[str, Gaussian], weight_keys: PRNGKeyArray) -> Flat:
+    """The weights that the layers would draw with each of these keys."""
+
+    def one(named: dict[str, Gaussian], key: PRNGKeyArray) -> Flat:
+        def z(name: str) -> Array:
+            return Noise(weights=key).normal(name.removeprefix("params/"), named[name].mean.shape)
+
+        return _for_decoding({name: sample_weights(named[name], z(name)) for name in named})
 
     return jax.vmap(jax.vmap(one, (None, 0)))(gaussians, weight_keys)
 
@@ -101,42 +101,34 @@ _streams_compiled = runtime.jit(_streams, "samples")
 _draw_compiled = runtime.jit(_draw)
 
 
-def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tuple[Draws, ...]:
-    """Draws for each architecture. Drawn weights are kept if they fit in `memory` bytes."""
+def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tuple[Samples, ...]:
+    """Samples for each architecture. Drawn weights are kept if they fit in `memory` bytes."""
     wanted = options.weights == "sampled" and not options.deterministic
     groups: dict[tuple[Transformer, bool], list[int]] = {}
     needed = 0
     for index, model in enumerate(models):
         groups.setdefault((model.card.network, wanted and model.has_posterior), []).append(index)
-        needed += sum(x.nbytes for name, x in model.arrays.items() if name.endswith(RHO))
+        needed += sum(each.mean.nbytes for each in posteriors(model.arrays).values())
     keep = needed * options.samples <= memory
 
-    def group(network: Transformer, sampled: bool, members: list[int]) -> Draws:
+    def group(network: Transformer, sampled: bool, members: list[int]) -> Samples:
         winners = network.config.has_winners and not options.deterministic
         samples = options.samples if sampled or winners else 1
         streams = _streams_compiled(
             np.uint32(options.seed), np.array(members, np.uint32), samples=samples
         )
-        shared = _stack([models[index].variables for index in members], with_rho=sampled)
-        drawn = {}
+        stacked = jax.tree.map(_stack, *(models[index].arrays for index in members))
+        shared, drawn = stacked if sampled else point_values(stacked), {}
         if sampled and keep:
-            means = [path for path in shared if (*path[:-1], path[-1] + RHO) in shared]
-            gaussians = {
-                p: shared.pop(p) for p in list(shared) if p in means or p[-1].endswith(RHO)
-            }
-            drawn = _draw_compiled(gaussians, streams.weights)
-        shared = jax.device_put(_for_few_rows(shared))
+            drawn = _draw_compiled(posteriors(stacked), streams.weights)
+            shared = {name: x for name, x in point_values(stacked).items() if name not in drawn}
+        shared = jax.device_put(_for_decoding(shared))
         weight_keys = streams.weights if sampled and not keep else None
         winner_keys = streams.winners if winners else None
-        return Draws(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
+        return Samples(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
 
     return tuple(group(*kind, members) for kind, members in groups.items())
 
 
-def _stack(members: list[Variables], *, with_rho: bool) -> Flat:
-    def stack(arrays: list[Any]) -> Any:
-        return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
-
-    flat = [flatten_dict(variables) for variables in members]
-    paths = (path for path in flat[0] if with_rho or not path[-1].endswith(RHO))
-    return {path: stack([each[path] for each in flat]) for path in paths}
+def _stack(*arrays: np.ndarray) -> np.ndarray:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)  # One needs no copy.

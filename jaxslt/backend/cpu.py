@@ -1,0 +1,132 @@
+"""Every trick that makes XLA's CPU programs faster. None changes a result, or runs on a GPU."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+T = TypeVar("T")
+Product = Callable[[str, Array, Array], Array]
+Blocks = Float[Array, "*leading units blocks"]
+
+DENSE, SCORES = "...i,io->...o", "bhqd,bhsd->bhqs"
+# A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
+# product itself, so the rows go on the right.
+_FEW_ROWS = 16
+_OPTIONS = {
+    "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+}
+
+
+def in_use() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """Those of our options that this version of XLA knows."""
+    known = {}
+    for name, value in _OPTIONS.items() if in_use() else ():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            jax.jit(lambda: 0).lower().compile({name: value})
+            known[name] = value
+    return known
+
+
+def materialize(x: T) -> T:
+    """Makes a value, and its cotangent, exist in memory.
+
+    Without it XLA fuses a producer into each consumer and, for instance, draws a bias anew for
+    every row that it is added to.
+    """
+    return jax.lax.optimization_barrier(x) if in_use() else x
+
+
+@flax.struct.dataclass
+class Transposed:
+    """Stands in for a fixed kernel that meets a few rows at a time, as in decoding."""
+
+    values: Float[Array, "*stacked outputs inputs"]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[::-1]
+
+
+def for_few_rows(kernel: Float[Array, "*stacked inputs outputs"]) -> Any:
+    return Transposed(kernel.swapaxes(-1, -2)) if in_use() else kernel
+
+
+def tuned(product: Product) -> Product:
+    def einsum(equation: str, left: Array, right: Array | Transposed) -> Array:
+        if isinstance(right, Transposed) or equation == DENSE:
+            rows = materialize(left).reshape(-1, left.shape[-1])
+            return materialize(_dense(product, rows, right).reshape(*left.shape[:-1], -1))
+        if equation == SCORES and left.shape[2] <= _FEW_ROWS < right.shape[2]:
+            return materialize(product("bhsd,bhqd->bhsq", right, left)).mT
+        return product(equation, left, right)
+
+    return einsum
+
+
+def _dense(
+    product: Product, rows: Float[Array, "rows inputs"], kernel: Array | Transposed
+) -> Float[Array, "rows outputs"]:
+    if not isinstance(kernel, Transposed):
+        return _matmul(product, rows, materialize(kernel))
+    if len(rows) > _FEW_ROWS:
+        return product("ri,oi->ro", rows, kernel.values)
+    return materialize(product("oi,ir->or", kernel.values, materialize(rows.T))).T
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _matmul(product: Product, x: Array, kernel: Array) -> Float[Array, "rows outputs"]:
+    return product("ri,io->ro", x, kernel)
+
+
+def _matmul_backward(
+    product: Product, saved: tuple[Array, Array], cotangent: Float[Array, "rows outputs"]
+) -> tuple[Array, Array]:
+    """The kernel's gradient has the kernel's layout; JAX's rule would transpose all of Adam.
+
+    The fastest product sums along the left operand's rows. That repays transposing the narrower
+    operand where the rows are many.
+    """
+    x, kernel = saved
+    inputs, outputs = kernel.shape
+    if inputs == outputs or len(x) <= max(inputs, outputs):
+        to_kernel = product("ri,ro->io", x, cotangent)
+    elif inputs < outputs:
+        to_kernel = product("ir,ro->io", materialize(x.T), cotangent)
+    else:
+        to_kernel = materialize(materialize(product("or,ri->oi", materialize(cotangent.T), x)).T)
+    return product("ro,io->ri", cotangent, kernel).astype(x.dtype), to_kernel
+
+
+_matmul.defvjp(lambda product, *saved: (_matmul(product, *saved), saved), _matmul_backward)
+
+
+def _over_units(combine: Callable[[Array, Array], Array], x: Blocks) -> Array:
+    """Reduces whole slices, which vectorises where a reduction over a short axis does not."""
+    slices = (jax.lax.slice_in_dim(x, unit, unit + 1, axis=-2) for unit in range(x.shape[-2]))
+    return materialize(functools.reduce(combine, slices))
+
+
+@jax.custom_vjp
+def log_softmax(x: Blocks) -> Blocks:
+    shifted = (x := materialize(x)) - _over_units(jnp.maximum, x)
+    return shifted - materialize(jnp.log(_over_units(operator.add, jnp.exp(shifted))))
+
+
+log_softmax.defvjp(
+    lambda x: (log_softmax(x),) * 2,
+    lambda y, cotangent: (cotangent - jnp.exp(y) * _over_units(operator.add, cotangent),),
+)

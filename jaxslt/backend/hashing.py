@@ -1,0 +1,39 @@
+"""Random bits as a hash of coordinates, which is several times cheaper than JAX's Threefry."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+
+from jaxslt.backend import cpu
+
+
+def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """A bijection in which every bit affects every other (Wellons's "lowbias32" constants)."""
+    x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
+    x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
+    return x ^ (x >> 16)
+
+
+@functools.partial(jax.jit, static_argnames="shape")
+def random_bits(
+    key: PRNGKeyArray,
+    tag: UInt32[Array, "2"],
+    rows: Int[Array, "#batch"] | None,
+    positions: Int[Array, "#positions"] | None,
+    shape: tuple[int, ...],
+) -> UInt32[Array, "..."]:
+    """Absorbs one coordinate per axis into a 64-bit state, of which the last axis yields half."""
+    words = jax.random.key_data(key)
+    low, high = words[0] ^ tag[0], words[-1] ^ tag[1]
+    for axis, size in enumerate(shape):
+        given = (rows, positions)[axis] if axis < min(2, len(shape) - 1) else None
+        index = jnp.arange(size, dtype=jnp.uint32) if given is None else given.astype(jnp.uint32)
+        index = jnp.expand_dims(index, [other for other in range(len(shape)) if other != axis])
+        if axis == len(shape) - 1:
+            low, high = cpu.materialize((low, high))
+        low = _mix(low + index)
+        high = _mix(high ^ low)
+    return high

@@ -1,0 +1,102 @@
+"""Gaussian weights (eq. 4 and 5), and how a parameter tree stores them."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax.traverse_util import flatten_dict
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from jaxslt.backend.ops import affine
+from jaxslt.model.layers import Params, declare, parameter, uniform
+from jaxslt.model.noise import NO_NOISE, Noise, Shape
+
+Weights = Float[Array, "*shape"]
+_RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
+
+
+class Gaussian(NamedTuple):
+    """The posterior N(μ, σ²) of each weight. ρ is what is trained."""
+
+    mean: Weights
+    rho: Weights
+
+    @property
+    def sigma(self) -> Weights:
+        return _softplus(self.rho)
+
+
+@jax.jit
+def _softplus(rho: Weights) -> Weights:
+    return jax.nn.softplus(10 * rho) / 10
+
+
+@jax.jit
+def gaussian_kl(mean: Weights, sigma: Weights) -> Float[Array, ""]:
+    """Eq. 4: the KL from N(μ, σ²) to the prior N(0, 1), summed."""
+    return jnp.sum((mean**2 + sigma**2) / 2 - jnp.log(sigma) - 0.5)
+
+
+def sample_weights(posterior: Gaussian, z: Weights) -> Weights:
+    """Eq. 5: w = μ + σ·z, with z from N(0, 1)."""
+    return posterior.mean + posterior.sigma * z
+
+
+class GaussianDense(nn.Module):
+    """A dense layer whose weights and biases have Gaussian posteriors. One draw serves a batch.
+
+    Attributes:
+        features: the number of outputs.
+        use_bias: whether to add a bias.
+        dtype: the type of the product's operands. Parameters, noise and output stay float32.
+        role: which of the config's `kl.factors` weighs its KL in our loss.
+    """
+
+    features: int
+    use_bias: bool = True
+    dtype: DTypeLike = jnp.float32
+    role: str = dataclasses.field(default="contract", kw_only=True)
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "*leading inputs"], noise: Noise = NO_NOISE
+    ) -> Float[Array, "*leading outputs"]:
+        inputs = x.shape[-1]
+        shape = (inputs, self.features)
+        kernel = self._weight("kernel", shape, math.sqrt(6 / inputs), -0.125, noise)
+        bias = None
+        if self.use_bias:
+            bias = self._weight("bias", shape[1:], 0.1 / math.sqrt(inputs), -0.5, noise)
+        return affine(x, kernel, bias, self.dtype)
+
+    def _weight(self, name: str, shape: Shape, bound: float, rho: float, noise: Noise) -> Weights:
+        mean = parameter(self, name, uniform(bound), shape)
+        if not (self.has_variable("params", name + _RHO) or self.is_initializing()):
+            return mean  # Compressed models, and weights that were sampled beforehand.
+        start = nn.initializers.constant(rho, jnp.float32)
+        posterior = Gaussian(mean, parameter(self, name + _RHO, start, shape))
+        declare(self, self.role, posterior)
+        if noise.weights is None:
+            return mean
+        return sample_weights(posterior, noise.normal("/".join((*self.path, name)), shape))
+
+
+def posteriors(tree: Params) -> dict[str, Gaussian]:
+    """By the path of their means. The tree may be nested or flattened."""
+    flat = flatten_dict(tree, sep="/")
+    return {name: Gaussian(x, flat[name + _RHO]) for name, x in flat.items() if name + _RHO in flat}
+
+
+def point_values(tree: Params) -> dict[str, Any]:
+    """The flattened tree with each posterior reduced to its mean."""
+    return {k: x for k, x in flatten_dict(tree, sep="/").items() if not k.endswith(_RHO)}
+
+
+def weight_kl(params: Params) -> Float[Array, ""]:
+    """The KL to the prior N(0, 1), summed over every `GaussianDense` in a parameter tree."""
+    terms = (gaussian_kl(each.mean, each.sigma) for each in posteriors(params).values())
+    return sum(terms, jnp.zeros((), jnp.float32))
