@@ -19,13 +19,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxslt.backend import allocator, runtime
-from jaxslt.config import loading
 from jaxslt.data.batching import Batch, pad_sentences
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.inference.engine import Clips
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Card, Model, initial_variables
+from jaxslt.signjoey.config import load
 from jaxslt.training import step
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
@@ -76,10 +75,12 @@ def decoding(card: Card, source: np.ndarray, **options: Any) -> Callable[[], obj
     variables: Any = initial_variables(card)
     logits = variables["params"]["decoder"]["logits"]
     logits["bias"] = np.where(np.arange(WORDS) <= EOS, np.float32(-1e4), logits["bias"])
-    session = Session([Model("random", card, variables)], beam=BEAM, max_length=TOKENS, **options)
+    translator = Translator(
+        [Model("random", card, variables)], beam=BEAM, max_length=TOKENS, **options
+    )
 
     def run() -> None:
-        sentences = session.translate(Clips([FRAMES] * len(source), source.__getitem__))
+        sentences = translator.translate(source)
         assert all(len(sentence.split()) == TOKENS for sentence in sentences)
 
     return run
@@ -96,7 +97,7 @@ def measure(
 ) -> dict[str, float]:
     runtime.configure()
     words = Vocabulary((*SPECIALS, *map(str, range(WORDS - len(SPECIALS)))))
-    card = Card(loading.load(config, overrides), words, Inputs("features", FEATURES), TOKENS)
+    card = Card(load(config, overrides), words, Inputs("features", FEATURES), TOKENS)
     source = np.random.default_rng(0).standard_normal((clips, FRAMES, FEATURES), np.float32)
     run = decoding(card, source, **options) if options else training(card, source)
     size = 2048 if jax.default_backend() == "cpu" else 8192

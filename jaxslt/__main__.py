@@ -2,13 +2,23 @@
 
 import gc
 import io
+import logging
 import sys
+from typing import Any
 
 from jaxslt.backend.allocator import restart_tuned
 
 
+def _report_unraisable(event: Any) -> None:
+    """After one read of a checkpoint fails, others may finish into a closed event loop."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def run(*command: str) -> None:
     restart_tuned()
+    sys.unraisablehook = _report_unraisable
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     # Importing JAX and tracing make many objects and little garbage.
     gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):  # Whatever the locale, output is UTF-8.

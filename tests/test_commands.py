@@ -13,10 +13,10 @@ import jaxslt
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.evaluation import splits
+from jaxslt.evaluation import tuning
 from jaxslt.inference import predictive
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
 
@@ -76,13 +76,13 @@ def test_members_that_do_not_fit_are_refused_with_the_cause(run):
     }
     for cause, change in changes.items():
         with pytest.raises(jaxslt.JaxsltError, match=cause):
-            Session([model, Model("other", replace(model.card, **change), model.variables)])
+            Translator([model, Model("other", replace(model.card, **change), model.variables)])
 
 
 def test_tuning_encodes_once_and_applies_devs_choice_to_test(cli, run, monkeypatch):
     calls, encode = [], predictive.encode
     monkeypatch.setattr(predictive, "encode", lambda *a: calls.append(1) or encode(*a))
-    monkeypatch.setattr(splits, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
+    monkeypatch.setattr(tuning, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
     tuned = json.loads(cli("evaluate", run, "--tune", "--json").out)
     assert len(calls) == 2  # One batch of dev, and one of test.
     best = max(tuned["tuning"], key=lambda row: row["dev_bleu4"])

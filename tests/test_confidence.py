@@ -13,9 +13,9 @@ import jaxslt
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
 from jaxslt.evaluation import calibration, confidence, splits
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.inference.readings import Reading
+from jaxslt.inference.confidence import Scored, calibrated
 from jaxslt.inference.translations import translation
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.reports import plots
 from jaxslt.storage.runs import load_model
 
@@ -23,7 +23,7 @@ LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")
 
 
 def reading(tokens, probabilities):
-    return Reading(tokens, np.array(probabilities), None, None, None)
+    return Scored(tokens, np.array(probabilities), None, None, None)
 
 
 def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_mean():
@@ -70,8 +70,8 @@ def test_the_curve_finds_how_often_each_probability_is_right():
     probabilities = random.uniform(size=40_000)
     curve = calibration.fit(probabilities, random.uniform(size=40_000) < probabilities**2)
     at = np.linspace(0, 1, 11)
-    np.testing.assert_allclose(calibration.follow([curve], at), at**2, atol=0.03)
-    np.testing.assert_allclose(calibration.follow([curve, None], at), (at**2 + at) / 2, atol=0.03)
+    np.testing.assert_allclose(calibrated([curve], at), at**2, atol=0.03)
+    np.testing.assert_allclose(calibrated([curve, None], at), (at**2 + at) / 2, atol=0.03)
 
 
 def test_the_curve_never_falls_and_takes_few_tokens():
@@ -85,10 +85,10 @@ def test_calibration_mends_a_timid_model(trained):
     timid = load_model(trained)
     layer = timid.variables["params"]["decoder"]["logits"]
     layer.update(kernel=0.2 * layer["kernel"], bias=0.2 * layer["bias"])
-    session = Session([timid], weights="mean")
-    train = splits.load_split(session, "train")
-    session = Session([confidence.calibrate(session, train)], weights="mean")
-    _, found = confidence.assess(session, train, session.search)
+    translator = Translator([timid], weights="mean")
+    train = splits.load(translator, "train")
+    translator = Translator([confidence.calibrate(translator, train)], weights="mean")
+    _, found = confidence.assess(translator, train)
     assert found["calibrated"].calibration_error < found["plain"].calibration_error / 2
 
 
@@ -148,11 +148,11 @@ def test_bad_options(cli, config, trained, arguments, message):
 
 
 def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained):
-    session = Session([load_model(trained)])
-    train = splits.load_split(session, "train")
+    translator = Translator([load_model(trained)])
+    train = splits.load(translator, "train")
     real, noise = (
         [clips.read(index) for index in range(30)]
-        for clips in (session.clips(train), confidence.noise_like(session, train))
+        for clips in (translator.sources(train), confidence.noise_like(translator, train))
     )
     assert [x.shape for x in noise] == [x.shape for x in real]
     real, noise = np.vstack(real), np.vstack(noise)
@@ -162,10 +162,10 @@ def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained
 
 
 def test_a_reference_may_be_longer_than_any_translation(trained):
-    session = Session([load_model(trained)])
-    dev = splits.load_split(session, "dev")
+    translator = Translator([load_model(trained)])
+    dev = splits.load(translator, "dev")
     dev.clips[0] = replace(dev.clips[0], text="rain hail " * 10)
-    _, found = confidence.assess(session, dev, session.search)
+    _, found = confidence.assess(translator, dev)
     tokens = sum(len(clip.text.split()) + 1 for clip in dev.clips)
     assert sum(each.tokens for each in found["plain"].reliability) == tokens
 

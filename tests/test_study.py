@@ -44,7 +44,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     assert "| ours, calibrated | 0." in (out / "tables.md").read_text()
 
     monkeypatch.delattr(confidence, "assess")
-    monkeypatch.delattr(splits, "evaluate")  # Nothing is measured twice.
+    monkeypatch.delattr(splits, "scorer_for")  # Nothing is measured twice.
     before = (out / "report.html").read_bytes()
     cli("study", plan, "--out", out)
     assert (out / "report.html").read_bytes() == before

@@ -1,17 +1,14 @@
-"""Options that several commands share, and what they turn into."""
+"""Options that several commands share, and printing."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from jaxslt.errors import JaxsltError
-
-if TYPE_CHECKING:
-    from jaxslt.config.schema import DataConfig
-    from jaxslt.inference.translator import Session
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -35,73 +32,56 @@ Output = Annotated[
     Path | None, Option(metavar="FILE", help="Write id|sentence lines to this file.")
 ]
 
-# Decoding. An option that is left out has the value in the model's config.
-Samples = Annotated[int | None, Option(metavar="S", help="Samples to average.")]
-Deterministic = Annotated[
-    bool | None, Option("--deterministic", help="Mean weights and the most probable winners.")
+Tokenizer = Annotated[
+    Literal["auto", "none", "13a", "zh", "char"],
+    Option(help="BLEU's tokeniser; auto chooses by the references."),
 ]
-Weights = Annotated[
-    Literal["sampled", "mean"] | None, Option(help="Draw weights or use their means.")
-]
-Beam = Annotated[int | None, Option(metavar="K", help="Beam size; 1 is greedy.")]
-Alpha = Annotated[float | None, Option(metavar="A", help="Length penalty; -1 for none.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Seed of the draws.")]
-MaxLength = Annotated[int | None, Option(metavar="N", help="The most tokens in a sentence.")]
-BlockRepeats = Annotated[
-    int | None,
-    Option(metavar="N", help="Never write the same N tokens in a row twice; 0 allows it."),
-]
-BatchSize = Annotated[int | None, Option(metavar="N", help="The most clips at once.")]
-_DECODING = (
-    "samples",
-    "deterministic",
-    "weights",
-    "beam",
-    "alpha",
-    "seed",
-    "max_length",
-    "block_repeats",
-    "batch_size",
-)
+Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case.")]
+
+# The config's `decode` keys: (type, placeholder, help). One that is left out has the model's value.
+_DECODING: dict[str, tuple[Any, str | None, str]] = {
+    "samples": (int, "S", "Samples to average."),
+    "deterministic": (bool, None, "Mean weights and the most probable winners."),
+    "weights": (Literal["sampled", "mean"], None, "Draw weights or use their means."),
+    "beam": (int, "K", "Beam size; 1 is greedy."),
+    "alpha": (float, "A", "Length penalty; -1 for none."),
+    "seed": (int, "N", "Seed of the draws."),
+    "max_length": (int, "N", "The most tokens in a sentence."),
+    "block_repeats": (int, "N", "Never write the same N tokens in a row twice; 0 allows it."),
+    "batch_size": (int, "N", "The most clips at once."),
+}
 
 
-def open_session(paths: Sequence[Path], arguments: dict[str, Any]) -> "Session":
-    """The models, with the decoding options among a command's `arguments`."""
-    from jaxslt.backend import runtime
-    from jaxslt.inference.translator import Session
-    from jaxslt.storage.runs import load_model
+def decoding(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the decoding options, which it receives in its `**decoding`."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    for name, (kind, placeholder, text) in _DECODING.items():
+        option = Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
+        hint = command.__annotations__[name] = Annotated[kind | None, option]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, keyword, default=None, annotation=hint))
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
 
-    runtime.configure()
-    options = {name: arguments.get(name) for name in _DECODING}
-    return Session([load_model(path) for path in paths], **options)
 
-
-def data_overrides(root: Path | None, columns: list[str] | None) -> list[str]:
-    if wrong := [column for column in columns or () if "=" not in column]:
+def columns(given: list[str] | None) -> dict[str, str]:
+    if wrong := [column for column in given or () if "=" not in column]:
         raise JaxsltError(
             f"--column {wrong[0]} names no role. Write, say, --column text={wrong[0]}."
         )
-    return [f"data.columns.{c}" for c in columns or ()] + [f"data.root={root}"] * bool(root)
+    return dict(column.split("=", 1) for column in given or ())
 
 
-def data_config(root: Path | None, columns: list[str] | None) -> "DataConfig":
-    from jaxslt.config import loading
+def configure_jax() -> None:
+    from jaxslt.backend import runtime
 
-    return loading.resolve(loading.parse_overrides(data_overrides(root, columns)), "--column").data
-
-
-def require_new_file(path: Path | None, *inputs: Path) -> None:
-    """Checks an output's place before the work, and that it would not replace an input."""
-    if path is None or not path.exists():
-        return
-    if path.is_dir():
-        raise JaxsltError(f"{path} is a folder. Name a file to write.")
-    if any(each.exists() and path.samefile(each) for each in inputs):
-        raise JaxsltError(f"{path} is also an input, and would be lost. Choose another name.")
+    runtime.configure()
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+    import msgspec
+
+    print(json.dumps(msgspec.to_builtins(value), ensure_ascii=False))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

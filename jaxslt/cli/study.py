@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jaxslt.cli.options import Overrides
+import jaxslt
+from jaxslt.cli.options import Overrides, configure_jax
 from jaxslt.cli.train import exit_when_stopped
 from jaxslt.progress import say
 
@@ -21,17 +22,11 @@ def study(
     overrides: Overrides = None,
 ) -> None:
     """Train variants × seeds and write the paper's tables."""
-    from jaxslt.studies.plan import load_plan
-
-    loaded = load_plan(plan, overrides or ())
-
-    from jaxslt.backend import runtime
     from jaxslt.reports.formats import markdown_table
-    from jaxslt.studies import measure, report, tables
+    from jaxslt.studies import tables
 
-    runtime.configure()
+    configure_jax()
     with exit_when_stopped():
-        results = measure.run_study(loaded, out)
-    report.write_report(results, out)
+        results = jaxslt.study(plan, out, settings=overrides)
     print(*tables.preamble(results), markdown_table(tables.tables(results)[0]), sep="\n\n")
     say(f"\nThe report is {out / 'report.html'}, beside results.json, tables.md and tables.tex.")

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import jaxslt
 from jaxslt.cli.options import Overrides, print_scores
 from jaxslt.progress import say
 
@@ -50,18 +51,13 @@ def train(
     process: Annotated[int | None, Option(min=0, help="This one's number, from 0.")] = None,
 ) -> None:
     """Train a model, or resume its training."""
-    from jaxslt.config.loading import load
-
-    loaded = load(config, overrides or ())
-
     from jaxslt.backend import runtime
-    from jaxslt.training import loop
 
     runtime.configure()
     if distributed or (coordinator, processes, process) != (None, None, None):
         runtime.join_cluster(coordinator, processes, process)
     with exit_when_stopped():
-        end = loop.train(loaded, out)
+        end = jaxslt.train(config, out, settings=overrides)
     best = f", with its best dev score at step {end.best_step}" if end.best_step else ""
     say(f"{out} is at step {end.step}{best}.")
 
@@ -71,15 +67,14 @@ def demo(out: Run = Path("runs/demo")) -> None:
     train("demo", out)
 
     from jaxslt.evaluation import splits
-    from jaxslt.inference.translator import Session
-    from jaxslt.storage.runs import load_model
 
-    session = Session([load_model(out)])
-    test = splits.load_split(session, "test")
-    result = splits.evaluate(session, test)
+    test, result = (
+        splits.load(jaxslt.Translator.load(out), "test"),
+        jaxslt.evaluate(out, split="test"),
+    )
     print("Held-out clips of the synthetic corpus:")
     for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
         print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")
     print(f"\nTest scores on {len(test.clips)} synthetic clips, which say nothing of real signing:")
-    print_scores(dataclasses.asdict(result.scores))
+    print_scores(dataclasses.asdict(result))
     print(f"\nNext: jaxslt translate {out} {out / 'synthetic' / test.clips[0].id}.npy")

@@ -3,13 +3,13 @@
 import dataclasses
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.cli.evaluate import load_data, note_if_uncalibrated
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 DOUBTFUL = 0.5  # Below this, the model itself expects another word.
 
 
+@o.decoding
 def translate(
     model: o.ModelPath,
     clips: Annotated[
@@ -29,15 +30,6 @@ def translate(
     members: Annotated[
         list[Path] | None, Option("--model", help="A further member of an ensemble; repeatable.")
     ] = None,
-    samples: o.Samples = None,
-    deterministic: o.Deterministic = None,
-    weights: o.Weights = None,
-    beam: o.Beam = None,
-    alpha: o.Alpha = None,
-    seed: o.Seed = None,
-    max_length: o.MaxLength = None,
-    block_repeats: o.BlockRepeats = None,
-    batch_size: o.BatchSize = None,
     n_best: Annotated[
         int, Option(metavar="N", help="Sentences for each clip, up to the beam.")
     ] = 1,
@@ -48,42 +40,48 @@ def translate(
     column: o.Column = None,
     output: o.Output = None,
     json: o.Json = False,
+    **decoding: Any,
 ) -> None:
     """Translate clips. No references are needed.
 
     Prints a sentence for each CLIP, or id|sentence for each row of a manifest. On a terminal,
     doubtful words are underlined and the sentence's confidence follows it.
     """
-    arguments, models = dict(locals()), [model, *(members or ())]
+    models = [model, *(members or ())]
     if bool(clips) == bool(data):
         raise JaxsltError("Say what to translate: either clips or --data MANIFEST.")
     if output and n_best != 1 and not json:
         raise JaxsltError("--output holds one sentence a clip. For the alternatives, add --json.")
-    o.require_new_file(output, *models, *data or (), *map(Path, clips or ()))
-    session = o.open_session(models, arguments)
 
     from jaxslt import files
+    from jaxslt.api.arguments import new_file
     from jaxslt.data.formats.sentences import format_lines
+    from jaxslt.evaluation import splits
 
+    output = output and new_file(output, "output", models, data, clips)
+    o.configure_jax()
+    translator = jaxslt.Translator.load(models, **decoding)
+    ids = clips or []
+    sources: Any = clips
     if data:
-        corpus = load_data(session, data, root, column, references=False)
-        ids, sources = [clip.id for clip in corpus.clips], session.clips(corpus)
-    else:
-        ids, sources = clips or [], session.gather(clips or [])
+        sources = splits.load(translator, None, data, root, o.columns(column), references=False)
+        ids = [clip.id for clip in sources.clips]
     marked = sys.stdout.isatty() and not (output or json)
     if not (json or marked or n_best != 1 or min_confidence):
-        sentences = session.translate(sources)
+        sentences = translator.translate(sources)
         lines = format_lines(ids, sentences) if data or output else "\n".join(sentences) + "\n"
         return files.write(output, lines) if output else print(lines, end="")
-    found = session.translate_with_confidence(sources, n_best, min_confidence)
+    found = translator.translate_with_confidence(
+        sources, n_best=n_best, min_confidence=min_confidence
+    )
     if min_confidence:
-        note_if_uncalibrated(session)
+        translator.note_if_uncalibrated()
         say(f"Withheld {sum(each.withheld for each in found)} of {len(found)} sentences.")
     if output:
         files.write(output, format_lines(ids, (each.text for each in found)))
     if json:
         rows = [{"id": n} | dataclasses.asdict(each) for n, each in zip(ids, found, strict=True)]
-        o.print_json({"translations": rows, "calibrated": session.calibrated})
+        o.print_json({"translations": rows, "calibrated": all(translator.curves)})
     elif not output:
         for name, each in zip(ids, found, strict=True):
             print(f"{name}|" * bool(data) + _shown(each, marked=marked, numbered=n_best > 1))

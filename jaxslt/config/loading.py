@@ -1,21 +1,22 @@
 """From a YAML file or a shipped name, and `--set` overrides, to a checked `Config`."""
 
 import difflib
+import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
 import yaml
 
-from jaxslt.config import signjoey
-from jaxslt.config.schema import SPLITS, Config
+from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
 
 Tree = dict[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
 S = TypeVar("S", bound=msgspec.Struct)
 
 _PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from")
@@ -100,21 +101,29 @@ def anchor(tree: Tree, folder: Path) -> Tree:
     return flat | {key: _joined(flat[key], folder) for key in _PATHS + splits if key in flat}
 
 
-def read_keys(name: str, folder: Path, depth: int = 0) -> Tree:
+def read_keys(
+    name: str, folder: Path, read: Callable[[Path], Tree] = read_yaml, depth: int = 0
+) -> Tree:
     """A config's dotted keys, over those of its `base`."""
     path, home = locate(name, folder, shipped_folder())
-    tree = read_yaml(path)
-    if signjoey.recognize(tree):
-        tree = signjoey.translate(dict(flatten(tree)), path)
+    tree = read(path)
     base = tree.pop("base", None)
     if base is None:
         return anchor(tree, home)
     if depth > 16 or not isinstance(base, str):
         raise JaxsltError(f"{path}: `base` must name one other config, and must not loop.")
-    return read_keys(base, path.parent, depth + 1) | anchor(tree, home)
+    return read_keys(base, path.parent, read, depth + 1) | anchor(tree, home)
 
 
-def parse_overrides(overrides: Sequence[str]) -> Tree:
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's values, and paths.
+
+
+def parse_overrides(overrides: Overrides) -> Tree:
+    if isinstance(overrides, Mapping):
+        return anchor(json.loads(json.dumps(dict(overrides), default=_plain)), Path.cwd())
+    if not isinstance(overrides, list | tuple):
+        raise JaxsltError('Settings map keys to values, as in {"train.steps": 400}.')
     flat: Tree = {}
     for override in overrides:
         key, equals, value = override.partition("=")
@@ -126,8 +135,10 @@ def parse_overrides(overrides: Sequence[str]) -> Tree:
     return flat
 
 
-def load(name: str, overrides: Sequence[str] = ()) -> Config:
-    return resolve(read_keys(name, Path.cwd()) | parse_overrides(overrides), name)
+def located(data: DataConfig, root: Any, columns: Mapping[str, str] | None) -> DataConfig:
+    """With `--root` and `--column` over its own."""
+    given = {"data.columns": columns or {}} | ({"data.root": root} if root else {})
+    return resolve(to_keys(Config(data=data)) | parse_overrides(given), "--column").data
 
 
 def resolve(flat: Tree, where: str) -> Config:

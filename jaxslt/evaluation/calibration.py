@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxslt.evaluation.scores import Scorer
+from jaxslt.inference.confidence import Curve
 
 BINS = 15
-Curve = tuple[tuple[float, float], ...]
 _POINTS, _TOKENS_A_POINT = 16, 50  # The most points of a curve, and the least behind each.
 
 
@@ -52,14 +52,6 @@ def fit(probabilities: Float[np.ndarray, "tokens"], right: Bool[np.ndarray, "tok
     accuracies = isotonic_regression([right[group].mean() for group in groups]).x
     points = np.column_stack([[probabilities[group].mean() for group in groups], accuracies])
     return ((0.0, 0.0), *((x, y) for x, y in points.round(4).tolist()), (1.0, 1.0))
-
-
-def follow(
-    curves: Sequence[Curve | None], probabilities: Float[np.ndarray, "tokens"]
-) -> Float[np.ndarray, "tokens"]:
-    """The mean of the curves' values. None leaves a probability as it is."""
-    values = [np.interp(probabilities, *np.transpose(c)) if c else probabilities for c in curves]
-    return np.mean(values, 0)
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:

@@ -12,10 +12,10 @@ from jaxslt.data.inputs import moments
 from jaxslt.data.vocabulary import SPECIALS
 from jaxslt.evaluation import calibration
 from jaxslt.evaluation.splits import scorer_for
-from jaxslt.inference import readings
-from jaxslt.inference.engine import Clips, Search
+from jaxslt.inference.confidence import Curve, calibrated, of_references, of_search
+from jaxslt.inference.engine import Sources
 from jaxslt.inference.translations import sentence_confidence
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 
 
@@ -27,57 +27,55 @@ class Assessment:
     noise_auroc: float
 
 
-def calibrate(session: Session, corpus: Corpus) -> Model:
-    """The session's one model, with the curve from a token's probability to its accuracy."""
-    (model,) = session.models
-    curve = calibration.fit(*_predictions(session, corpus))
+def calibrate(translator: Translator, corpus: Corpus) -> Model:
+    """The translator's one model, with the curve from a token's probability to its accuracy."""
+    (model,) = translator.models
+    curve = calibration.fit(*_predictions(translator, corpus))
     return dataclasses.replace(model, card=replace(model.card, calibration=curve))
 
 
-def assess(
-    session: Session, corpus: Corpus, search: Search
-) -> tuple[list[str], dict[str, Assessment]]:
+def assess(translator: Translator, corpus: Corpus) -> tuple[list[str], dict[str, Assessment]]:
     """The translations, and how good their confidences are: "plain", and "calibrated" if so."""
 
-    def translated(clips: Clips) -> list[tuple[list[int], np.ndarray]]:
-        read = readings.of_search(session.engine, clips, search, 1)
+    def translated(clips: Sources) -> list[tuple[list[int], np.ndarray]]:
+        read = of_search(translator.engine, clips, translator.search, 1)
         found = {index: (best.tokens, best.given) for index, (best,) in read}
         return [found[index] for index in sorted(found)]
 
-    real, noise = translated(session.clips(corpus)), translated(noise_like(session, corpus))
-    hypotheses = [session.card.vocabulary.decode(tokens) for tokens, _ in real]
-    top, right = _predictions(session, corpus)
+    real, noise = translated(translator.sources(corpus)), translated(noise_like(translator, corpus))
+    hypotheses = [translator.card.vocabulary.decode(tokens) for tokens, _ in real]
+    top, right = _predictions(translator, corpus)
 
-    def assessment(curves: Sequence[calibration.Curve | None]) -> Assessment:
-        bins = calibration.reliability(calibration.follow(curves, top), right)
+    def assessment(curves: Sequence[Curve | None]) -> Assessment:
+        bins = calibration.reliability(calibrated(curves, top), right)
         of_real, of_noise = (
-            [sentence_confidence(calibration.follow(curves, given)) for _, given in each]
+            [sentence_confidence(calibrated(curves, given)) for _, given in each]
             for each in (real, noise)
         )
         return Assessment(
             calibration.calibration_error(bins),
             bins,
-            calibration.coverage(of_real, hypotheses, scorer_for(session.card, corpus)),
+            calibration.coverage(of_real, hypotheses, scorer_for(translator.card, corpus)),
             calibration.auroc(of_real, of_noise),
         )
 
-    calibrated = {"calibrated": assessment(session.curves)} if any(session.curves) else {}
-    return hypotheses, {"plain": assessment([None])} | calibrated
+    fitted = {"calibrated": assessment(translator.curves)} if any(translator.curves) else {}
+    return hypotheses, {"plain": assessment([None])} | fitted
 
 
 def _predictions(
-    session: Session, corpus: Corpus
+    translator: Translator, corpus: Corpus
 ) -> tuple[Float[np.ndarray, "tokens"], Bool[np.ndarray, "tokens"]]:
     """Along the references: the likeliest next token's probability, and whether it is right."""
-    sentences = [session.card.vocabulary.encode(clip.text) for clip in corpus.clips]
-    found = readings.of_references(session.engine, session.clips(corpus), sentences)
+    sentences = [translator.card.vocabulary.encode(clip.text) for clip in corpus.clips]
+    found = of_references(translator.engine, translator.sources(corpus), sentences)
     top, right = zip(*((reading.top, reading.right) for _, reading in found), strict=True)
     return np.concatenate(top), np.concatenate(right)
 
 
-def noise_like(session: Session, corpus: Corpus) -> Clips:
+def noise_like(translator: Translator, corpus: Corpus) -> Sources:
     """Clips as long as the corpus's: Gaussian frames with its moments, or random glosses."""
-    inputs = session.card.inputs
+    inputs = translator.card.inputs
     if inputs.glosses is None:
         mean, deviation = moments(corpus, range(len(corpus.clips)))
 
@@ -88,4 +86,4 @@ def noise_like(session: Session, corpus: Corpus) -> Clips:
         values = random.normal(mean, deviation, (frames, corpus.width))
         return inputs.of_frames(values.astype(np.float32))
 
-    return Clips(session.clips(corpus).lengths, read)
+    return Sources(translator.sources(corpus).lengths, read)

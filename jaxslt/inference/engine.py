@@ -1,9 +1,11 @@
-"""Clips in, tokens out: batches of a few shapes, sized to fit the device's memory."""
+"""Sources in, tokens out: batches of a few shapes, sized to fit the device's memory."""
 
 import collections
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from jaxslt import progress
@@ -20,15 +22,14 @@ _FLOAT = 4
 
 
 @dataclasses.dataclass(frozen=True)
-class Clips:
+class Sources:
     """Prepared sources that are read when their batch is due."""
 
     lengths: Sequence[int]
     read: Callable[[int], Source]
 
 
-@dataclasses.dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     beam: int
     alpha: float
 
@@ -43,14 +44,14 @@ class Engine:
     """An ensemble with its draws made. Most of the device's memory is left to others."""
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
-        self.options = options
         self.max_length = options.max_length or max(model.card.max_length for model in models)
+        self.options = msgspec.structs.replace(options, max_length=self.max_length)
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
             self.ensemble = sampler.prepare(models, options, memory // 4)
 
-    def translate(self, clips: Clips, searches: Sequence[Search]) -> list[list[list[int]]]:
+    def translate(self, clips: Sources, searches: Sequence[Search]) -> list[list[list[int]]]:
         """For each search, every clip's best tokens. A clip is encoded once for all of them."""
         results: list[list[list[int]]] = [[[]] * len(clips.lengths) for _ in searches]
         with runtime.memory_advice(ADVICE):
@@ -66,9 +67,10 @@ class Engine:
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tokens and scores of every beam."""
-        limits = (search.beam, self.max_length, self.options.block_repeats)
+        # α is an argument and the seed is in the samples, so neither costs a compilation.
+        fixed = msgspec.structs.replace(self.options, beam=search.beam, alpha=0.0, seed=0)
         alpha = np.float32(search.alpha)
-        tokens, scores = predictive.decode(self.ensemble, encoded, alpha, *limits)
+        tokens, scores = predictive.decode(self.ensemble, encoded, alpha, fixed)
         best = np.asarray(scores)[: len(indices), 0]
         if not (found := best > -1e29).all():
             raise JaxsltError(
@@ -77,7 +79,7 @@ class Engine:
             )
         return np.asarray(tokens), np.asarray(scores)
 
-    def encode(self, clips: Clips, beam: int) -> Iterator[tuple[list[int], predictive.Encoded]]:
+    def encode(self, clips: Sources, beam: int) -> Iterator[tuple[list[int], predictive.Encoded]]:
         by_length = collections.defaultdict(list)
         for index in np.argsort(clips.lengths, kind="stable").tolist():
             by_length[padded_length(clips.lengths[index])].append(index)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend import runtime
+from jaxslt.config.schema import DecodeConfig
 from jaxslt.inference.sampler import Samples
 from jaxslt.inference.search import Beams, Hypotheses, Step, search
 from jaxslt.model.attention import KeysValues
@@ -110,17 +111,20 @@ def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) ->
 
 
 def _decode(
-    ensemble: Ensemble,
-    encoded: Encoded,
-    alpha: Float[Array, ""],
-    beam: int,
-    max_length: int,
-    block_repeats: int = 0,
+    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, ""], options: DecodeConfig
 ) -> Hypotheses:
-    step, past = stepper(ensemble, encoded, beam, max_length)
-    limits = {"beam": beam, "max_length": max_length, "block_repeats": block_repeats}
-    return search(step, past, encoded.mask[:, 0], alpha=alpha, **limits)
+    assert options.max_length is not None
+    step, past = stepper(ensemble, encoded, options.beam, options.max_length)
+    return search(
+        step,
+        past,
+        encoded.mask[:, 0],
+        alpha=alpha,
+        beam=options.beam,
+        max_length=options.max_length,
+        block_repeats=options.block_repeats,
+    )
 
 
 encode = runtime.jit(_encode, "at_once")
-decode = runtime.jit(_decode, "beam", "max_length", "block_repeats")
+decode = runtime.jit(_decode, "options")

@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.evaluation import calibration
-from jaxslt.inference.readings import Reading
+from jaxslt.inference.confidence import Curve, Scored, calibrated
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,18 +42,18 @@ def sentence_confidence(probabilities: Float[np.ndarray, "tokens"]) -> float:
 
 
 def translation(
-    readings: Sequence[Reading],
+    candidates: Sequence[Scored],
     vocabulary: Vocabulary,
-    curves: Sequence[calibration.Curve | None],
+    curves: Sequence[Curve | None],
     min_confidence: float,
 ) -> Translation:
-    """From a clip's readings, the best first, and each member's calibration."""
+    """From a clip's candidates, the best first, and each member's calibration."""
     distinct: dict[str, Translation] = {}  # Other subwords can spell the same sentence.
-    for reading in readings:
-        given = calibration.follow(curves, reading.given)
-        spelt = vocabulary.words(reading.tokens)
+    for scored in candidates:
+        given = calibrated(curves, scored.given)
+        spelt = vocabulary.words(scored.tokens)
         words = tuple(Word(text, float(given[places].prod())) for text, places in spelt)
-        text = vocabulary.decode(reading.tokens)
+        text = vocabulary.decode(scored.tokens)
         distinct.setdefault(text, Translation(text, sentence_confidence(given), words))
     best, *others = distinct.values()
     if best.confidence < min_confidence:

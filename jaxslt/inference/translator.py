@@ -1,17 +1,19 @@
 """The Python interface to a trained model or an ensemble."""
 
+import copy
+import functools
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxslt.config.loading import build
-from jaxslt.config.schema import DataConfig, DecodeConfig, PoseConfig
+from jaxslt.config.schema import DecodeConfig, PoseConfig
 from jaxslt.data import corpus as corpora
 from jaxslt.data.clips import Clip
 from jaxslt.data.formats.arrays import as_frames
@@ -19,65 +21,51 @@ from jaxslt.data.formats.manifests import locate
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError
-from jaxslt.inference import readings
-from jaxslt.inference.engine import Clips, Engine, Search
+from jaxslt.inference import confidence
+from jaxslt.inference.engine import Engine, Search, Sources
 from jaxslt.inference.translations import Translation, translation
 from jaxslt.model.card import Model
+from jaxslt.progress import say
 from jaxslt.storage.runs import load_model
 
 AnyPath = str | os.PathLike[str]
+Clips = Sequence[ArrayLike | AnyPath] | corpora.Corpus
 
 
 class Translator:
     """Translates clips with one model, or with the averaged logits of several. See `load`."""
 
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(self, models: Sequence[Model], **options: Any) -> None:
+        _require_alike(models)
+        self.models, self.card = models, models[0].card
+        given = {name: value for name, value in options.items() if value is not None}
+        self.engine = Engine(models, _settle(models, given))
+        self.options = self.engine.options
+        self.curves = [model.card.calibration for model in models]
 
     @classmethod
-    def load(
-        cls,
-        path: AnyPath | Sequence[AnyPath],
-        *,
-        samples: int | None = None,
-        weights: Literal["sampled", "mean"] | None = None,
-        deterministic: bool | None = None,
-        beam: int | None = None,
-        alpha: float | None = None,
-        max_length: int | None = None,
-        block_repeats: int | None = None,
-        seed: int | None = None,
-        batch_size: int | None = None,
-    ) -> "Translator":
+    def load(cls, path: AnyPath | Sequence[AnyPath], **options: Any) -> "Translator":
         """Opens a run folder or a model file, or a list of them as an ensemble.
 
-        The options are the config's `decode` keys. One that is left out has the model's value.
+        The options are the config's `decode` keys: `samples`, `weights`, `deterministic`, `beam`,
+        `alpha` and so on. One that is left out has the model's value.
         """
-        paths = [path] if isinstance(path, str | os.PathLike) else path
-        session = Session(
-            [load_model(Path(each)) for each in paths],
-            samples=samples,
-            weights=weights,
-            deterministic=deterministic,
-            beam=beam,
-            alpha=alpha,
-            max_length=max_length,
-            block_repeats=block_repeats,
-            seed=seed,
-            batch_size=batch_size,
-        )
-        return cls(session)
+        several = isinstance(path, Iterable) and not isinstance(path, str)
+        paths: list[Any] = list(path) if several else [path]  # type: ignore[arg-type]
+        if not all(isinstance(each, str | os.PathLike) for each in paths):
+            raise JaxsltError(f"{path!r} is not the path of a run folder or a model file.")
+        return cls([load_model(Path(each)) for each in paths], **options)
 
-    def translate(self, clips: Sequence[ArrayLike | AnyPath]) -> list[str]:
+    def translate(self, clips: Clips) -> list[str]:
         """A sentence for each clip.
 
         A clip is an array of (frames, features) as the training data had them, or the path of a
         file, or for a gloss-to-text model a string of glosses.
         """
-        return self._session.translate(self._session.gather(clips))
+        return self.translate_each(clips, [self.search])[0]
 
     def translate_with_confidence(
-        self, clips: Sequence[ArrayLike | AnyPath], *, n_best: int = 1, min_confidence: float = 0.0
+        self, clips: Clips, *, n_best: int = 1, min_confidence: float = 0.0
     ) -> list[Translation]:
         """The same sentences, each with its own confidence and its words'.
 
@@ -87,42 +75,55 @@ class Translator:
                 beam; the search may have finished fewer.
             min_confidence: a sentence below this is withheld, with its words and alternatives.
         """
-        session = self._session
-        return session.translate_with_confidence(session.gather(clips), n_best, min_confidence)
+        if not (isinstance(n_best, numbers.Integral) and 1 <= n_best <= self.search.beam):
+            raise JaxsltError(
+                f"A beam of {self.search.beam} cannot give the {n_best!r} best sentences. "
+                f"Ask for 1 to {self.search.beam}, or widen the beam."
+            )
+        if not (isinstance(min_confidence, numbers.Real) and 0 <= min_confidence <= 1):
+            raise JaxsltError(f"The least confidence cannot be {min_confidence!r}. Use 0 to 1.")
+        found = {
+            at: translation(each, self.card.vocabulary, self.curves, min_confidence)
+            for at, each in confidence.of_search(
+                self.engine, self.sources(clips), self.search, n_best
+            )
+        }
+        return [found[index] for index in sorted(found)]
 
+    # What follows serves the rest of jaxslt, and is no part of the interface.
 
-class Session:
-    """Models that fit together, with their decoding options settled and their draws made."""
+    @property
+    def search(self) -> Search:
+        return Search(self.options.beam, self.options.alpha)
 
-    def __init__(self, models: Sequence[Model], **options: Any) -> None:
-        _require_alike(models)
-        self.models, self.card = models, models[0].card
-        self.options = _settle(models, {k: v for k, v in options.items() if v is not None})
-        self.engine = Engine(models, self.options)
-        self.search = Search(self.options.beam, self.options.alpha)
-        self.curves = [model.card.calibration for model in models]
-        self.calibrated = all(self.curves)
+    def searching(self, beam: int, alpha: float) -> "Translator":
+        """The same samples with another search."""
+        other = copy.copy(self)
+        other.options = msgspec.structs.replace(self.options, beam=beam, alpha=alpha)
+        return other
 
-    def load(
-        self, files: str | Sequence[str], config: DataConfig, *, references: bool
-    ) -> corpora.Corpus:
-        """A manifest or bundle, read as this model's training data was."""
-        inputs = self.card.inputs
-        source = "gloss" if inputs.kind == "gloss" else "frames"
-        config = msgspec.structs.replace(config, source=source, pose=inputs.pose or config.pose)
-        return corpora.load(files, config).checked(references=references)
+    def translate_each(self, clips: Clips, searches: Sequence[Search]) -> list[list[str]]:
+        found = self.engine.translate(self.sources(clips), searches)
+        return [list(map(self.card.vocabulary.decode, each)) for each in found]
 
-    def clips(self, corpus: corpora.Corpus) -> Clips:
-        inputs = self.card.inputs
-        inputs.require(corpus.kind, corpus.width, corpus.name)
-        lengths = [inputs.length(clip.frames) for clip in corpus.clips]
-        return Clips(lengths, lambda index: inputs.of_clip(corpus, index))
+    def note_if_uncalibrated(self) -> None:
+        if not all(self.curves):
+            say("These confidences are not calibrated. `jaxslt calibrate` fits a model's on dev.")
 
-    def gather(self, clips: Sequence[ArrayLike | AnyPath]) -> Clips:
-        if isinstance(clips, str | os.PathLike) or getattr(clips, "ndim", 3) < 3:
+    def sources(self, clips: Clips) -> Sources:
+        if isinstance(clips, corpora.Corpus):
+            inputs = self.card.inputs
+            inputs.require(clips.kind, clips.width, clips.name)
+            lengths = [inputs.length(clip.frames) for clip in clips.clips]
+            return Sources(lengths, functools.partial(inputs.of_clip, clips))
+        if (
+            isinstance(clips, str)
+            or not isinstance(clips, Iterable)
+            or getattr(clips, "ndim", 3) < 3
+        ):
             raise JaxsltError("translate takes a list of clips. Write translate([clip]).")
         sources = [self._source(clip, f"Clip {n}") for n, clip in enumerate(clips, 1)]
-        return Clips([len(source) for source in sources], sources.__getitem__)
+        return Sources([len(source) for source in sources], sources.__getitem__)
 
     def _source(self, clip: ArrayLike | AnyPath, what: str) -> Source:
         inputs = self.card.inputs
@@ -142,30 +143,6 @@ class Session:
             kind, values = "features", as_frames(array, what)
         inputs.require(kind, values.shape[1], what)
         return inputs.of_frames(values)
-
-    def translate(self, clips: Clips) -> list[str]:
-        return self.translate_each(clips, [self.search])[0]
-
-    def translate_with_confidence(
-        self, clips: Clips, n_best: int, min_confidence: float
-    ) -> list[Translation]:
-        if not (isinstance(n_best, numbers.Integral) and 1 <= n_best <= self.search.beam):
-            raise JaxsltError(
-                f"A beam of {self.search.beam} cannot give the {n_best!r} best sentences. "
-                f"Ask for 1 to {self.search.beam}, or widen the beam."
-            )
-        if not (isinstance(min_confidence, numbers.Real) and 0 <= min_confidence <= 1):
-            raise JaxsltError(f"The least confidence cannot be {min_confidence!r}. Use 0 to 1.")
-        read = readings.of_search(self.engine, clips, self.search, n_best)
-        found = {
-            at: translation(each, self.card.vocabulary, self.curves, min_confidence)
-            for at, each in read
-        }
-        return [found[index] for index in sorted(found)]
-
-    def translate_each(self, clips: Clips, searches: Sequence[Search]) -> list[list[str]]:
-        decode = self.card.vocabulary.decode
-        return [list(map(decode, result)) for result in self.engine.translate(clips, searches)]
 
 
 def _settle(models: Sequence[Model], given: dict[str, Any]) -> DecodeConfig:

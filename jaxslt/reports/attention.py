@@ -3,26 +3,30 @@
 import numpy as np
 
 from jaxslt.data.corpus import Corpus
-from jaxslt.inference import readings
-from jaxslt.inference.engine import Clips, Search
+from jaxslt.inference.confidence import of_search
+from jaxslt.inference.engine import Sources
 from jaxslt.inference.translations import translation
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.reports import plots
 from jaxslt.reports.formats import Picture
 
 
-def pictures(session: Session, corpus: Corpus, search: Search, count: int) -> list[Picture]:
+def pictures(translator: Translator, corpus: Corpus, count: int) -> list[Picture]:
     """Of `count` evenly spaced clips."""
-    every, vocabulary, inputs = session.clips(corpus), session.card.vocabulary, session.card.inputs
+    every, vocabulary, inputs = (
+        translator.sources(corpus),
+        translator.card.vocabulary,
+        translator.card.inputs,
+    )
     chosen = np.unique(np.arange(count) * len(corpus.clips) // max(count, 1)).tolist()
-    clips = Clips([every.lengths[index] for index in chosen], lambda at: every.read(chosen[at]))
-    found = dict(readings.of_search(session.engine, clips, search, 1))
+    clips = Sources([every.lengths[index] for index in chosen], lambda at: every.read(chosen[at]))
+    found = dict(of_search(translator.engine, clips, translator.search, 1))
     shown = []
     for at, index in enumerate(chosen):
         clip, (reading,) = corpus.clips[index], found[at]
         if not (spelt := vocabulary.words(reading.tokens)):
             continue
-        result = translation([reading], vocabulary, session.curves, 0)
+        result = translation([reading], vocabulary, translator.curves, 0)
         image = plots.attention(
             [f"{word.text}  {word.confidence:.2f}" for word in result.words],
             np.stack([reading.attention[places].mean(0) for _, places in spelt]),

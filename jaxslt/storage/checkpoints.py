@@ -4,11 +4,8 @@ A checkpoint is a folder named after its step. It is written under another name,
 renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orbax checkpoints.
 """
 
-import functools
 import hashlib
-import logging
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +44,6 @@ def _checkpointer() -> Any:
     import jax
     import orbax.checkpoint as ocp
 
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"jaxslt{me}")
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, use_compression=False)
@@ -116,23 +112,10 @@ def read_progress(folder: Path, step: int) -> Progress:
     return _record(folder, step).progress
 
 
-@functools.cache
-def _ignore_abandoned_reads() -> None:
-    """After one read fails, others may finish into a closed event loop and print tracebacks."""
-    report = sys.unraisablehook
-
-    def hook(event: Any) -> None:
-        if str(event.exc_value) != "Event loop is closed":
-            report(event)
-
-    sys.unraisablehook = hook
-
-
 def restore(folder: Path, step: int, name: str) -> Any:
     """One of a checkpoint's trees, as NumPy arrays."""
     path, record = folder.absolute() / str(step), _record(folder, step)
     checkpointer = _checkpointer()
-    _ignore_abandoned_reads()
     try:
         tree = checkpointer.restore(path / name)
         intact = _checksum(tree) == record.sha256[name]

@@ -15,9 +15,9 @@ from jaxslt import files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import confidence, splits
+from jaxslt.evaluation import confidence, splits, tuning
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.progress import say
 from jaxslt.storage import compression, runs
@@ -64,8 +64,8 @@ class _Variant:
         self.models = {seed: runs.load_model(folder) for seed, folder in folders.items()}
         self.first = next(iter(self.models.values()))
         self.config: Config = self.first.card.config
-        session = Session([self.first], deterministic=True)
-        self.corpora: dict[str, Corpus] = {s: splits.load_split(session, s) for s in SPLITS}
+        translator = Translator([self.first], deterministic=True)
+        self.corpora: dict[str, Corpus] = {s: splits.load(translator, s) for s in SPLITS}
 
     def measure(self) -> Json:
         searches = {seed: self._search(model) for seed, model in self.models.items()}
@@ -79,8 +79,8 @@ class _Variant:
         return {
             "synthetic": self.config.data.synthetic,
             "stochastic": self.first.has_posterior or self.config.model.has_winners,
-            "decoding": msgspec.to_builtins(Session([self.first]).options),
-            "searches": [dataclasses.asdict(search) for search in searches.values()],
+            "decoding": msgspec.to_builtins(Translator([self.first]).options),
+            "searches": [search._asdict() for search in searches.values()],
             "signature": singles[ranked[0]]["test"]["signature"],
             "scores": {
                 split: {
@@ -110,8 +110,8 @@ class _Variant:
         }
 
     def _remembered(self, models: list[Model], question: object, answer: Callable[[], Any]) -> Any:
-        """Keyed by the weights and the data, so a run that trained on is measured again."""
-        digest = hashlib.sha256(msgspec.json.encode([VERSION, question, self.config.decode]))
+        """Keyed by the models and the data, so a run that trained on is measured again."""
+        digest = hashlib.sha256(msgspec.json.encode([VERSION, question, self._described(models)]))
         for corpus in self.corpora.values():
             digest.update(corpus.fingerprint().encode())
         for array in (array for model in models for array in model.arrays.values()):
@@ -121,21 +121,32 @@ class _Variant:
             files.write(path, msgspec.json.encode(answer()))
         return msgspec.json.decode(path.read_bytes())
 
+    @staticmethod
+    def _described(models: list[Model]) -> list[Any]:
+        """All that decides a score besides the weights. Where the data lies does not."""
+        cards = (model.card for model in models)
+        return [
+            (c.config.model, c.config.text, c.config.decode, c.vocabulary, c.inputs) for c in cards
+        ]
+
     def _search(self, model: Model) -> Search:
         if not self.settings.tune:
             return Search(self.config.decode.beam, self.config.decode.alpha)
 
         def best() -> Search:
-            return next(iter(splits.tune(Session([model]), self.corpora["dev"])))
+            trial = tuning.tune(Translator([model]), self.corpora["dev"])[0]
+            return Search(trial.beam, trial.alpha)
 
-        return Search(**self._remembered([model], "tune", best))
+        return Search(*self._remembered([model], "tune", best))
 
     def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
         def answer() -> Json:
-            result = splits.evaluate(Session(models, **options), self.corpora[split], search)
+            corpus = self.corpora[split]
+            hypotheses = Translator(models, **options).searching(*search).translate(corpus)
+            scores = splits.scorer_for(self.first.card, corpus)(hypotheses)
             names = " + ".join(model.name for model in models)
-            say(f"{names} {options or ''}: {split} BLEU-4 {result.scores.bleu4:.2f}.")
-            return dataclasses.asdict(result.scores) | {"hypotheses": result.hypotheses}
+            say(f"{names} {options or ''}: {split} BLEU-4 {scores.bleu4:.2f}.")
+            return dataclasses.asdict(scores) | {"hypotheses": hypotheses}
 
         return self._remembered(models, [search, split, options], answer)
 
@@ -173,8 +184,10 @@ class _Variant:
         """On test, plain and after calibration on dev."""
 
         def answer() -> Json:
-            calibrated = confidence.calibrate(Session([model]), self.corpora["dev"])
-            return confidence.assess(Session([calibrated]), self.corpora["test"], search)[1]
+            calibrated = confidence.calibrate(Translator([model]), self.corpora["dev"])
+            return confidence.assess(
+                Translator([calibrated]).searching(*search), self.corpora["test"]
+            )[1]
 
         return self._remembered([model], [search, "confidence"], answer)
 
@@ -185,16 +198,16 @@ class _Variant:
         chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
         take_step = step.make_step(card.network, self.config)
         state = step.replicate(step.initial_state(self.first.variables))
-        session = Session([self.first])
-        clips = session.clips(self.corpora["dev"])
+        translator = Translator([self.first])
+        clips = self.corpora["dev"]
         for _ in range(2):  # The first round compiles.
             start = time.perf_counter()
             for batch in chosen:
                 state, _ = take_step(state, batch, step.Controls.of(0, 0, 0))
             jax.block_until_ready(state)
             trained = time.perf_counter()
-            session.translate(clips)
-        per_clip = (time.perf_counter() - trained) / len(clips.lengths)
+            translator.translate(clips)
+        per_clip = (time.perf_counter() - trained) / len(clips.clips)
         return {"batch": (trained - start) / len(chosen), "clip": per_clip}
 
     @staticmethod

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from msgspec import Meta
 from jaxslt.config import loading
 from jaxslt.config.schema import Config, Count, Section, Seed
 from jaxslt.errors import JaxsltError
+from jaxslt.signjoey.config import read
 
 
 class Settings(Section, frozen=True):
@@ -29,7 +29,7 @@ class Plan:
     variants: dict[str, dict[int, Config]]  # By name, then by seed.
 
 
-def load_plan(name: str, overrides: Sequence[str]) -> Plan:
+def load_plan(name: str, overrides: loading.Overrides) -> Plan:
     """`overrides` are config keys, and apply to every variant."""
     path, home = loading.locate(name, Path.cwd(), loading.shipped_folder() / "studies")
     tree = loading.read_yaml(path)
@@ -47,7 +47,7 @@ def load_plan(name: str, overrides: Sequence[str]) -> Plan:
             raise JaxsltError(f"{path}: {variant!r} cannot name a folder. Use letters and digits.")
         entry = dict(entry) if isinstance(entry, dict) else {"base": entry}
         base = entry.pop("base", None)
-        keys = loading.read_keys(str(base), home) if base else {}
+        keys = loading.read_keys(str(base), home, read) if base else {}
         keys |= loading.anchor(entry, home) | loading.parse_overrides(overrides)
         where = f"{path}, variant {variant}"
         return {seed: loading.resolve(keys | {"seed": seed}, where) for seed in settings.seeds}

@@ -23,7 +23,7 @@ from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import splits
-from jaxslt.inference.translator import Session
+from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Card, Model
 from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say
@@ -235,8 +235,8 @@ class _Loop:
 
     def _validate(self, model: Model) -> None:
         """Greedy dev BLEU-4 with mean weights, as in the paper."""
-        session, train = Session([model], weights="mean", beam=1), self.card.config.train
-        hypotheses = session.translate(session.clips(self.data.dev))
+        translator, train = Translator([model], weights="mean", beam=1), self.card.config.train
+        hypotheses = translator.translate(self.data.dev)
         bleu = _agreed(splits.scorer_for(self.card, self.data.dev).bleu4(hypotheses))
         self.progress = schedule.note_best(self.progress, bleu)
         # An extra validation at the last step must not change a run that is later extended.

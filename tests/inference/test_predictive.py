@@ -9,8 +9,8 @@ import pytest
 from jaxslt import keys
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
-from jaxslt.inference import forcing, predictive, sampler
-from jaxslt.inference.translator import Session
+from jaxslt.inference import predictive, sampler, teacher_forcing
+from jaxslt.inference.translator import Translator
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
 from tests.helpers import random_clips, random_model
@@ -92,7 +92,7 @@ def test_forcing_averages_each_draws_probabilities():
     models.append(random_model(3, **SMOOTH))
     ensemble = sampler.prepare(models, MODES["sampled"], 2**30)
     encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
-    forced = forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
+    forced = teacher_forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
     mean = jax.nn.softmax(looped_logits(models, MODES["sampled"])[..., :3, :]).mean(0)
     given = np.take_along_axis(mean, TOKENS[..., 1:, None], -1)[..., 0]
     np.testing.assert_allclose(forced.given, given, atol=1e-5)
@@ -112,11 +112,11 @@ def test_weights_that_would_not_fit_are_not_kept():
 @pytest.mark.accelerator
 def test_a_translation_does_not_depend_on_batch_or_place():
     clips, model = random_clips(5, 31, 12, 1, 20, 9, 27, 16), load_model(TRAINED)
-    session = Session([model])
-    together = session.translate(session.gather(clips))
+    translator = Translator([model])
+    together = translator.translate(clips)
     assert len(set(together)) > 2
-    assert session.translate(session.gather(clips[::-1])) == together[::-1]
-    assert [session.translate(session.gather([clip]))[0] for clip in clips] == together
+    assert translator.translate(clips[::-1]) == together[::-1]
+    assert [translator.translate([clip])[0] for clip in clips] == together
 
 
 def test_padding_changes_no_encoding():
@@ -129,6 +129,6 @@ def test_padding_changes_no_encoding():
 
 def test_the_seed_decides_the_draws():
     clips, model = random_clips(5, 31, 12, 1, 20, 9, 27, 16), random_model()
-    sessions = [Session([model], seed=seed) for seed in (0, 0, 1)]
-    first, again, other = (session.translate(session.gather(clips)) for session in sessions)
+    translators = [Translator([model], seed=seed) for seed in (0, 0, 1)]
+    first, again, other = (translator.translate(clips) for translator in translators)
     assert first == again != other

@@ -22,7 +22,7 @@ KILLED_IN_MID_SAVE = """
 import os, sys
 from jaxslt import cli, files
 sync = files.sync
-files.sync = lambda path: os.kill(os.getpid(), 9) if "8.partial" in str(path) else sync(path)
+files.sync = lambda path: os.kill(os.getpid(), 9) if "8.partial" in path.parts else sync(path)
 cli.main(sys.argv[1:])
 """
 

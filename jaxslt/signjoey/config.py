@@ -7,6 +7,8 @@ result. Anything else is refused by name. Defaults are theirs, for a key that th
 from pathlib import Path
 from typing import Any
 
+from jaxslt.config import loading
+from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
 
 _SIDES = ("model.encoder", "model.decoder")
@@ -96,6 +98,18 @@ _WITHOUT_EFFECT = {
 
 def recognize(tree: dict[str, Any]) -> bool:
     return isinstance(model := tree.get("model"), dict) and "encoder" in model
+
+
+def read(path: Path) -> loading.Tree:
+    """A YAML file of theirs, translated, or one of ours."""
+    tree = loading.read_yaml(path)
+    return translate(dict(loading.flatten(tree)), path) if recognize(tree) else tree
+
+
+def load(name: str, overrides: loading.Overrides = ()) -> Config:
+    """A shipped name, or a config file of either kind."""
+    keys = loading.read_keys(name, Path.cwd(), read)
+    return loading.resolve(keys | loading.parse_overrides(overrides), name)
 
 
 def _plain(value: Any) -> Any:

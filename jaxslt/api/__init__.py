@@ -1,0 +1,1 @@
+"""What the commands do, as functions. The command line and Python users both call these."""

@@ -1,0 +1,117 @@
+"""Translating a split and scoring it."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jaxslt import files
+from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats.sentences import format_lines
+from jaxslt.errors import JaxsltError
+from jaxslt.evaluation import splits, tuning
+from jaxslt.evaluation.confidence import Assessment, assess
+from jaxslt.evaluation.diagnosis import Diagnosis
+from jaxslt.evaluation.scores import Scores
+from jaxslt.inference.translator import Translator
+from jaxslt.progress import say
+
+_SYNTHETIC = "This model was trained on synthetic data."
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Evaluation(Scores):
+    """The fields of `evaluate --json`, with None for what was not asked for, and the sentences."""
+
+    clips: int
+    decoding: dict[str, Any]
+    tuning: list[tuning.Trial] | None = None
+    confidence: dict[str, Assessment] | None = None
+    diagnosis: Diagnosis | None = None
+    hypotheses: list[str] = dataclasses.field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = msgspec.to_builtins(self).items()
+        return {name: x for name, x in fields if x is not None and name != "hypotheses"}
+
+
+def evaluate(
+    model: Paths,
+    *,
+    split: str | None = None,
+    data: splits.Data | None = None,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    tune: bool = False,
+    tune_data: splits.Data | None = None,
+    confidence: bool = False,
+    diagnose: bool = False,
+    train_data: AnyPath | None = None,
+    report: AnyPath | None = None,
+    attention: int | None = None,
+    output: AnyPath | None = None,
+    **decoding: Any,
+) -> Evaluation:
+    """Translates `data`, or a `split` of the model's own, and scores it.
+
+    A list of models is an ensemble. The other arguments are the options of `jaxslt evaluate`,
+    and those of `Translator.load`.
+    """
+    tune = tune or tune_data is not None
+    if split is None and data is None and not tune:
+        raise JaxsltError("Say what to evaluate: either --split dev|test or --data MANIFEST.")
+    if tune and (decoding.get("beam"), decoding.get("alpha")) != (None, None):
+        raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
+    if attention is not None and not report:
+        raise JaxsltError("Attention is shown in the report. Add --report FILE.")
+    page, lines = (
+        path and new_file(path, "output", model, data, tune_data, train_data)
+        for path in (report, output)
+    )
+    if page and lines and page.resolve() == lines.resolve():
+        raise JaxsltError(f"--output and --report are both {output}. Name two files.")
+
+    translator, extra = Translator.load(model, **decoding), dict[str, Any]()
+    card, split = translator.card, split or ("test" if data is None else None)
+    corpus = splits.load(translator, split, data, root, columns)
+    if diagnose or report or train_data:
+        known = splits.training_sentences(card, train_data and as_path(train_data, "train_data"))
+    if tune:
+        dev = splits.load(translator, "dev", tune_data, root, columns)
+        best, *_ = extra["tuning"] = tuning.tune(translator, dev)
+        say(f"Best on dev: beam {best.beam}, alpha {best.alpha:g}, BLEU-4 {best.dev_bleu4:.2f}.")
+        translator = translator.searching(best.beam, best.alpha)
+    if confidence or report:
+        translator.note_if_uncalibrated()
+        hypotheses, extra["confidence"] = assess(translator, corpus)
+    else:
+        hypotheses = translator.translate(corpus)
+    if diagnose or report or train_data:
+        extra["diagnosis"] = splits.diagnose(card, corpus, hypotheses, known)
+    if lines:
+        files.write(lines, format_lines((clip.id for clip in corpus.clips), hypotheses))
+    if card.config.data.synthetic:
+        say(_SYNTHETIC)
+    result = Evaluation(
+        **dataclasses.asdict(splits.scorer_for(card, corpus)(hypotheses)),
+        clips=len(corpus.clips),
+        decoding=msgspec.structs.asdict(translator.options),
+        hypotheses=hypotheses,
+        **extra,
+    )
+    if page:
+        files.write(page, _page(translator, corpus, result, 4 if attention is None else attention))
+        say(f"The report is {page}.")
+    return result
+
+
+def _page(translator: Translator, corpus: Corpus, result: Evaluation, clips: int) -> str:
+    from jaxslt.reports import attention, evaluation  # Matplotlib is slow to import.
+
+    names = " + ".join(Path(model.name).resolve().name for model in translator.models)
+    notes = [_SYNTHETIC] * translator.card.config.data.synthetic
+    title, pictures = f"{names} on {Path(corpus.name).name}", attention.pictures
+    return evaluation.report(title, notes, result.to_json(), pictures(translator, corpus, clips))
