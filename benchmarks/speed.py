@@ -80,7 +80,7 @@ def decoding(card: Card, source: np.ndarray, **options: Any) -> Callable[[], obj
     )
 
     def run() -> None:
-        sentences = translator.translate(source)
+        sentences = translator.translate(list(source))
         assert all(len(sentence.split()) == TOKENS for sentence in sentences)
 
     return run

@@ -16,12 +16,12 @@ SIGNJOEY = Path(__file__).parent / "samples" / "torch" / "config.yaml"
 
 def load(tmp_path, text, *overrides):
     (tmp_path / "mine.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
-    return loading.load(str(tmp_path / "mine.yaml"), overrides)
+    return load(str(tmp_path / "mine.yaml"), overrides)
 
 
 def shapes(name):
     words = Vocabulary(tuple(map(str, range(2892))))
-    found = expected_shapes(Card(loading.load(name), words, Inputs("features", 1024), 30))
+    found = expected_shapes(Card(load(name), words, Inputs("features", 1024), 30))
     return {key: math.prod(shape) for key, shape in found.items() if key.startswith("params")}
 
 
@@ -38,7 +38,7 @@ def test_shipped_configs_build(name):
 
 @pytest.mark.parametrize("name", ["best", "gloss2text"])
 def test_a_baseline_has_its_models_recipe(name):
-    ours, theirs = (loading.load(each) for each in (name, f"{name}-baseline"))
+    ours, theirs = (load(each) for each in (name, f"{name}-baseline"))
     assert (ours.model.weights, ours.model.activation) == ("gaussian", "lwta") and ours.kl.scale
     plain = replace(ours.model, weights="ordinary", activation="relu")
     assert theirs == replace(ours, model=plain, decode=theirs.decode)
@@ -46,13 +46,13 @@ def test_a_baseline_has_its_models_recipe(name):
 
 def test_a_decay_needs_an_end():
     with pytest.raises(JaxsltError, match=r"train\.decay ends at train\.steps"):
-        loading.load("phoenix14t", ["train.decay=linear"])
+        load("phoenix14t", ["train.decay=linear"])
 
 
 def test_the_papers_config_lists_every_key_with_its_default():
     defaults = loading.to_keys(Config())
     assert loading.read_keys("phoenix14t", Path()).keys() == defaults.keys()
-    paper = loading.to_keys(loading.load("phoenix14t"))
+    paper = loading.to_keys(load("phoenix14t"))
     differing = {key for key in paper if paper[key] != defaults[key]}
     assert differing == {"data.train", "data.dev", "data.test", "decode.max_length"}
 
@@ -73,11 +73,11 @@ def test_paths_are_relative_to_where_they_are_written(tmp_path, monkeypatch):
     data = load(tmp_path, "base: small\ndata: {train: a\\b.tsv}", "data.dev=d.tsv").data
     assert (data.train, data.dev) == (f"{tmp_path}/a/b.tsv", f"{tmp_path}/here/d.tsv")
     assert (data.test, data.stride) == (f"{tmp_path}/here/data/phoenix-frames/test.tsv", 2)
-    assert loading.load("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
+    assert load("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
 
 
 def test_a_resolved_config_reads_back(tmp_path):
-    config = loading.load("small-baseline", ["data.train=[a, b]", "data.pose.components=[face]"])
+    config = load("small-baseline", ["data.train=[a, b]", "data.pose.components=[face]"])
     assert load(tmp_path, loading.to_yaml(config)) == config
 
 
@@ -102,7 +102,7 @@ def test_a_mistake_is_named(tmp_path, text, message):
 
 
 def test_signjoeys_config_gives_the_papers_recipe():
-    theirs, ours = loading.load(str(SIGNJOEY)), loading.load("phoenix14t")
+    theirs, ours = load(str(SIGNJOEY)), load("phoenix14t")
     assert (theirs.train, theirs.kl) == (ours.train, ours.kl)
     assert (theirs.model.width, theirs.decode.weights, theirs.data.max_frames) == (16, "mean", 400)
 

@@ -68,7 +68,7 @@ def evaluate(
     if attention is not None and not report:
         raise JaxsltError("Attention is shown in the report. Add --report FILE.")
     page, lines = (
-        path and new_file(path, "output", model, data, tune_data, train_data)
+        new_file(path, "output", model, data, tune_data, train_data) if path else None
         for path in (report, output)
     )
     if page and lines and page.resolve() == lines.resolve():
@@ -78,7 +78,9 @@ def evaluate(
     card, split = translator.card, split or ("test" if data is None else None)
     corpus = splits.load(translator, split, data, root, columns)
     if diagnose or report or train_data:
-        known = splits.training_sentences(card, train_data and as_path(train_data, "train_data"))
+        known = splits.training_sentences(
+            card, as_path(train_data, "train_data") if train_data else None
+        )
     if tune:
         dev = splits.load(translator, "dev", tune_data, root, columns)
         best, *_ = extra["tuning"] = tuning.tune(translator, dev)

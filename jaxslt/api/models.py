@@ -90,6 +90,6 @@ def import_checkpoint(
 ) -> Path:
     """Converts a checkpoint of SignJoey or the paper's authors."""
     path = new_file(out, "out", checkpoint, config, vocab, gloss_vocab)
-    given = (as_path(each, "Each input") for each in (checkpoint, config, vocab))
+    state, yaml, words = (as_path(each, "Each input") for each in (checkpoint, config, vocab))
     glosses = as_path(gloss_vocab, "gloss_vocab") if gloss_vocab else None
-    return _write(checkpoints.import_checkpoint(*given, glosses=glosses), path)
+    return _write(checkpoints.import_checkpoint(state, yaml, words, glosses), path)

@@ -33,12 +33,13 @@ def check(
     """Report a corpus's figures and every problem. Exits with 1 if there is a problem."""
     from jaxslt.config import loading
     from jaxslt.data.check import check as run_check
+    from jaxslt.signjoey.config import load
 
     settings = [*(overrides or ()), *o.data_overrides(root, column)]
     settings += [f"data.source={source}"] * bool(source)
     path = Path(target)
     if path.suffix.lower() in (".yaml", ".yml") or not (path.is_file() or path.suffix):
-        config = loading.load(target, settings)
+        config = load(target, settings)
     else:
         config = loading.resolve(loading.parse_overrides(settings) | {"data.train": target}, target)
     if not (config.data.train or config.data.dev or config.data.test):

@@ -1,6 +1,5 @@
 """A split as a model reads it, and how its translations are scored and diagnosed."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -45,7 +44,7 @@ def load(
             return corpora.load(files, located(own, root, columns)).checked(references=references)
         except JaxsltError as error:
             raise JaxsltError(f"data.{split}: {error} If it has moved, use --data.") from error
-    files = [os.fspath(each) for each in (data if isinstance(data, list | tuple) else [data])]
+    files = [str(each) for each in (data if isinstance(data, list | tuple) else [data])]
     warn_if_not_as_published(files)
     try:
         corpus = corpora.load(files, located(replace(own, root=None), root, columns))
