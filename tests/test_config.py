@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from jaxslt import JaxsltError
 from jaxslt.config import loading
+from jaxslt.signjoey.config import load
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
