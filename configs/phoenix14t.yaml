@@ -18,15 +18,19 @@ data:
     signer: null
     start: null
     end: null
+    split: null
   synthetic: false            # true: with no data.train, train on the demo's generated corpus
   source: frames              # frames, or gloss for gloss to text
   max_frames: 400             # longer training clips are left out, before the stride; null keeps all
   stride: 1                   # keep every n-th frame, from the first
   pool: false                 # take the mean of each n frames instead
   standardize: false          # scale each feature by the training set's mean and deviation
-  pose:                       # for .pose files, OpenPose folders and video
+  pose:                       # for video, files of poses, and arrays with a layout
     components: [body, left_hand, right_hand]   # and face
     normalize: true           # origin between the shoulders, their distance as the unit
+    layout: null              # names the points of plain arrays: hands, holistic, holistic_kaggle,
+                              # holistic_reduced, wholebody or openpose; null: they are features
+    min_confidence: 0.0       # a point with a lower score counts as missing
 
 text:
   level: word                 # word, char or subword (SentencePiece)

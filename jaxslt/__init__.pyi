@@ -5,12 +5,14 @@ from .api.training import Run, study, train
 from .errors import JaxsltError
 from .inference.translations import Translation, Word
 from .inference.translator import Translator
+from .model.extensions import Extensions
 from .model.lwta import LWTA
 from .model.noise import Noise
 from .model.posterior import GaussianDense, weight_kl
 
 __all__ = [
-    "LWTA", "Comparison", "Compression", "Evaluation", "GaussianDense", "JaxsltError", "Noise",
-    "Run", "Translation", "Translator", "Word", "calibrate", "compare", "compress", "evaluate",
+    "LWTA", "Comparison", "Compression", "Evaluation", "Extensions", "GaussianDense",
+    "JaxsltError", "Noise", "Run",
+    "Translation", "Translator", "Word", "calibrate", "compare", "compress", "evaluate",
     "export", "import_checkpoint", "study", "train", "weight_kl",
 ]  # fmt: skip

@@ -12,10 +12,12 @@ from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import splits, tuning
+from jaxslt.evaluation import splits
 from jaxslt.evaluation.confidence import Assessment, assess
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.scores import Scores
+from jaxslt.evaluation.tuning import Trial
+from jaxslt.evaluation.tuning import tune as search_settings
 from jaxslt.inference.translator import Translator
 from jaxslt.progress import say
 
@@ -28,7 +30,7 @@ class Evaluation(Scores):
 
     clips: int
     decoding: dict[str, Any]
-    tuning: list[tuning.Trial] | None = None
+    tuning: list[Trial] | None = None
     confidence: dict[str, Assessment] | None = None
     diagnosis: Diagnosis | None = None
     hypotheses: list[str] = dataclasses.field(repr=False)
@@ -83,7 +85,7 @@ def evaluate(
         )
     if tune:
         dev = splits.load(translator, "dev", tune_data, root, columns)
-        best, *_ = extra["tuning"] = tuning.tune(translator, dev)
+        best, *_ = extra["tuning"] = search_settings(translator, dev)
         say(f"Best on dev: beam {best.beam}, alpha {best.alpha:g}, BLEU-4 {best.dev_bleu4:.2f}.")
         translator = translator.searching(best.beam, best.alpha)
     if confidence or report:

@@ -12,6 +12,9 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
 BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
+PoseLayout = Literal[
+    "hands", "holistic", "holistic_kaggle", "holistic_reduced", "wholebody", "openpose"
+]
 Files = str | tuple[str, ...] | None
 
 SPLITS = ("train", "dev", "test")
@@ -29,6 +32,7 @@ class Columns(Section, frozen=True):
     signer: str | None = None
     start: str | None = None
     end: str | None = None
+    split: str | None = None
 
 
 class PoseConfig(Section, frozen=True):
@@ -36,6 +40,8 @@ class PoseConfig(Section, frozen=True):
         tuple[Literal["body", "face", "left_hand", "right_hand"], ...], Meta(min_length=1)
     ] = ("body", "left_hand", "right_hand")
     normalize: bool = True
+    layout: PoseLayout | None = None
+    min_confidence: NonNegative = 0.0
 
 
 class DataConfig(Section, frozen=True):

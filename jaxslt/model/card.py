@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from jaxslt import keys
 from jaxslt.backend import runtime
-from jaxslt.config.schema import Config
+from jaxslt.config.schema import Config, DecodeConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.model.layers import Params
@@ -21,6 +21,14 @@ from jaxslt.model.posterior import posteriors
 from jaxslt.model.transformer import Transformer
 
 Variables = dict[str, Params]  # "params" and "batch_stats".
+
+
+class Threshold(Struct, frozen=True):
+    """The confidence under which sentences are withheld, and the error rate that it holds."""
+
+    min_confidence: float
+    max_error: float
+    decoding: DecodeConfig  # It holds for these settings alone.
 
 
 class Card(Struct, frozen=True):
@@ -32,6 +40,7 @@ class Card(Struct, frozen=True):
     max_length: int  # Fits every training sentence. The config's limit comes first.
     # Points (a token's probability, its confidence), to join with straight lines.
     calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
+    threshold: Threshold | None = None
 
     @property
     def network(self) -> Transformer:
