@@ -3,8 +3,10 @@ import json
 import numpy as np
 import pytest
 import sacrebleu
+from sacrebleu.significance import PairedTest
 
-from jaxslt.evaluation.scores import Scorer, fitting_tokenizer, rouge_l
+from jaxslt.evaluation.scores import Scorer, fitting_tokenizer, rouge_l, word_error_rate
+from jaxslt.evaluation.significance import paired_bootstrap
 
 REFERENCES = ["a|es regnet am tag im norden .", "b|die sonne scheint im süden .", "c|wind ."]
 HYPOTHESES = ["a|es regnet am tag im süden .", "b|die sonne scheint .", "c|"]
@@ -59,7 +61,7 @@ def test_lines_that_do_not_match_are_named(score):
 
 def test_the_tokeniser_fits_the_references():
     kinds = [["es regnet ."], ["es regnet"], ["It rains, I think."], ["明天下雨。"]]
-    assert list(map(fitting_tokenizer, kinds)) == ["none", "none", "13a", "zh"]
+    assert list(map(fitting_tokenizer, kinds)) == ["none", "none", "13a", "char"]
     assert Scorer(["It rains a lot."], lowercase=True)(["it rains a lot ."]).bleu4 == pytest.approx(
         100
     )
@@ -77,3 +79,38 @@ def test_compare_tells_better_from_identical(cli, tmp_path):
     assert (first["bleu4"]["p"], same["bleu4"]["p"], same["chrf"]["p"]) == (None, 1, 1)
     assert better["bleu4"]["p"] < 0.01 and 0 < better["bleu4"]["interval"] < 20
     assert cli(*arguments).out == cli(*arguments).out
+
+
+def test_error_rates_by_hand():
+    scorer = Scorer(["It rains, I think.", "Sun.", "Wind"])
+    hypotheses = ["It snows I think.", "Sun .", "a b c"]
+    assert scorer.sentence_error_rates(hypotheses) == [2 / 6, 0, 3]
+    scores = scorer(hypotheses)
+    assert (scores.wer, scores.sentence_accuracy) == (100 * 5 / 9, 100 / 3)
+    assert word_error_rate(["A B. C", ""], ["A B C", "D"]) == 50
+    assert Scorer(["明天下雨"])(["明天 下雪"]).wer == 25
+
+
+def test_the_bootstrap_against_sacrebleu(monkeypatch):
+    random = np.random.default_rng(0)
+    words = random.integers(50, size=(40, 9))
+    references, *systems = (
+        [" ".join(map(str, row)) for row in np.where(random.random(words.shape) < rate, 99, words)]
+        for rate in (0, 0.2, 0.17)
+    )
+    scorer = Scorer(references)
+    monkeypatch.setenv("SACREBLEU_SEED", "4")
+    named, metrics = list(zip("ab", systems, strict=True)), {"b": scorer.bleu, "c": scorer.chrf}
+    _, table = PairedTest(named, metrics, None, "bs", 1000)()
+    found = paired_bootstrap(systems, scorer, seed=3)
+    for name, column in (("bleu4", table["BLEU"]), ("chrf", table["chrF2"])):
+        for ours, theirs in zip(found, column, strict=True):
+            assert (ours[name].score, ours[name].p) == (theirs.score, theirs.p_value)
+            assert ours[name].interval == pytest.approx(theirs.ci, abs=1e-4)  # Theirs is float32.
+    for name in ("wer", "sentence_accuracy"):
+        assert found[1][name].score == getattr(scorer(systems[1]), name)
+    # Each of the 360 words is wrong by itself, so the interval is nearly the binomial one.
+    rate = found[0]["wer"].score / 100
+    assert found[0]["wer"].interval == pytest.approx(
+        196 * (rate * (1 - rate) / 360) ** 0.5, rel=0.25
+    )

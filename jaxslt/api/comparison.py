@@ -22,6 +22,8 @@ class System:
     name: str
     bleu4: Estimate
     chrf: Estimate
+    wer: Estimate
+    sentence_accuracy: Estimate
 
 
 @dataclasses.dataclass(frozen=True)

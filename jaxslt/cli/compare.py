@@ -62,7 +62,7 @@ def compare(
     )
     if json:
         return o.print_json(result)
-    metrics = {"bleu4": "BLEU-4", "chrf": "chrF"}
+    metrics = {"bleu4": "BLEU-4", "chrf": "chrF", "wer": "WER", "sentence_accuracy": "accuracy"}
     rows = [[system.name] for system in result.systems]
     for row, system in zip(rows, result.systems, strict=True):
         for each in (getattr(system, key) for key in metrics):

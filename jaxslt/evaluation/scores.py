@@ -1,32 +1,38 @@
-"""BLEU-1 to 4, chrF and ROUGE-L as this field computes them, with a signature that says how."""
+"""BLEU, chrF, ROUGE-L and word error rate as this field computes them, and a signature of how."""
 
 import dataclasses
 import re
 from collections.abc import Sequence
 
+from rapidfuzz.distance import LCSseq, Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
 
 from jaxslt.config.schema import BleuTokenizer
 
 _ROUGE_BETA = 1.2
+_WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Han.
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
+    """Each is in percent. Only `wer` is better when lower, and it can pass 100."""
+
     bleu1: float
     bleu2: float
     bleu3: float
     bleu4: float
     chrf: float
     rouge_l: float
+    wer: float
+    sentence_accuracy: float
     signature: str
 
 
 def fitting_tokenizer(references: Sequence[str]) -> BleuTokenizer:
-    """`zh` for Chinese, `13a` for raw text, and `none` where punctuation already stands apart."""
-    text = "".join(references)
-    if len(re.findall("[\u3400-\u9fff]", text)) > 0.3 * len(text):
-        return "zh"
+    """`char` for Chinese, Japanese and Thai, `13a` for raw text, `none` for tokenised text."""
+    text = "".join("".join(references).split())
+    if len(re.findall(_WITHOUT_SPACES, text)) > 0.3 * len(text):
+        return "char"
     raw = sum(bool(re.search(r"\w[.?!][\"')]*$|[^\W\d][,;?!] ", line)) for line in references)
     return "13a" if raw > 0.1 * len(references) else "none"
 
@@ -38,9 +44,8 @@ class Scorer:
         self, references: Sequence[str], tokenizer: BleuTokenizer = "auto", lowercase: bool = False
     ) -> None:
         self.references = list(references)
-        self._lowercase = lowercase
-        self._tokenizer = fitting_tokenizer(references) if tokenizer == "auto" else tokenizer
-        self.bleu = BLEU(lowercase, force=True, tokenize=self._tokenizer, references=[references])
+        tokenizer = fitting_tokenizer(references) if tokenizer == "auto" else tokenizer
+        self.bleu = BLEU(lowercase, force=True, tokenize=tokenizer, references=[references])
         self.chrf = CHRF(lowercase=lowercase, references=[references])
 
     @property
@@ -48,6 +53,10 @@ class Scorer:
         """sacrebleu's, and whether references end in " .", which is worth about 1 BLEU-4."""
         dotted = sum(line.endswith(" .") for line in self.references) > len(self.references) / 2
         return f"{self.bleu.get_signature()}|final-dot:{'yes' if dotted else 'no'}"
+
+    def tokens(self, sentence: str) -> list[str]:
+        """BLEU's words, which ROUGE-L and the error rates count too."""
+        return self.bleu.tokenizer(sentence.lower() if self.bleu.lowercase else sentence).split()
 
     def bleu4(self, hypotheses: Sequence[str]) -> float:
         return self.bleu.corpus_score(hypotheses, None).score
@@ -57,36 +66,50 @@ class Scorer:
         references = [self.references[index] for index in chosen]
         return self.bleu.corpus_score([hypotheses[index] for index in chosen], [references]).score
 
+    def edits(self, hypotheses: Sequence[str]) -> list[tuple[int, int]]:
+        """For each sentence, its edit distance in tokens and its reference's length."""
+        return [(Levenshtein.distance(h, r), len(r)) for h, r in self._pairs(hypotheses)]
+
+    def sentence_error_rates(self, hypotheses: Sequence[str]) -> list[float]:
+        """Each sentence's word error rate as a share, which can pass 1."""
+        return [errors / max(length, 1) for errors, length in self.edits(hypotheses)]
+
     def __call__(self, hypotheses: Sequence[str]) -> Scores:
-        full = self.bleu.corpus_score(hypotheses, None)
+        full, pairs = self.bleu.corpus_score(hypotheses, None), self._pairs(hypotheses)
+        lengths = full.sys_len, full.ref_len
         bleu1, bleu2, bleu3 = (
-            BLEU.compute_bleu(
-                full.counts[:n],
-                full.totals[:n],
-                full.sys_len,
-                full.ref_len,
-                "exp",
-                max_ngram_order=n,
-            ).score
+            BLEU.compute_bleu(full.counts[:n], full.totals[:n], *lengths, "exp", max_ngram_order=n)
             for n in (1, 2, 3)
         )
-        pairs = zip(map(self._tokens, hypotheses), map(self._tokens, self.references), strict=True)
-        rouge = 100 * sum(rouge_l(*pair) for pair in pairs) / len(self.references)
-        chrf = self.chrf.corpus_score(hypotheses, None).score
-        return Scores(bleu1, bleu2, bleu3, full.score, chrf, rouge, self.signature)
+        return Scores(
+            *(bleu1.score, bleu2.score, bleu3.score, full.score),
+            chrf=self.chrf.corpus_score(hypotheses, None).score,
+            rouge_l=100 * sum(rouge_l(h, r) for h, r in pairs) / len(pairs),
+            wer=_error_rate(pairs),
+            sentence_accuracy=100 * sum(h == r for h, r in pairs) / len(pairs),
+            signature=self.signature,
+        )
 
-    def _tokens(self, sentence: str) -> list[str]:
-        return self.bleu.tokenizer(sentence.lower() if self._lowercase else sentence).split()
+    def _pairs(self, hypotheses: Sequence[str]) -> list[tuple[list[str], list[str]]]:
+        pairs = zip(hypotheses, self.references, strict=True)
+        return [(self.tokens(h), self.tokens(r)) for h, r in pairs]
+
+
+def word_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    """In percent, of sentences split at spaces, as glosses are."""
+    return _error_rate(
+        [(h.split(), r.split()) for h, r in zip(hypotheses, references, strict=True)]
+    )
+
+
+def _error_rate(pairs: Sequence[tuple[list[str], list[str]]]) -> float:
+    errors = sum(Levenshtein.distance(h, r) for h, r in pairs)
+    return 100 * errors / max(sum(len(r) for _, r in pairs), 1)
 
 
 def rouge_l(hypothesis: Sequence[str], reference: Sequence[str]) -> float:
     """The F-measure of the longest common subsequence."""
-    row = [0] * (len(reference) + 1)
-    for word in hypothesis:
-        previous, row = row, [0]
-        for index, other in enumerate(reference):
-            row.append(previous[index] + 1 if word == other else max(previous[index + 1], row[-1]))
-    if not row[-1]:
+    if not (common := LCSseq.similarity(hypothesis, reference)):
         return 0.0
-    precision, recall = row[-1] / len(hypothesis), row[-1] / len(reference)
+    precision, recall = common / len(hypothesis), common / len(reference)
     return (1 + _ROUGE_BETA**2) * precision * recall / (recall + _ROUGE_BETA**2 * precision)

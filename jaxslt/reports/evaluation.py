@@ -6,7 +6,15 @@ from typing import Any
 from jaxslt.reports.formats import Picture, Table, page
 
 Json = dict[str, Any]
-METRICS = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"chrf": "chrF", "rouge_l": "ROUGE-L"}
+METRICS = {
+    **{f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)},
+    **{
+        "chrf": "chrF",
+        "rouge_l": "ROUGE-L",
+        "wer": "WER",
+        "sentence_accuracy": "Sentence accuracy",
+    },
+}
 CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
 CONFIDENCE_DIGITS = (3, 2, 2, 3)
 CONFIDENCE_METHOD = (
