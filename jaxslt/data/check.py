@@ -44,7 +44,7 @@ def check(config: Config) -> Report:
             continue
         report.warnings += published.differences(files)
         try:
-            loaded[split] = corpora.load(files, config.data)
+            loaded[split] = corpora.load(files, config.data, split)
         except NoEstimator:
             raise
         except JaxsltError as error:

@@ -7,11 +7,16 @@ import numpy as np
 from jaxtyping import Float32
 from msgspec import Struct
 
-Kind = Literal["features", "holistic", "openpose", "gloss"]
+Kind = Literal[
+    "features", "holistic", "holistic_reduced", "openpose", "wholebody", "hands", "gloss"
+]
 KIND_NAMES = {
     "features": "feature arrays",
     "holistic": "MediaPipe Holistic poses",
     "openpose": "OpenPose poses",
+    "holistic_reduced": "reduced MediaPipe Holistic poses",
+    "wholebody": "COCO-WholeBody poses",
+    "hands": "hand poses",
     "gloss": "glosses",
 }
 
@@ -25,6 +30,7 @@ class Clip(Struct, frozen=True):
     signer: str = ""
     frames: int = 0
     digest: str = ""
+    split: str = ""  # As its table writes it.
 
 
 class Span(NamedTuple):

@@ -2,12 +2,13 @@
 
 import collections
 import dataclasses
+import functools
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -19,8 +20,8 @@ from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import limits, store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Location, Signal
 from jaxslt.data.formats import datasets
-from jaxslt.data.formats.manifests import read_manifest
-from jaxslt.data.formats.readers import read_signal
+from jaxslt.data.formats.manifests import of_split, read_manifest
+from jaxslt.data.formats.readers import read_signal, signal_of_array
 from jaxslt.data.poses.video import NoEstimator
 from jaxslt.errors import JaxsltError, listing
 
@@ -75,10 +76,46 @@ class Corpus:
         return self
 
 
-def load(paths: str | Sequence[str], config: DataConfig) -> Corpus:
-    """One manifest or bundle, or several whose features are joined by clip id."""
-    parts = [_load(Path(path), config) for path in ([paths] if isinstance(paths, str) else paths)]
+def load(paths: str | Sequence[str], config: DataConfig, split: str | None = None) -> Corpus:
+    """One manifest or bundle, or several whose features are joined by clip id.
+
+    Of a table with several splits, only the rows of `split` are read.
+    """
+    listed = [paths] if isinstance(paths, str) else paths
+    parts = [_load(Path(path), config, split) for path in listed]
     return parts[0] if len(parts) == 1 or config.source == "gloss" else _join(parts)
+
+
+def of_mappings(
+    clips: Sequence[Mapping[str, Any]], config: DataConfig, name: str, references: bool = True
+) -> Corpus:
+    """Clips in memory, each with `id`, `frames`, `text`, and perhaps `gloss` and `signer`."""
+    needed = ["id", "gloss" if config.source == "gloss" else "frames", *["text"] * references]
+    entries: datasets.Entries = []
+    for index, given in enumerate(clips):
+        what = f"{name}[{index}]"
+        if not isinstance(given, Mapping):
+            raise JaxsltError(
+                f"{what} is a {type(given).__name__}, not a dict of {listing(needed)}."
+            )
+        if absent := [key for key in needed if given.get(key) is None]:
+            raise JaxsltError(
+                f"{what} lacks {listing(absent)}. It has {listing(given) or 'no key'}."
+            )
+        fields = []
+        for key in ("id", "text", "gloss", "signer"):
+            try:
+                fields.append(datasets.words(given.get(key)))
+            except ValueError as error:
+                raise JaxsltError(f"{what}[{key!r}]: {error}. Give a string.") from error
+        clip = Clip(fields[0], fields[1], fields[2], fields[3])
+        if not clip.id:
+            raise JaxsltError(f"{what} has an empty id. Give each clip its own.")
+        read = partial(signal_of_array, given.get("frames", ()), config.pose, f"The clip {clip.id}")
+        entries.append((clip, functools.cache(read)))
+    if config.source == "gloss":
+        return of_glosses(name, [clip for clip, _ in entries]).checked(references=references)
+    return _survey(name, entries, None).checked(references=references)
 
 
 def of_locations(name: str, rows: Sequence[tuple[Clip, Location]], pose: PoseConfig) -> Corpus:
@@ -101,21 +138,22 @@ def _digest(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _load(path: Path, config: DataConfig) -> Corpus:
+def _load(path: Path, config: DataConfig, split: str | None) -> Corpus:
     if datasets.is_bundle(path):
         if config.source == "gloss":
             return of_glosses(str(path), [clip for clip, _ in datasets.read_bundle(path)])
         stamp = _stamp(datasets.bundle_files(path), None)
-        return _stored(path, None, stamp, lambda: datasets.read_bundle(path))
+        return _stored(path, config.pose, stamp, lambda: datasets.read_bundle(path, config.pose))
     rows = read_manifest(path, Path(config.root) if config.root else None, config.columns)
+    rows = of_split(rows, split, path)
     if config.source == "gloss":
         return of_glosses(str(path), [clip for clip, _ in rows])
-    if all(location.path.suffix == ".npy" for _, location in rows):
+    if not config.pose.layout and all(location.path.suffix == ".npy" for _, location in rows):
         return of_locations(str(path), rows, config.pose)
     where = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
     stamp = _stamp(list(dict.fromkeys(at.path for _, at in rows)), where)
     entries: datasets.Entries = [(clip, partial(read_signal, at, config.pose)) for clip, at in rows]
-    return _stored(path, (config.pose, config.root, config.columns), stamp, lambda: entries)
+    return _stored(path, (config.pose, config.root, config.columns, split), stamp, lambda: entries)
 
 
 def _stamp(paths: list[Path], extra: object) -> str:

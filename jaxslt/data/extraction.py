@@ -14,7 +14,7 @@ from jaxslt.data.clips import Clip, Location
 from jaxslt.data.formats import poses
 from jaxslt.data.formats.manifests import read_manifest
 from jaxslt.data.formats.readers import frames_of
-from jaxslt.data.poses import video
+from jaxslt.data.poses import points, video
 from jaxslt.errors import JaxsltError, listing
 
 Rows = list[tuple[Clip, Location]]
@@ -92,7 +92,7 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
         try:
             part = pose.body[frames_of(location.span, len(pose.body.data), pose.body.fps, path)]
             if not part.confidence.any():
-                raise poses.nobody_in(path)
+                raise points.nobody_in(path)
         except JaxsltError as error:
             failures.append(f"{clip.id}: {error}")
             continue

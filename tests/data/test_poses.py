@@ -48,7 +48,7 @@ def test_components_are_picked_by_name(tmp_path):
     refined = {"FACE_LANDMARKS": 478, "POSE_WORLD_LANDMARKS": 33} | SIZES
     assert plain.shape == (4, 2 * 543)
     np.testing.assert_array_equal(features(tmp_path, pose_bytes(refined), config), plain)
-    with pytest.raises(JaxsltError, match="lacks the 468 points of FACE_LANDMARKS"):
+    with pytest.raises(JaxsltError, match="lacks the 468 points of face"):
         features(tmp_path, pose_bytes(), config)
 
 
@@ -65,8 +65,15 @@ def test_missing_points_and_empty_frames_are_zero(tmp_path):
     assert features(tmp_path, pose_bytes(hide=1)).any(1).tolist() == [True, False, True, True]
     with pytest.raises(JaxsltError, match="Nobody was found"):
         features(tmp_path, pose_bytes(hide=...))
-    with pytest.raises(JaxsltError, match="never shows both shoulders"):
-        features(tmp_path, pose_bytes(hide=np.s_[:, :, 11]))
+
+
+def test_a_reduced_holistic_pose_is_normalised_by_its_own_shoulders(tmp_path):
+    (tmp_path / "a.pose").write_bytes(pose_bytes(SIZES | {"POSE_LANDMARKS": 8}))
+    kind, values = read_signal(Location(tmp_path / "a.pose"), DEFAULT)
+    assert (kind, values.shape) == ("holistic_reduced", (4, 100))
+    assert np.median(np.linalg.norm(values[:, :2] - values[:, 2:4], axis=1)) == pytest.approx(1)
+    with pytest.raises(JaxsltError, match="13 points of POSE_LANDMARKS"):
+        features(tmp_path, pose_bytes(SIZES | {"POSE_LANDMARKS": 13}))
 
 
 def test_times_cut_a_pose(tmp_path):

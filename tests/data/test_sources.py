@@ -133,7 +133,7 @@ def test_feature_files_join_by_clip_name(tmp_path):
 def test_a_pickle_is_converted_once_and_again_when_it_or_the_store_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "cache"))
     reads, read_bundle = [], datasets.read_bundle
-    monkeypatch.setattr(datasets, "read_bundle", lambda p: reads.append(p) or read_bundle(p))
+    monkeypatch.setattr(datasets, "read_bundle", lambda *a: reads.append(a) or read_bundle(*a))
     path = write_pickle(tmp_path / "x.train", {"a": FLAT})
     assert load(path).fingerprint() == load(path).fingerprint()
     assert isinstance(load(path).read(0), np.memmap) and len(reads) == 1

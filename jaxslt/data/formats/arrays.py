@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Float32
 
 from jaxslt.data import limits
+from jaxslt.data.poses.points import fitting_layouts
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
 
@@ -22,8 +23,8 @@ TEXTS = (".txt", ".csv", ".tsv", ".dat")
 _WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more than reading it.
 
 
-def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
-    """Checks a clip's array and flattens its trailing axes."""
+def as_numbers(array: Any, what: object) -> Float32[np.ndarray, "frames *width"]:
+    """Checks the type and the shape of a clip's array."""
     if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
         raise JaxsltError(f"{what} holds {array.dtype} values. Save real numbers.")
     if array.size == 0:
@@ -41,11 +42,18 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
         )
     limits.check_values(array.shape, what)
     with np.errstate(all="ignore"):
-        values = np.asarray(array, np.float32).reshape(frames, width)
+        return np.asarray(array, np.float32)
+
+
+def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
+    """Checks a clip's array and flattens its trailing axes."""
+    values = as_numbers(array, what).reshape(len(array), -1)
     if not (finite := np.isfinite(values)).all():
+        fits = " or ".join(fitting_layouts(array.shape))
+        advice = f"If they are missing points, set data.pose.layout to {fits}."
         raise JaxsltError(
             f"{what} has a NaN or infinite value in frame {finite.all(1).argmin()} "
-            "(counting from 0). Mend the features or remove the clip."
+            f"(counting from 0). {advice if fits else 'Mend the features or remove the clip.'}"
         )
     return values
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Clip, Signal
 from jaxslt.data.formats import pickles
 from jaxslt.data.formats.arrays import as_frames
+from jaxslt.data.formats.readers import signal_of_array
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.files import read_lines
 
@@ -33,22 +35,26 @@ def bundle_files(path: Path) -> list[Path]:
     ]
 
 
-def read_bundle(path: Path) -> Entries:
-    return _read_skels(path) if path.suffix == ".skels" else _read_signjoey(path)
+def read_bundle(path: Path, pose: PoseConfig | None = None) -> Entries:
+    return (
+        _read_skels(path) if path.suffix == ".skels" else _read_signjoey(path, pose or PoseConfig())
+    )
 
 
-def _words(value: Any) -> str:
-    if not isinstance(value, str | int | None):
+def words(value: Any) -> str:
+    if isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
+        value = " ".join(value)
+    if not isinstance(value, str | int | np.integer | None):
         raise ValueError(f"a {type(value).__name__} stands where text belongs")
     text = "" if value is None else str(value).encode().decode()
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def _read_signjoey(path: Path) -> Entries:
+def _read_signjoey(path: Path, pose: PoseConfig) -> Entries:
     def signal(sign: Any, name: str) -> Signal:
         with reading(f"{name} in {path}", "an array"):
             array = sign.numpy() if isinstance(sign, pickles.Array) else None
-        return Signal("features", as_frames(np.empty(0) if array is None else array, path))
+        return signal_of_array(np.empty(0) if array is None else array, pose, path)
 
     records = pickles.load(path)
     if not isinstance(records, list) or not all(isinstance(r, dict) for r in records):
@@ -56,8 +62,8 @@ def _read_signjoey(path: Path) -> Entries:
     entries: Entries = []
     with reading(path, "a SignJoey file whose clips have names"):
         for record in records:
-            text, gloss, signer = (_words(record.get(key)) for key in ("text", "gloss", "signer"))
-            clip = Clip(_words(record["name"]), text, gloss, signer)
+            text, gloss, signer = (words(record.get(key)) for key in ("text", "gloss", "signer"))
+            clip = Clip(words(record["name"]), text, gloss, signer)
             entries.append((clip, partial(signal, record.get("sign"), clip.id)))
     return entries
 
@@ -86,7 +92,7 @@ def _read_skels(path: Path) -> Entries:
             raise JaxsltError(
                 f"{side} has {len(lines)} lines for the {len(readers)} clips of {path.name}."
             )
-        columns[side.suffix] = [_words(line) for line in lines]
+        columns[side.suffix] = [words(line) for line in lines]
     blank = [""] * len(readers)
     fields = zip(*(columns.get(key, blank) for key in (".files", ".text", ".gloss")), strict=False)
     return [(Clip(*row), read) for row, read in zip(fields, readers, strict=False)]

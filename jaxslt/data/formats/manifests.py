@@ -1,13 +1,16 @@
 """A table's rows as clips, and where each clip's signal is."""
 
+import collections
 import functools
 import os
 import re
 import unicodedata
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
+from jaxslt import progress
 from jaxslt.config.schema import Columns
 from jaxslt.data.clips import Clip, Location, Span
 from jaxslt.data.formats.arrays import CONTAINERS
@@ -15,6 +18,7 @@ from jaxslt.data.formats.tables import column_name, read_table
 from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError, listing
 
+T = TypeVar("T")
 # Ours first, then the names in PHOENIX, How2Sign, fairseq and MultimodalHugs. The first found wins.
 _NAMES = {
     "id": ("id", "sentence_name", "name", "clip_id", "sentence_id"),
@@ -27,6 +31,12 @@ _NAMES = {
     "signer": ("signer", "speaker", "signer_id"),
     "start": ("start", "start_realigned", "signal_start", "source_start", "signs_offset"),
     "end": ("end", "end_realigned", "signal_end", "source_end", "signs_length"),
+    "split": ("split", "subset", "partition"),
+}
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
 _WORDS = ("text", "gloss", "signer")
 _MILLISECONDS = ("signal_start", "signal_end", "source_start", "source_end")
@@ -75,8 +85,29 @@ def read_manifest(
             if "*" in written or (own.path != location.path and os.path.exists(own.path)):
                 location = own
         text, gloss, signer = (" ".join(row.get(role, "").split()) for role in _WORDS)
-        clips.append((Clip(name, text, gloss, signer), location))
+        clips.append((Clip(name, text, gloss, signer, split=row.get("split", "")), location))
     return clips
+
+
+def split_of(clip: Clip) -> str:
+    """Our name for the clip's split, or its table's where we have none."""
+    return _SPLITS.get(clip.split.lower(), clip.split)
+
+
+def of_split(rows: list[tuple[Clip, T]], split: str | None, path: Path) -> list[tuple[Clip, T]]:
+    """The rows of `split`, where the table has several. Otherwise all of them."""
+    counts = collections.Counter(split_of(clip) for clip, _ in rows)
+    if len(counts) < 2:
+        return rows
+    found = listing(f"{count:,} of {name or 'none'}" for name, count in counts.items())
+    if split is None or not counts.keys() & _SPLITS:
+        progress.say(f"Warning: {path} has several splits ({found}), and all are read as one.")
+        return rows
+    if split not in counts:
+        raise JaxsltError(f"{path} has no clip of the split {split}, only {found}.")
+    if counts.keys() - _SPLITS:
+        progress.say(f"Warning: {path} has {found}. Only train, dev and test are ever read.")
+    return [row for row in rows if split_of(row[0]) == split]
 
 
 def locate(argument: str) -> Location:

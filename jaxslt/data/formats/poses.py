@@ -1,56 +1,52 @@
-"""Poses from .pose files and OpenPose's JSON, as x and y of the chosen components' points."""
+"""Files that name their points: .pose files and OpenPose's JSON."""
 
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
-from jaxslt.config.schema import PoseConfig
 from jaxslt.data import limits
-from jaxslt.data.clips import Kind
+from jaxslt.data.poses.layouts import LAYOUTS
+from jaxslt.data.poses.points import Points, Poses
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_text
 
-Points = Float[np.ndarray, "frames people points 3"]  # x, y and confidence.
-
-
-class Layout(NamedTuple):
-    components: dict[str, tuple[str, int]]  # Ours: (the estimator's name, the points that we keep).
-    shoulders: tuple[int, int]
-
-
-_LAYOUTS: dict[Kind, Layout] = {
-    "holistic": Layout(
-        {
-            "body": ("POSE_LANDMARKS", 33),
-            "face": ("FACE_LANDMARKS", 468),  # A refined face adds ten iris points after these.
-            "left_hand": ("LEFT_HAND_LANDMARKS", 21),
-            "right_hand": ("RIGHT_HAND_LANDMARKS", 21),
-        },
-        (11, 12),
-    ),
-    "openpose": Layout(
-        {
-            "body": ("pose_keypoints_2d", 25),
-            "face": ("face_keypoints_2d", 70),
-            "left_hand": ("hand_left_keypoints_2d", 21),
-            "right_hand": ("hand_right_keypoints_2d", 21),
-        },
-        (2, 5),
-    ),
+_HOLISTIC = {
+    "body": "POSE_LANDMARKS",
+    "face": "FACE_LANDMARKS",
+    "left_hand": "LEFT_HAND_LANDMARKS",
+    "right_hand": "RIGHT_HAND_LANDMARKS",
 }
+_OPENPOSE = {
+    "body": "pose_keypoints_2d",
+    "face": "face_keypoints_2d",
+    "left_hand": "hand_left_keypoints_2d",
+    "right_hand": "hand_right_keypoints_2d",
+}
+_ESTIMATORS = {"holistic": _HOLISTIC, "holistic_reduced": _HOLISTIC, "openpose": _OPENPOSE}
+_IRISES = 10  # Points that a refined face has after the others.
 
 
-class Poses(NamedTuple):
-    components: dict[str, Points]
-    fps: float | None
-
-
-def nobody_in(what: object) -> JaxsltError:
-    return JaxsltError(f"Nobody was found in {what}. The signer's upper body must be in view.")
+def _recognized(components: dict[str, Points], fps: float, what: object) -> Poses:
+    """The components under our names, in the layout whose body they have."""
+    sizes = {name: points.shape[2] for name, points in components.items()}
+    for layout_name, names in _ESTIMATORS.items():
+        layout = LAYOUTS[layout_name]
+        found = {
+            ours: components[names[ours]][:, :, : part.size]
+            for ours, part in layout.components.items()
+            if sizes.get(names[ours], 0) - part.size in (0, _IRISES * (ours == "face"))
+        }
+        if "body" in found:
+            return Poses(layout, found, fps)
+    raise JaxsltError(
+        f"{what} has {listing(f'{size} points of {name}' for name, size in sizes.items())}, with "
+        "no body from MediaPipe Holistic (33 or 8 points) or OpenPose (25). Save its points as an "
+        "array instead."
+    )
 
 
 def open_pose_file(path: Path) -> Any:
@@ -73,7 +69,7 @@ def read_pose_file(path: Path) -> Poses:
         for component in pose.header.components:
             components[component.name] = points[:, :, start : start + len(component.points)]
             start += len(component.points)
-        return Poses(components, float(pose.body.fps))
+        return _recognized(components, float(pose.body.fps), path)
 
 
 def read_openpose_folder(folder: Path) -> Poses:
@@ -86,7 +82,7 @@ def read_openpose_folder(folder: Path) -> Poses:
             f"{folder} is a folder with {len(files):,} JSON files. A clip from OpenPose has one "
             f"a frame, and at most {limits.FRAMES:,}."
         )
-    sizes = dict(_LAYOUTS["openpose"].components.values())
+    sizes = {_OPENPOSE[name]: part.size for name, part in LAYOUTS["openpose"].components.items()}
     frames = []
     for file in files:
         with reading(file, "OpenPose's JSON with the BODY_25 points"):
@@ -99,72 +95,8 @@ def read_openpose_folder(folder: Path) -> Poses:
         for index, person in enumerate(people):
             for name, points in person.items():
                 components[name][frame, index] = points
-    return Poses(components, None)
+    return _recognized(components, 0.0, folder)
 
 
 def _points(person: dict[str, Any], name: str, size: int) -> Float[np.ndarray, "points 3"]:
     return np.array(person.get(name) or [0] * 3 * size, float).reshape(size, 3)
-
-
-def pose_features(
-    components: dict[str, Points], config: PoseConfig, what: object
-) -> tuple[Kind, Float[np.ndarray, "frames points 2"]]:
-    """The signer's points. Missing ones, and so all of an empty frame, are 0."""
-    kinds = (k for k, each in _LAYOUTS.items() if each.components["body"][0] in components)
-    if (kind := next(kinds, None)) is None:
-        raise JaxsltError(
-            f"{what} has the components {listing(components)}, with no body from MediaPipe "
-            "Holistic or OpenPose. Save its points as an array instead."
-        )
-    layout = _LAYOUTS[kind]
-
-    def component(ours: str) -> Points:
-        name, size = layout.components[ours]
-        if name not in components or components[name].shape[2] < size:
-            raise JaxsltError(
-                f"{what} lacks the {size} points of {name}. Extract it again with them, or "
-                f"train without {ours} in data.pose.components."
-            )
-        points = components[name][:, :, :size]
-        usable = np.isfinite(points).all(-1) & (points[..., 2] > 0)
-        return np.where(usable[..., None], points, 0).astype(np.float64)
-
-    body = component("body")
-    if not body[..., 2].any():
-        raise nobody_in(what)
-    person, present = _signer(body)
-    frames = np.arange(len(body))
-    points = np.concatenate([component(name) for name in config.components], 2)[frames, person]
-    seen, xy = (points[..., 2:] > 0) & present[:, None, None], points[..., :2]
-    if config.normalize:
-        shoulders = body[frames, person][present][:, layout.shoulders]
-        shoulders = shoulders[(shoulders[..., 2] > 0).all(1), :, :2]
-        widths = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
-        if not len(widths) or np.median(widths) == 0:
-            raise JaxsltError(
-                f"{what} never shows both shoulders, by which poses are normalised. "
-                "Remove the clip, or train with data.pose.normalize: false."
-            )
-        xy = (xy - np.median(shoulders.mean(1), 0)) / np.median(widths)
-    return kind, np.where(seen, xy, 0)
-
-
-def _signer(body: Points) -> tuple[np.ndarray, Bool[np.ndarray, "frames"]]:
-    """Which person signs in each frame, and whether they are in it.
-
-    Estimators list people in any order. The signer is whoever is mostly the largest and clearest,
-    and in each frame the person nearest to that one's usual place.
-    """
-    frames, weight = np.arange(len(body)), body[..., 2:]
-    total = weight.sum(2)
-    found = total[..., 0] > 0
-    if found.sum(1).max() == 1:
-        return found.argmax(1), found.any(1)
-    centre = (body[..., :2] * weight).sum(2) / np.maximum(total, 1e-9)
-    spread = np.linalg.norm(body[..., :2] - centre[:, :, None], axis=-1, keepdims=True)
-    prominence = (spread * weight).sum(2)[..., 0]
-    largest = (frames[found.any(1)], prominence.argmax(1)[found.any(1)])
-    size = np.median(prominence[largest] / np.maximum(total[largest][:, 0], 1e-9))
-    distance = np.linalg.norm(centre - np.median(centre[largest], 0), axis=-1)
-    distance = np.where(found, distance, np.inf)
-    return distance.argmin(1), distance.min(1) <= 1.5 * size

@@ -2,10 +2,13 @@
 
 import os
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Location, Signal, Span
 from jaxslt.data.formats import arrays, poses
-from jaxslt.data.poses import video
+from jaxslt.data.poses import points, video
 from jaxslt.errors import JaxsltError
 
 SUFFIXES = (".npy", ".pose", *arrays.CONTAINERS, *arrays.TEXTS, *video.VIDEOS)
@@ -25,17 +28,36 @@ def read_signal(location: Location, pose: PoseConfig) -> Signal:
         array = arrays.read_array(path, key)
         if span and array.ndim:
             array = array[frames_of(span, len(array), None, what)]
-        return Signal("features", arrays.as_frames(array, what))
+        return signal_of_array(array, pose, what)
     else:
         raise JaxsltError(f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}.")
-    components = found.components
     if span:
-        components = {
-            name: points[frames_of(span, len(points), found.fps, what)]
-            for name, points in components.items()
+        cut = {
+            name: each[frames_of(span, len(each), found.fps, what)]
+            for name, each in found.components.items()
         }
-    kind, points = poses.pose_features(components, pose, what)
-    return Signal(kind, arrays.as_frames(points, what))
+        found = found._replace(components=cut)
+    return _signal_of_poses(found, pose, what)
+
+
+def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
+    """Points where `pose` names a layout, and otherwise features."""
+    try:
+        values = np.asarray(array)
+        if values.dtype == object or np.ma.isMaskedArray(array):  # None and masks are gaps.
+            values = np.ma.filled(np.ma.asarray(array).astype(float), np.nan)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise JaxsltError(f"{what} is not an array of (frames, features): {error}") from error
+    if pose.layout is None:
+        return Signal("features", arrays.as_frames(values, what))
+    found = points.of_array(arrays.as_numbers(values, what), pose.layout, what)
+    return _signal_of_poses(found, pose, what)
+
+
+def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Signal:
+    return Signal(
+        found.layout.kind, arrays.as_frames(points.signer_points(found, pose, what), what)
+    )
 
 
 def frames_of(span: Span | None, frames: int, fps: float | None, what: object) -> slice:

@@ -1,0 +1,125 @@
+"""Named layouts: which point of an array is which part of the body."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data.clips import Kind
+
+Pairs = tuple[tuple[int, int], ...]
+
+
+class Component(NamedTuple):
+    size: int
+    pairs: Pairs = ()  # Points that are each other's mirror image.
+    nose: int | None = None
+
+
+class Layout(NamedTuple):
+    kind: Kind
+    components: dict[str, Component]  # In the order of a plain array.
+    shoulders: tuple[int, int] | None  # Among the body's points.
+    mediapipe: bool  # MediaPipe's third value is depth. The other estimators' is a score.
+
+    @property
+    def size(self) -> int:
+        return sum(component.size for component in self.components.values())
+
+
+def _neighbours(first: int, end: int) -> Pairs:
+    return tuple((point, point + 1) for point in range(first, end, 2))
+
+
+def _reflected(*runs: tuple[int, int]) -> Pairs:
+    """For runs of points, given by their first and last, that cross from one side to the other."""
+    return tuple((a + n, b - n) for a, b in runs for n in range((b - a + 1) // 2))
+
+
+def _mesh(size: int, midline: Sequence[int]) -> Pairs:
+    """MediaPipe numbers one side of the face first, and then the other in the same order."""
+    sides = [point for point in range(size) if point not in midline]
+    return tuple(zip(sides[: len(sides) // 2], sides[len(sides) // 2 :], strict=True))
+
+
+_MIDLINE = (0, 1, 2, 4, 5, 6, *range(8, 20), 94, 151, 152, 164, 168, 175, 195, 197, 199, 200)
+_MESH = Component(468, _mesh(468, _MIDLINE), nose=1)
+_CONTOURS = Component(128, _mesh(128, (0, 2, 3, 4, 5, 47)))
+_FACE_PAIRS = (
+    *_reflected((0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67)),
+    *((36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)),
+)
+_BLAZEPOSE = Component(33, ((1, 4), (2, 5), (3, 6), *_neighbours(7, 33)), nose=0)
+_COCO = Component(23, (*_neighbours(1, 17), (17, 20), (18, 21), (19, 22)), nose=0)
+_BODY_25 = Component(
+    25, (*((n, n + 3) for n in (2, 3, 4, 9, 10, 11, 19, 20, 21)), *_neighbours(15, 19)), nose=0
+)
+_HAND = Component(21)
+_HANDS = {"left_hand": _HAND, "right_hand": _HAND}
+
+LAYOUTS = {
+    "hands": Layout("hands", _HANDS, None, True),
+    "holistic": Layout("holistic", {"body": _BLAZEPOSE, "face": _MESH, **_HANDS}, (11, 12), True),
+    "holistic_kaggle": Layout(
+        "holistic",
+        {"face": _MESH, "left_hand": _HAND, "body": _BLAZEPOSE, "right_hand": _HAND},
+        (11, 12),
+        True,
+    ),
+    "holistic_reduced": Layout(
+        "holistic_reduced",
+        {"body": Component(8, _neighbours(0, 8)), "face": _CONTOURS, **_HANDS},
+        (0, 1),
+        True,
+    ),
+    "wholebody": Layout(
+        "wholebody",
+        {"body": _COCO, "face": Component(68, _FACE_PAIRS, 30), **_HANDS},
+        (5, 6),
+        False,
+    ),
+    "openpose": Layout(
+        "openpose",
+        {"body": _BODY_25, "face": Component(70, (*_FACE_PAIRS, (68, 69)), 30), **_HANDS},
+        (2, 5),
+        False,
+    ),
+}
+_OTHER_HAND = {"left_hand": "right_hand", "right_hand": "left_hand"}
+
+
+def stored_components(kind: Kind, pose: PoseConfig) -> list[str]:
+    """Those of `data.pose.components` that this kind of input has. Features have none."""
+    known = LAYOUTS[kind].components if kind in LAYOUTS else {}
+    return [name for name in pose.components if name in known]
+
+
+def parts(kind: Kind, pose: PoseConfig) -> dict[str, slice]:
+    """Where each component is among the stored points."""
+    found, start = {}, 0
+    for name in stored_components(kind, pose):
+        found[name] = slice(start, start := start + LAYOUTS[kind].components[name].size)
+    return found
+
+
+def mirrored(kind: Kind, pose: PoseConfig) -> Int[np.ndarray, "points"]:
+    """For each stored point, its counterpart on the other side, or itself if that is not stored."""
+    places = parts(kind, pose)
+    order = np.arange(max((place.stop for place in places.values()), default=0))
+    for name, place in places.items():
+        other = places.get(_OTHER_HAND.get(name, name), place)
+        order[place] = np.arange(other.start, other.stop)
+        for left, right in LAYOUTS[kind].components[name].pairs:
+            order[place][[left, right]] = place.start + right, place.start + left
+    return order
+
+
+def nose(kind: Kind, pose: PoseConfig) -> int | None:
+    """Among the stored points: the face's own, seen whenever the face is, or else the body's."""
+    places = parts(kind, pose)
+    for name in ("face", "body"):
+        if name in places and (point := LAYOUTS[kind].components[name].nose) is not None:
+            return places[name].start + point
+    return None
