@@ -1,14 +1,19 @@
-"""Choosing the beam and α on dev."""
+"""Choosing the beam and α on dev, for a model or an ensemble."""
 
 import dataclasses
+from collections.abc import Iterable
 
 from jaxslt.data.corpus import Corpus
+from jaxslt.evaluation.significance import paired_bootstrap
 from jaxslt.evaluation.splits import scorer_for
 from jaxslt.inference.engine import Search
 from jaxslt.inference.translator import Translator
+from jaxslt.progress import say
 
-# The paper's grid. α = 0 gives no penalty, as −1 does, and greedy search has no use for one.
-GRID = (Search(1, -1.0), *(Search(b, a) for b in range(2, 7) for a in (-1.0, 1.0, 2.0, 3.0)))
+BEAMS = (1, 2, 3, 4, 5, 6)
+ALPHAS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)  # The paper's range: its −1 and 0 are both no penalty.
+_NEARBY = (-0.2, -0.1, 0.1, 0.2)
+_LEVEL = 0.025  # Half the usual, since the challenger is the best of many.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +24,33 @@ class Trial:
 
 
 def tune(translator: Translator, dev: Corpus) -> list[Trial]:
-    """The best first. Among equals the cheaper comes first."""
-    bleus = map(scorer_for(translator.card, dev).bleu4, translator.translate_each(dev, GRID))
-    trials = (Trial(*search, bleu) for search, bleu in zip(GRID, bleus, strict=True))
-    return sorted(trials, key=lambda trial: -trial.dev_bleu4)
+    """The chosen trial first, then the others from the best down.
+
+    Tries α in halves, then in tenths around the best, then every beam. The translator's own search
+    is always tried, and is chosen unless the best beats it by more than dev's noise.
+    """
+    scorer, own = scorer_for(translator.card, dev), translator.search
+    sentences: dict[Search, list[str]] = {}
+    bleu: dict[Search, float] = {}
+
+    def best_after(searches: Iterable[Search]) -> Search:
+        if new := [search for search in dict.fromkeys(searches) if search not in bleu]:
+            sentences.update(zip(new, translator.translate_each(dev, new), strict=True))
+            bleu.update((search, scorer.bleu4(sentences[search])) for search in new)
+        return max(bleu, key=bleu.__getitem__)
+
+    beam = own.beam if own.beam > 1 else 4  # Greedy search has no use for α.
+    alpha = best_after([own, *(Search(beam, each) for each in ALPHAS)]).alpha
+    nearby = (round(max(alpha, 0) + step, 2) for step in _NEARBY)
+    alpha = best_after(Search(beam, each) for each in nearby if 0 < each <= 10).alpha
+    chosen = best_after(Search(each, alpha) for each in BEAMS)
+    if chosen != own:
+        p = paired_bootstrap([sentences[own], sentences[chosen]], scorer, 0)[1]["bleu4"].p
+        if p is None or p >= _LEVEL:
+            say(
+                f"Beam {chosen.beam}, alpha {chosen.alpha:g} gains {bleu[chosen] - bleu[own]:.2f} "
+                f"on dev, which may be noise (p = {p:.2f}). Keeping the model's own search."
+            )
+            chosen = own
+    order = sorted(bleu, key=lambda search: (search != chosen, -bleu[search]))
+    return [Trial(*search, bleu[search]) for search in order]
