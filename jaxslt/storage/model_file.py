@@ -14,12 +14,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from flax.traverse_util import unflatten_dict
+from msgspec.structs import replace
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Card, Model
+from jaxslt.storage import paths
 
-VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.
+VERSION = 3  # Older ones lack only what has a default.
 
 
 class _Packing(msgspec.Struct):
@@ -82,10 +84,12 @@ def save(model: Model, path: Path) -> None:
     packed = {}
     for name, bits in model.bits.items():
         tensors[name], packed[name] = _pack(tensors[name], bits)
-    contents = msgspec.json.encode(_Contents(model.card, packed))
+    config, private = paths.separate(model.card.config)
+    contents = msgspec.json.encode(_Contents(replace(model.card, config=config), packed))
     header = _Header(VERSION, _checksum(contents, tensors), msgspec.Raw(contents))
     metadata = {"jaxslt": msgspec.json.encode(header).decode()}
     files.write(path, safetensors.numpy.save(tensors, metadata))
+    paths.remember(header.sha256, private)
 
 
 def load(path: Path) -> Model:
@@ -107,4 +111,6 @@ def load(path: Path) -> Model:
         for name, packing in contents.packed.items():
             tensors[name] = _unpack(tensors[name], packing)
     bits = {name: packing.bits for name, packing in contents.packed.items()}
-    return Model(str(path), contents.card, unflatten_dict(tensors, sep="/"), bits)
+    card = contents.card
+    card = replace(card, config=paths.recall(header.sha256, card.config) or card.config)
+    return Model(str(path), card, unflatten_dict(tensors, sep="/"), bits)

@@ -1,11 +1,15 @@
+import dataclasses
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from jaxslt import JaxsltError, Translator, files
+from jaxslt.config import loading
+from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, store
 from jaxslt.storage import checkpoints, compression, model_file, runs
 from tests.helpers import random_clips, random_model, write_corpus
@@ -20,6 +24,36 @@ def test_a_model_file_stands_alone_and_is_the_same_each_time(cli, run, tmp_path)
     ours, theirs = model_file.load(tmp_path / "one"), runs.load_model(run)
     np.testing.assert_equal(ours.variables, theirs.variables)
     assert ours.card == theirs.card
+
+
+def test_a_file_holds_no_path_yet_finds_its_data_for_its_author(
+    cli, config, run, tmp_path, monkeypatch
+):
+    cli("export", run, "--out", tmp_path / "model")
+    cli("compress", tmp_path / "model", "--out", tmp_path / "small")
+    cli("calibrate", tmp_path / "small", "--out", tmp_path / "sure")
+    (tmp_path / "sure").rename(tmp_path / "moved")
+    own = cli("evaluate", tmp_path / "moved", "--split", "test").out
+    assert not any(config.parent.name.encode() in x.read_bytes() for x in tmp_path.iterdir())
+
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
+    monkeypatch.chdir(config.parent)  # A test.tsv that happens to be here is not taken.
+    assert "--data" in cli("evaluate", tmp_path / "moved", "--split", "test", code=1).err
+    assert cli("evaluate", tmp_path / "moved", "--data", "test.tsv").out == own
+
+
+def test_every_kind_of_path_is_left_out_even_without_a_cache(tmp_path, monkeypatch):
+    model = random_model()
+    keys = {"data.train": ["/home/a", "/home/b"], "data.root": "/home", "data.stride": 3}
+    keys |= {"text.vocabulary": "/home/words", "train.init_from": "C:/home/run"}
+    config = loading.resolve(loading.to_keys(model.card.config) | keys, "test")
+    model = dataclasses.replace(model, card=replace(model.card, config=config))
+    model_file.save(model, tmp_path / "model")
+    assert model_file.load(tmp_path / "model").card == model.card
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "model" / "not a folder"))
+    model_file.save(model, tmp_path / "model")
+    assert b"/home" not in (tmp_path / "model").read_bytes()
+    assert model_file.load(tmp_path / "model").card.config.data == DataConfig(stride=3)
 
 
 @pytest.mark.parametrize(
