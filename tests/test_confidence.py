@@ -1,5 +1,6 @@
 """Confidences: their arithmetic, their calibration, and how the commands show them."""
 
+import itertools
 import json
 import re
 import sys
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.evaluation import calibration, confidence, splits
+from jaxslt.evaluation import calibration, confidence, risk, splits
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.confidence import Scored, calibrated
 from jaxslt.inference.translations import translation
@@ -103,6 +104,66 @@ def test_the_calibration_is_stored_and_changes_confidences_alone(cli, config, tr
     assert (before["calibrated"], after["calibrated"]) == (False, True)
     for one, other in zip(before["translations"], after["translations"], strict=True):
         assert one["text"] == other["text"] and one["confidence"] != other["confidence"]
+
+
+@pytest.mark.parametrize(
+    ("chance", "words", "least_kept"),
+    [
+        (lambda c: 0.5 * (1 - c) ** 2, 4, 0.6),  # 0.77 could be kept if the truth were known.
+        (lambda c: 0.4 * (1 - c), 1, 0.05),  # All or nothing varies most.
+        (lambda c: 0.101 + 0 * c, 1, 0),  # Every threshold is just over the limit.
+        (lambda c: 0.101 + 0 * c, 20, 0),
+        (lambda c: 0.2 * c, 4, 0),  # The surer, the worse.
+    ],
+)
+def test_the_promise_fails_for_at_most_one_dev_set_in_twenty(chance, words, least_kept):
+    random, broken, kept = np.random.default_rng(0), [], []
+    for _ in range(600):
+        fitting, tested = random.uniform(size=130), random.uniform(size=390)
+        errors = random.binomial(words, chance(tested)) / words
+        least = risk.lowest_safe(risk.candidates(fitting, 390, 0.1), tested, errors, 0.1)
+        broken.append(least is not None and chance(np.linspace(least, 1, 999)).mean() > 0.1)
+        kept.append(0 if least is None else 1 - least)
+    assert np.mean(broken) <= 0.05 and np.mean(kept) >= least_kept
+
+
+def test_the_p_value_by_hand_and_the_fewest_sentences():
+    assert risk.p_value(np.array([0.0, 0.0, 1.0]), 0.1) == pytest.approx(1 / 1.1**2)
+    assert risk.p_value(np.array([]), 0.1) == risk.p_value(np.ones(9), 0.1) == 1
+    assert risk.lowest_safe([0.0], *np.zeros((2, risk.fewest_sentences(0.1) - 1)), 0.1) is None
+
+
+def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, trained, tmp_path):
+    """The surer half's references are the model's own sentences, and the rest are all wrong."""
+    translator, rows = Translator.load(trained), ["id\tpath\ttext"]
+    clips = [np.load(config.parent / f"train{number}.npy") for number in range(30)]
+    found = translator.translate_with_confidence(clips)
+    middle = np.median([each.confidence for each in found])
+    for copy, (number, each) in itertools.product(range(8), enumerate(found)):
+        text = each.text if each.confidence > middle else "hail"
+        rows.append(f"{copy}-{number}\t{config.parent}/train{number}.npy\t{text}")
+    (data := tmp_path / "dev.tsv").write_text("\n".join(rows))
+    path = tmp_path / "model"
+
+    result = jaxslt.calibrate(trained, path, max_error=0.3, data=data)
+    threshold = load_model(path).card.threshold
+    assert (threshold.min_confidence, threshold.max_error) == (result.min_confidence, 0.3)
+    again = Translator.load(path).translate_with_confidence(
+        clips, min_confidence=result.min_confidence
+    )
+    kept = [x.confidence > middle for x, y in zip(found, again, strict=True) if not y.withheld]
+    assert (result.kept, result.error) == pytest.approx((len(kept) / 30, 1 - np.mean(kept)))
+    assert result.kept > 0.3 and result.error < 0.3
+
+    for command, *options in (("export", "--alpha", 2), ("compress",), ("calibrate",)):
+        assert "no longer holds" in cli(command, path, "--out", tmp_path / "new", *options).err
+        assert load_model(tmp_path / "new").card.threshold is None
+    data.write_text("\n".join([rows[0], *(row + " hail" * 9 for row in rows[1:])]))
+    arguments = ("calibrate", trained, "--out", tmp_path / "none", "--max-error")
+    assert "No threshold" in cli(*arguments, 0.3, "--data", data, code=1).err
+    assert "has 8 sentences" in cli(*arguments, 0.1, code=1).err
+    assert "0.1 for 10%" in cli(*arguments, 10, code=1).err
+    assert not (tmp_path / "none").exists()
 
 
 def test_python_and_the_command_agree_and_withhold_the_doubtful(cli, config, trained):

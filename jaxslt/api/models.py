@@ -1,19 +1,24 @@
 """The functions that write a model file. Each returns its path, or what it did."""
 
 import dataclasses
+import numbers
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from jaxslt.api.arguments import AnyPath, as_path, new_file
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import confidence, splits
+from jaxslt.evaluation import confidence, splits, tuning
 from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.progress import say
 from jaxslt.signjoey import checkpoints
 from jaxslt.storage import compression, model_file
 from jaxslt.storage.runs import load_model
+
+_VOID = "The threshold no longer holds and is left out. Run `jaxslt calibrate --max-error` last."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,30 +31,84 @@ class Compression:
     paper: compression.Accounting
 
 
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """With a `max_error`: the threshold, the share of the clips that it keeps, and their error."""
+
+    clips: int
+    min_confidence: float | None = None
+    kept: float | None = None
+    error: float | None = None
+
+
 def _write(model: Model, path: Path) -> Path:
     model_file.save(model, path)
     say(f"Wrote {path}, {path.stat().st_size:,} bytes.")
     return path
 
 
-def export(model: AnyPath, out: AnyPath) -> Path:
-    """Writes a model as one self-contained file."""
-    path = new_file(out, "out", model)
-    return _write(load_model(as_path(model, "model")), path)
+def export(
+    model: AnyPath,
+    out: AnyPath,
+    *,
+    tune: bool = False,
+    data: splits.Data | None = None,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    **decoding: Any,
+) -> Path:
+    """Writes a model as one self-contained file, with `Translator.load`'s options as its own.
+
+    `tune` chooses the beam and α on the model's dev split, or on `data`.
+    """
+    path, source = new_file(out, "out", model, data), as_path(model, "model")
+    decoding = {name: value for name, value in decoding.items() if value is not None}
+    if tune and decoding.keys() & {"beam", "alpha"}:
+        raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
+    if not tune and (data or root or columns):
+        raise JaxsltError("export reads data only to tune on it. Add --tune.")
+    if not (tune or decoding):
+        return _write(load_model(source), path)
+    translator = Translator.load(source, **decoding)
+    if tune:
+        best, *_ = tuning.tune(translator, splits.load(translator, "dev", data, root, columns))
+        say(f"Chose beam {best.beam} and alpha {best.alpha:g}: dev BLEU-4 {best.dev_bleu4:.2f}.")
+        translator = translator.searching(best.beam, best.alpha)
+    (loaded,) = translator.models
+    card = replace(loaded.card, config=replace(loaded.card.config, decode=translator.options))
+    if card.threshold and card.threshold.decoding != translator.options:
+        say(_VOID)
+        card = replace(card, threshold=None)
+    return _write(dataclasses.replace(loaded, card=card), path)
 
 
 def calibrate(
     model: AnyPath,
     out: AnyPath,
     *,
+    max_error: float | None = None,
     data: splits.Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
-) -> Path:
-    """Fits a model's confidences to its dev split, or to `data`."""
+) -> Calibration:
+    """Fits a model's confidences to its dev split, or to `data`.
+
+    With `max_error`, also stores a threshold: with 95% confidence, the sentences that it lets
+    through have at most that mean word error rate. If there is none, nothing is written.
+    """
+    if not (max_error is None or (isinstance(max_error, numbers.Real) and 0 < max_error < 1)):
+        raise JaxsltError(f"--max-error cannot be {max_error!r}. Use a share, such as 0.1 for 10%.")
     path, translator = new_file(out, "out", model, data), Translator.load(as_path(model, "model"))
     corpus = splits.load(translator, "dev", data, root, columns)
-    return _write(confidence.calibrate(translator, corpus), path)
+    if max_error is None:
+        if translator.card.threshold:
+            say(_VOID)
+        _write(confidence.calibrate(translator, corpus), path)
+        return Calibration(len(corpus.clips))
+    fitted, kept, error = confidence.calibrate_with_threshold(translator, corpus, float(max_error))
+    _write(fitted, path)
+    assert fitted.card.threshold
+    return Calibration(len(corpus.clips), fitted.card.threshold.min_confidence, kept, error)
 
 
 def compress(
@@ -66,6 +125,8 @@ def compress(
         raise JaxsltError("The paper's rule has no extra bits. Drop --rule or --extra-bits.")
     path, loaded = new_file(out, "out", model), load_model(as_path(model, "model"))
     paper = compression.account(loaded)
+    if loaded.card.threshold:
+        say(_VOID)
     extra_bits = compression.EXTRA_BITS if extra_bits is None else extra_bits
     reduced = compression.compress(loaded, paper=rule == "paper", extra_bits=extra_bits)
 

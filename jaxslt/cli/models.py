@@ -1,7 +1,7 @@
 """`export`, `calibrate`, `compress` and `import`: the commands that write a model file."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -11,21 +11,52 @@ from jaxslt.cli import options as o
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The model file to write.")]
 
 
-def export(model: o.ModelPath, out: Out) -> None:
-    """Write a model as one self-contained file."""
-    jaxslt.export(model, out)
+@o.decoding
+def export(
+    model: o.ModelPath,
+    out: Out,
+    tune: Annotated[
+        bool, Option("--tune", help="Choose beam and alpha on dev, or on --data.")
+    ] = False,
+    data: o.Data = None,
+    root: o.Root = None,
+    column: o.Column = None,
+    **decoding: Any,
+) -> None:
+    """Write a model as one self-contained file.
+
+    Decoding options are saved as the file's own.
+    """
+    o.configure_jax()
+    columns = o.columns(column)
+    jaxslt.export(model, out, tune=tune, data=data or None, root=root, columns=columns, **decoding)
 
 
 def calibrate(
     model: o.ModelPath,
     out: Out,
+    max_error: Annotated[
+        float | None,
+        Option(metavar="E", help="Store a threshold that holds the word error rate to E, as 0.1."),
+    ] = None,
     data: o.Data = None,
     root: o.Root = None,
     column: o.Column = None,
+    json: o.Json = False,
 ) -> None:
     """Fit a model's confidences to its dev split, or to --data."""
     o.configure_jax()
-    jaxslt.calibrate(model, out, data=data or None, root=root, columns=o.columns(column))
+    result = jaxslt.calibrate(
+        model, out, max_error=max_error, data=data or None, root=root, columns=o.columns(column)
+    )
+    if json:
+        o.print_json(result)
+    elif max_error is not None:
+        print(
+            f"A least confidence of {result.min_confidence:.3f} keeps {result.kept:.0%} of these "
+            f"{result.clips} sentences, with an error of {result.error:.3f}.\nWith 95% confidence, "
+            f"the error is at most {max_error:g} on data like this. New signers may do worse."
+        )
 
 
 def compress(

@@ -67,7 +67,9 @@ def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS)
         )
     config = model.card.config
     card = replace(
-        model.card, config=replace(config, decode=replace(config.decode, weights="mean"))
+        model.card,
+        config=replace(config, decode=replace(config.decode, weights="mean")),
+        threshold=None,
     )
     return Model(model.name, card, unflatten_dict(arrays, sep="/"), bits)
 
