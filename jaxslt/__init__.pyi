@@ -1,4 +1,4 @@
-from .api.comparison import Comparison, compare
+from .api.comparison import Comparison, Scoring, compare, score
 from .api.evaluation import Evaluation, evaluate
 from .api.models import Compression, calibrate, compress, export, import_checkpoint
 from .api.training import Run, study, train
@@ -11,8 +11,27 @@ from .model.noise import Noise
 from .model.posterior import GaussianDense, weight_kl
 
 __all__ = [
-    "LWTA", "Comparison", "Compression", "Evaluation", "Extensions", "GaussianDense",
-    "JaxsltError", "Noise", "Run",
-    "Translation", "Translator", "Word", "calibrate", "compare", "compress", "evaluate",
-    "export", "import_checkpoint", "study", "train", "weight_kl",
+    "LWTA",
+    "Comparison",
+    "Compression",
+    "Evaluation",
+    "Extensions",
+    "GaussianDense",
+    "JaxsltError",
+    "Noise",
+    "Run",
+    "Scoring",
+    "Translation",
+    "Translator",
+    "Word",
+    "calibrate",
+    "compare",
+    "compress",
+    "evaluate",
+    "export",
+    "import_checkpoint",
+    "score",
+    "study",
+    "train",
+    "weight_kl",
 ]  # fmt: skip

@@ -1,10 +1,15 @@
+import contextlib
+import dataclasses
 import json
 
 import numpy as np
 import pytest
 import sacrebleu
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sacrebleu.significance import PairedTest
 
+import jaxslt
 from jaxslt.evaluation.scores import Scorer, fitting_tokenizer, rouge_l, word_error_rate
 from jaxslt.evaluation.significance import paired_bootstrap
 
@@ -18,11 +23,11 @@ def texts(lines):
 
 @pytest.fixture
 def score(cli, tmp_path):
-    def call(hypotheses, references=REFERENCES, encoding="utf-8", code=0):
+    def call(hypotheses, references=REFERENCES, encoding="utf-8", code=0, flags=""):
         for name, lines in (("h", hypotheses), ("r", references)):
             (tmp_path / name).write_text("\r\n".join(lines) + "\r\n", encoding)
-        result = cli("score", tmp_path / "h", tmp_path / "r", "--json", code=code)
-        return result.err if code else json.loads(result.out)
+        result = cli("score", tmp_path / "h", tmp_path / "r", "--json", *flags.split(), code=code)
+        return result.err if code else json.loads(result.out) | {"matched": ""}
 
     return call
 
@@ -114,3 +119,140 @@ def test_the_bootstrap_against_sacrebleu(monkeypatch):
     assert found[0]["wer"].interval == pytest.approx(
         196 * (rate * (1 - rate) / 360) ** 0.5, rel=0.25
     )
+
+
+SAID = ["The kettle is on the table.", "Note: we paint, on Sunday.", "", '"Wait", he said.']
+MEANT = ["The kettle is on the small table.", "Note: we paint on Sunday.", "Hi.", "Wait, he said."]
+HINDI = [
+    ["ध्यान से सुनो | केतली बड़ी मेज़ पर रखी है |", "मौसम अच्छा है | हम कल रंग करेंगे |"],
+    ["ध्यान से सुनो | केतली छोटी मेज़ पर रखी है |", "मौसम अच्छा है | हम आज रंग करेंगे |"],
+]
+
+
+def written(form, sentences):
+    """Lines in a form whose header, if it has one, comes before a line break."""
+    *header, form = form.split("\n")
+    return header + [form.format(text, id=f"v-{n}.mp4", n=n) for n, text in enumerate(sentences, 1)]
+
+
+def truth(said=SAID, meant=MEANT):
+    scores = jaxslt.score(said, meant)
+    assert scores.bleu4 == sacrebleu.corpus_bleu(said, [meant], tokenize="13a").score
+    return dataclasses.asdict(scores) | {"matched": ""}
+
+
+@pytest.mark.parametrize(
+    ("said", "meant"),
+    [
+        ("sample: {id}, prediction: {}", "sample: {id}, ground-truth: {}"),
+        ("sample: {id}, prediction: {}", "{}"),
+        ("id={id}; hyp={}", "{id}|{}"),
+        ("{id}\tText Hypothesis : {}", "Text Reference : {}"),
+        ("id\tprediction\n{id}\t{}", "id\treference\n{id}\t{}"),
+        ("prediction\n{}", "reference\n{}"),
+        ("{}", "id\tpath\ttext\n{id}\t{id}.npy\t{}"),
+        ("{id} {}", "{id}|{}"),
+        ("{id}: {}", "{id}|{}"),
+        ("{}\t", "{}\t\t"),
+    ],
+)
+def test_ids_labels_and_headers_are_no_part_of_a_sentence(score, said, meant):
+    assert score(written(said, SAID), written(meant, MEANT)) == truth()
+
+
+@pytest.mark.parametrize(
+    ("said", "meant", "flags"),
+    [
+        ("{id}|{}|0.93", "{id}|{}", "--field 2"),
+        ("{id}\tGLOSS\t{}", "{id}|{}", "--field 3"),
+        ("{id}|{}", "{id}|{}|anna", "--reference-field 2"),
+        ("{}\t0.93", "{}", "--field 1"),
+        ("id: {id}, signer: x, text: {}", "{}", "--field 3"),
+        ("{id} {}", "{id} {}", "--match id"),
+        ("{id},{}", "{id},{}", "--match id"),
+        ("{n}. {}", "{n}. {}", "--match id"),
+        ("x{id}|{}", "{id}|{}", "--match order --field 2 --reference-field 2"),
+    ],
+)
+def test_a_doubt_names_the_flag_that_settles_it(score, said, meant, flags):
+    lines = written(said, SAID), written(meant, MEANT)
+    assert flags.split()[0] in score(*lines, code=1)
+    assert score(*lines, flags=flags) == truth()
+
+
+@pytest.mark.parametrize("form", ["{} [0.93]", "{} ({id})", '{{"id": "{id}", "text": "{}"}}'])
+def test_lines_that_hold_more_than_a_sentence_are_refused(score, form):
+    assert "--match order" in score(written(form, SAID), MEANT, code=1)
+
+
+@pytest.mark.parametrize("form", ["{}", "{id}|{}", "{id}\t{}"])
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_bar_may_be_a_full_stop(score, form, start):
+    said, meant = ([line.split(" | ", start)[-1] for line in lines] for lines in HINDI)
+    wanted = sacrebleu.corpus_bleu(said, [meant], tokenize="none").score
+    assert score(written(form, said), written(form, meant))["bleu4"] == wanted
+
+
+@pytest.mark.parametrize("form", ["{id}|{}", "{id}\t{}", "id: {id}, text: {}"])
+def test_a_sentence_keeps_its_own_quotes(score, form):
+    said = ['"Wait here."', "It rains."]
+    assert score(written(form, said), said)["wer"] == 0
+
+
+def test_words_before_a_bar_are_an_id_only_if_both_files_have_them(score):
+    said, meant = ["good day|a b c d", "bye now|e f g"], ["bye now|e f g", "good day|a b c e"]
+    assert score(said, meant)["wer"] == 100 / 7
+    plain = ["good day a b c d", "bye now e f g"]
+    assert "--match order" in score(said, plain, code=1)
+    assert score(said, plain, flags="--match order")["wer"] == 400 / 11
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("这车卖380元。", "这车卖350元。"),
+        ("きょうは雨です", "きょうは雪です"),
+        ("วันนี้ฝนตก", "วันนี้ลมแรง"),
+    ],
+)
+def test_scripts_without_spaces_are_scored_by_characters(pair):
+    wanted = sacrebleu.corpus_bleu(pair[:1], [pair[1:]], tokenize="char").score
+    said, meant = ((text, " ".join(text), f"{text[:2]} {text[2:]}") for text in pair)
+    assert {jaxslt.score([a], [b]).bleu4 for a in said for b in meant} == {wanted}
+
+
+def test_it_says_how_lines_were_matched(cli, tmp_path):
+    (tmp_path / "h").write_text("\n".join(written("sample: {id}, prediction: {}", SAID)))
+    (tmp_path / "r").write_text("\n".join(written("{id}|{}", MEANT)))
+    out = cli("score", tmp_path / "h", tmp_path / "r").out
+    assert "Matched 4 sentences by id" in out and "(prediction, sample)" in out
+    assert "by their order" in jaxslt.score(SAID, tmp_path / "r").matched
+
+
+def test_lists_from_python():
+    by_id = [dict(enumerate(each)) for each in (SAID, MEANT)]
+    assert jaxslt.score(dict(reversed(by_id[0].items())), by_id[1]).bleu4 == truth()["bleu4"]
+    first, second = jaxslt.compare([SAID, np.array(MEANT)], references=MEANT).systems
+    assert (first.name, first.wer.score, second.wer.score) == ("system 1", truth()["wer"], 0)
+    for said, meant in ((SAID, [MEANT]), (SAID[:2], MEANT), (SAID, SAID), (7, MEANT), ([], [])):
+        with pytest.raises(jaxslt.JaxsltError):
+            jaxslt.score(said, meant)
+    with pytest.raises(jaxslt.JaxsltError, match="13a"):
+        jaxslt.score(SAID, MEANT, tokenizer="spm")
+
+
+PIECES = ["rain", "sun", " ", " ", "है", "7", "0.5", "text", "a: ", *'|\t,;"=()']
+LINES = st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), min_size=1, max_size=4)
+
+
+@settings(max_examples=150)
+@given(LINES, st.sampled_from(["auto", "id", "order"]), st.sampled_from([None, 1, 2, 3]))
+def test_any_lines_are_read_or_refused(tmp_path_factory, lines, match, field):
+    path = tmp_path_factory.getbasetemp() / "lines"
+    path.write_text("\n".join(lines) + "\n")
+    with contextlib.suppress(jaxslt.JaxsltError):
+        jaxslt.score(path, path, match=match, field=field, reference_field=field)
+    # What `evaluate --output` writes is never read as other sentences.
+    meant = {f"c{number}": f"x {line} y".replace('"', "'") for number, line in enumerate(lines)}
+    path.write_text("".join(f"{name}|{' '.join(text.split())}\n" for name, text in meant.items()))
+    assert jaxslt.score(path, meant).wer == 0

@@ -2,12 +2,24 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
+
+Match = Annotated[
+    Literal["auto", "id", "order"],
+    Option(help="Lines are an id and a sentence, or whole sentences in order."),
+]
+Field = Annotated[
+    int | None, Option(metavar="N", min=1, help="The sentence's field in a line, counted from 1.")
+]
+ReferenceField = Annotated[
+    int | None, Option(metavar="N", min=1, help="The same, for the references.")
+]
+_METRICS = {"bleu4": "BLEU-4", "chrf": "chrF", "wer": "WER", "sentence_accuracy": "sentences right"}
 
 
 def score(
@@ -17,16 +29,31 @@ def score(
     references: Annotated[Path, Argument(metavar="REFERENCES", help="The same, or a manifest.")],
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
+    match: Match = "auto",
+    field: Field = None,
+    reference_field: ReferenceField = None,
+    split: Annotated[
+        Literal["train", "dev", "test"] | None, Option(help="Of a manifest that has several.")
+    ] = None,
+    column: o.Column = None,
     json: o.Json = False,
 ) -> None:
     """Score a file of translations."""
-    from jaxslt.data.formats.sentences import align, read_references, read_sentences
-    from jaxslt.evaluation.scores import Scorer
-
-    wanted = read_references([references], o.data_config(None, None))
-    scorer = Scorer(wanted.texts, tokenizer, lowercase)
-    scores = dataclasses.asdict(scorer(align(read_sentences(hypotheses), wanted)))
-    (o.print_json if json else o.print_scores)(scores)
+    result = jaxslt.score(
+        hypotheses,
+        references,
+        tokenizer=tokenizer,
+        lowercase=lowercase,
+        match=match,
+        field=field,
+        reference_field=reference_field,
+        split=split,
+        columns=o.columns(column),
+    )
+    if json:
+        return o.print_json(result)
+    o.print_scores(dataclasses.asdict(result))
+    return print(result.matched)
 
 
 @o.decoding
@@ -44,6 +71,9 @@ def compare(
     column: o.Column = None,
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
+    match: Match = "auto",
+    field: Field = None,
+    reference_field: ReferenceField = None,
     json: o.Json = False,
     **decoding: Any,
 ) -> None:
@@ -58,17 +88,18 @@ def compare(
         columns=o.columns(column),
         tokenizer=tokenizer,
         lowercase=lowercase,
+        match=match,
+        field=field,
+        reference_field=reference_field,
         **decoding,
     )
     if json:
         return o.print_json(result)
-    metrics = {"bleu4": "BLEU-4", "chrf": "chrF", "wer": "WER", "sentence_accuracy": "accuracy"}
     rows = [[system.name] for system in result.systems]
     for row, system in zip(rows, result.systems, strict=True):
-        for each in (getattr(system, key) for key in metrics):
+        for each in (getattr(system, key) for key in _METRICS):
             row += [f"{each.score:.2f} ± {each.interval:.2f}", f"{each.p:.3f}" if each.p else ""]
-    o.print_table(["system", *(cell for name in metrics.values() for cell in (name, "p"))], rows)
-    print(
-        f"95% intervals, and p against the first system, from {result.resamples} paired resamples."
-    )
-    return print(f"Signature: {result.signature}")
+    o.print_table(["system", *(cell for name in _METRICS.values() for cell in (name, "p"))], rows)
+    print(f"95% intervals, and p against the first, from {result.resamples} paired resamples.")
+    print(f"Signature: {result.signature}")
+    return print(*(f"{system.name}: {system.matched}" for system in result.systems), sep="\n")
