@@ -1,6 +1,7 @@
 from .api.comparison import Comparison, Scoring, compare, score
 from .api.evaluation import Evaluation, evaluate
 from .api.models import Compression, calibrate, compress, export, import_checkpoint
+from .api.splitting import Part, split
 from .api.training import Run, study, train
 from .errors import JaxsltError
 from .inference.translations import Translation, Word
@@ -19,6 +20,7 @@ __all__ = [
     "GaussianDense",
     "JaxsltError",
     "Noise",
+    "Part",
     "Run",
     "Scoring",
     "Translation",
@@ -31,6 +33,7 @@ __all__ = [
     "export",
     "import_checkpoint",
     "score",
+    "split",
     "study",
     "train",
     "weight_kl",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from jaxslt.cli import compare, data, evaluate, models, study, train, translate
+from jaxslt.cli import compare, data, evaluate, models, split, study, train, translate
 from jaxslt.errors import JaxsltError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(models.import_)
+data.app.command()(split.split)
 app.add_typer(data.app, name="data")
 
 

@@ -12,9 +12,7 @@ from jaxslt.cli import options as o
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 
-app = typer.Typer(
-    help="Check a corpus before training.", no_args_is_help=True, rich_markup_mode=None
-)
+app = typer.Typer(help="Check or split a corpus.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.command()

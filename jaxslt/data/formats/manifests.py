@@ -149,7 +149,7 @@ class _Finder:
 
     def by_path(self, written: str, name: str, span: Span | None) -> Location:
         if self.root.suffix.lower() in CONTAINERS:
-            return Location(self.root, written, span)
+            return Location(self.root, locate(written).key or written, span)
         if match := _IN_CONTAINER.fullmatch(written):
             return Location(self._find(match[1]) or self.root / match[1], match[2], span)
         path = self._find(written) or self.root / written
