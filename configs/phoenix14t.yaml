@@ -31,6 +31,18 @@ data:
     layout: null              # names the points of plain arrays: hands, holistic, holistic_kaggle,
                               # holistic_reduced, wholebody or openpose; null: they are features
     min_confidence: 0.0       # a point with a lower score counts as missing
+    sort_hands: false         # for `hands`: put the two in the image's order in every frame
+    relative: false           # each hand as its place and its shape from the wrist; the face likewise
+    velocities: false         # add each place's change since the frame before
+  augment:                    # random changes to training clips; all but tempo need points
+    tempo: 0.0                # speed, by a factor of up to e^±this
+    rotation: 0.0             # up to so many degrees
+    scale: 0.0                # width and height, each by a factor of up to e^±this
+    shift: 0.0                # up to so many units
+    mirror: 0.0               # the chance of a mirror image, with the sides swapped
+    hand_rotation: 0.0        # degrees, for each hand about its own centre; `scale` applies too
+    hand_dropout: 0.0         # the mean share of frames that lose one hand
+    resting_hand: 0.0         # the chance that the lower hand is out of view while it rests
 
 text:
   level: word                 # word, char or subword (SentencePiece)
@@ -43,11 +55,17 @@ model:
   width: 512
   heads: 8
   feed_forward: 2048          # hidden units of a feed-forward layer
+  convolutions: 0             # residual convolutions over time, before the encoder's layers
+  convolution_frames: 5       # the frames that each one sees
+  frame_pool: 1               # keep the largest value of each n frames, after the first convolution
   encoder_layers: 2
   decoder_layers: 2
   dropout: 0.2                # also on the attention probabilities
   source_dropout: 0.0         # the share of frames or glosses that training blanks out whole
+  target_dropout: 0.0         # the same for the decoder's earlier words, so that it leans on the clip
   weights: gaussian           # gaussian or ordinary
+  initial_means: paper        # of Gaussian weights: U(±√(6/inputs)); or xavier, as ordinary ones start
+  initial_sigma: null         # of their matrices; null is the paper's 0.025
   activation: lwta            # lwta, relu, elu, silu or softsign
   competitors: 4              # U, the units of an LWTA block
   train_temperature: 1.67     # of the Gumbel-Softmax
@@ -58,11 +76,12 @@ model:
   frame_norm_first: false     # batch norm before that activation, as in SignJoey
   word_activation: relu       # after the word embedding: relu, elu, silu or softsign
   logits_bias: true
-  precision: float32          # bfloat16 for the products' operands; parameters and noise stay float32
+  precision: float32          # or tensorfloat32 or bfloat16, for the products' operands alone
 
 kl:
   form: normalized            # Σ m·k·(weights + winner_factor·winners) / Σ m·n; or sum: Σ k·KL (eq. 1)
   scale: 1.0                  # multiplies the whole KL
+  prior_scale: 1.0            # s of the weights' prior N(0, s²)
   factors:                    # k, or eq. 1's β, for each kind of layer
     frames: 0.1
     attention: 1.0
@@ -78,8 +97,8 @@ kl:
   winner_factor: 100          # normalized only
 
 train:
-  steps: null                 # stop after this many; may be raised on resuming
-  epochs: 500                 # or after this many; may be raised too
+  steps: null                 # stop after this many; may change on resuming
+  epochs: 500                 # or after this many; may change too
   batch_size: 32              # sentences a step, over all devices
   accumulate: 1               # take a batch in this many parts, to save memory
   buckets: 6                  # the most batch shapes to compile
@@ -90,7 +109,10 @@ train:
   betas: [0.9, 0.998]
   weight_decay: 0.0           # added to the gradient
   label_smoothing: 0.0
-  validate_every: 80          # steps between validations, each with a checkpoint
+  ctc_weight: 0.0             # above 0, adds a CTC head to the encoder, and its loss with this factor
+  ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
+  validate_every: 80          # steps between validations
+  select_by: bleu4            # or chrf, wer, sentence_accuracy or gloss_wer: picks the best checkpoint
   plateau:
     factor: 0.8               # on the learning rate; 1 keeps it constant
     patience: 6               # after more validations than this without a gain
@@ -106,5 +128,6 @@ decode:                       # what evaluate and translate do unless told other
   alpha: 1.0                  # length penalty; -1 for none
   max_length: 30              # tokens; null fits the longest training sentence
   block_repeats: 0            # no run of this many tokens comes twice in a sentence; 0 allows it
+  ctc_weight: 0.0             # the CTC head's share of the score, where its labels are the tokens
   seed: 0
   batch_size: 32              # the most clips at once; fewer where memory is short

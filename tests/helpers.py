@@ -1,5 +1,6 @@
 """A corpus and a model small enough to train in a test."""
 
+import csv
 import subprocess
 import sys
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.model.card import Card, Model, flatten, initial_variables
 from jaxslt.storage import checkpoints
@@ -49,9 +51,20 @@ def write_corpus(folder):
     return folder / "config.yaml"
 
 
-def random_model(seed=1, **changes):
-    config = Config(seed=seed, model=replace(TINY, **changes))
-    card = Card(config, Vocabulary((*SPECIALS, *WORDS)), Inputs("features", WIDTH), 6)
+def read_clips(config, split):
+    """A split of that corpus as the mappings that the Python interface takes."""
+    with (config.parent / f"{split}.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    return [{"frames": np.load(config.parent / row.pop("path"))} | row for row in rows]
+
+
+def random_model(seed=1, head=False, **changes):
+    config, words = (
+        Config(seed=seed, model=replace(TINY, **changes)),
+        Vocabulary((*SPECIALS, *WORDS)),
+    )
+    labels = Labels(words, "text", joint=True) if head else None
+    card = Card(config, words, Inputs("features", WIDTH), 6, labels=labels)
     return Model(f"model{seed}", card, initial_variables(card))
 
 

@@ -6,23 +6,23 @@ from msgspec.structs import replace
 
 from jaxslt import JaxsltError
 from jaxslt.config import loading
-from jaxslt.signjoey.config import load
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.model.card import Card, expected_shapes
+from jaxslt.signjoey.config import load as load_config
 
 SIGNJOEY = Path(__file__).parent / "samples" / "torch" / "config.yaml"
 
 
 def load(tmp_path, text, *overrides):
     (tmp_path / "mine.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
-    return load(str(tmp_path / "mine.yaml"), overrides)
+    return load_config(str(tmp_path / "mine.yaml"), overrides)
 
 
 def shapes(name):
     words = Vocabulary(tuple(map(str, range(2892))))
-    found = expected_shapes(Card(load(name), words, Inputs("features", 1024), 30))
+    found = expected_shapes(Card(load_config(name), words, Inputs("features", 1024), 30))
     return {key: math.prod(shape) for key, shape in found.items() if key.startswith("params")}
 
 
@@ -39,7 +39,7 @@ def test_shipped_configs_build(name):
 
 @pytest.mark.parametrize("name", ["best", "gloss2text"])
 def test_a_baseline_has_its_models_recipe(name):
-    ours, theirs = (load(each) for each in (name, f"{name}-baseline"))
+    ours, theirs = (load_config(each) for each in (name, f"{name}-baseline"))
     assert (ours.model.weights, ours.model.activation) == ("gaussian", "lwta") and ours.kl.scale
     plain = replace(ours.model, weights="ordinary", activation="relu")
     assert theirs == replace(ours, model=plain, decode=theirs.decode)
@@ -47,13 +47,13 @@ def test_a_baseline_has_its_models_recipe(name):
 
 def test_a_decay_needs_an_end():
     with pytest.raises(JaxsltError, match=r"train\.decay ends at train\.steps"):
-        load("phoenix14t", ["train.decay=linear"])
+        load_config("phoenix14t", ["train.decay=linear"])
 
 
 def test_the_papers_config_lists_every_key_with_its_default():
     defaults = loading.to_keys(Config())
     assert loading.read_keys("phoenix14t", Path()).keys() == defaults.keys()
-    paper = loading.to_keys(load("phoenix14t"))
+    paper = loading.to_keys(load_config("phoenix14t"))
     differing = {key for key in paper if paper[key] != defaults[key]}
     assert differing == {"data.train", "data.dev", "data.test", "decode.max_length"}
 
@@ -74,11 +74,11 @@ def test_paths_are_relative_to_where_they_are_written(tmp_path, monkeypatch):
     data = load(tmp_path, "base: small\ndata: {train: a\\b.tsv}", "data.dev=d.tsv").data
     assert (data.train, data.dev) == (f"{tmp_path}/a/b.tsv", f"{tmp_path}/here/d.tsv")
     assert (data.test, data.stride) == (f"{tmp_path}/here/data/phoenix-frames/test.tsv", 2)
-    assert load("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
+    assert load_config("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
 
 
 def test_a_resolved_config_reads_back(tmp_path):
-    config = load("small-baseline", ["data.train=[a, b]", "data.pose.components=[face]"])
+    config = load_config("small-baseline", ["data.train=[a, b]", "data.pose.components=[face]"])
     assert load(tmp_path, loading.to_yaml(config)) == config
 
 
@@ -103,7 +103,7 @@ def test_a_mistake_is_named(tmp_path, text, message):
 
 
 def test_signjoeys_config_gives_the_papers_recipe():
-    theirs, ours = load(str(SIGNJOEY)), load("phoenix14t")
+    theirs, ours = load_config(str(SIGNJOEY)), load_config("phoenix14t")
     assert (theirs.train, theirs.kl) == (ours.train, ours.kl)
     assert (theirs.model.width, theirs.decode.weights, theirs.data.max_frames) == (16, "mean", 400)
 
@@ -112,5 +112,23 @@ def test_every_signjoey_feature_that_we_lack_is_named(tmp_path):
     text = SIGNJOEY.read_text().replace("recognition_loss_weight: 0", "clip_grad_norm: 5")
     with pytest.raises(JaxsltError) as error:
         load(tmp_path, text.replace("model:", "model:\n  tied_softmax: true"))
-    for key in ("recognition_loss_weight", "training.clip_grad_norm", "model.tied_softmax"):
+    for key in ("training.clip_grad_norm", "model.tied_softmax"):
         assert key in str(error.value)
+
+
+def test_signjoeys_joint_config_trains_a_gloss_head(tmp_path):
+    text = SIGNJOEY.read_text().replace("recognition_loss_weight: 0", "eval_metric: wer")
+    train = load(tmp_path, text).train
+    assert (train.ctc_weight, train.select_by) == (1, "gloss_wer")
+
+
+def test_a_split_set_on_the_command_line_is_found_in_the_data_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "here.tsv").touch()
+    settings = ["data.train=few.tsv", "data.dev=here.tsv"]
+    for data in (
+        load_config("small", [*settings, "data.folder=corpus"]).data,
+        load(tmp_path, "data: {folder: corpus}", *settings).data,
+    ):
+        assert (data.train, data.dev) == (f"{tmp_path}/corpus/few.tsv", f"{tmp_path}/here.tsv")

@@ -74,6 +74,22 @@ def test_a_plain_model_with_a_recognition_head(import_, tmp_path):
     )
 
 
+def test_a_joint_checkpoint_keeps_its_gloss_head(import_, tmp_path):
+    theirs = ["<si>", "<unk>", "<pad>", "RAIN", "SUN", "WIND"]
+    weight = np.random.default_rng(0).normal(size=(6, 16)) * [[1], [0], [0], [1], [1], [1]]
+    state = WEIGHTS | {"gloss_output_layer.weight": weight, "gloss_output_layer.bias": np.zeros(6)}
+    (tmp_path / "glosses").write_text("\n".join(theirs))
+    model = import_(state, TORCH / "config.yaml", "--gloss-vocab", tmp_path / "glosses")
+    clips = [x[:n] for x, n in zip(INFERENCE["features"], INFERENCE["frames"], strict=True)]
+    found = jaxslt.Translator.load(model.name, deterministic=True).recognize(clips)
+    for glosses, encoded, clip in zip(found, INFERENCE["encoded"], clips, strict=True):
+        path = ["<si>"] * len(clip)
+        for gloss in glosses:
+            path[gloss.start : gloss.end] = [gloss.text] * (gloss.end - gloss.start)
+        assert path == [theirs[n] for n in (encoded[: len(clip)] @ weight.T).argmax(1)]
+    assert any(found)
+
+
 def test_a_gloss_model_keeps_each_glosss_embedding(import_, tmp_path):
     state = {name: x for name, x in WEIGHTS.items() if not name.startswith("sgn_embed.ln")}
     state["sgn_embed.lut.weight"] = table = np.arange(5.0)[:, None] * np.ones(16)

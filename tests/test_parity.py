@@ -78,7 +78,7 @@ def step():
         arguments = (features, masks[0], tokens[:, :-1], masks[1], RecordedNoise())
         variables = VARIABLES | {"params": params}
         return {
-            "logits": network.apply(variables, *arguments, mutable=["batch_stats"])[0],
+            "logits": network.apply(variables, *arguments, mutable=["batch_stats"])[0][0],
             "terms": values,
             "after/": {"batch_stats": stats},
             "grad/": {"params": pull_back(elbo.Terms(*jnp.ones(3)))[0]},
@@ -117,7 +117,7 @@ def test_deterministic_encoder_and_logits_on_a_padded_batch():
     inputs = tokens[:, : INFERENCE["logits"].shape[1]]
 
     def both(network):
-        logits = network(features, mask, inputs, inputs != PAD, Noise())
+        logits, _ = network(features, mask, inputs, inputs != PAD, Noise())
         return network.encoder(features, mask, Noise()), logits
 
     encoded, logits = jax.jit(lambda v: NETWORK.apply(v, method=both))(VARIABLES)

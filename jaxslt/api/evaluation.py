@@ -15,6 +15,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import splits
 from jaxslt.evaluation.confidence import Assessment, assess
 from jaxslt.evaluation.diagnosis import Diagnosis
+from jaxslt.evaluation.recitation import Recitation, count, seen
 from jaxslt.evaluation.scores import Scores
 from jaxslt.evaluation.tuning import Trial
 from jaxslt.evaluation.tuning import tune as search_settings
@@ -22,6 +23,10 @@ from jaxslt.inference.translator import Translator
 from jaxslt.progress import say
 
 _SYNTHETIC = "This model was trained on synthetic data."
+_RECITES = (
+    "Warning: this model recites. It answers most clips of new sentences with a training sentence, "
+    "word for word. A CTC head helps: see docs/recognition.md."
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,6 +35,8 @@ class Evaluation(Scores):
 
     clips: int
     decoding: dict[str, Any]
+    gloss_wer: float | None = None
+    recitation: Recitation | None = None
     tuning: list[Trial] | None = None
     confidence: dict[str, Assessment] | None = None
     diagnosis: Diagnosis | None = None
@@ -79,10 +86,9 @@ def evaluate(
     translator, extra = Translator.load(model, **decoding), dict[str, Any]()
     card, split = translator.card, split or ("test" if data is None else None)
     corpus = splits.load(translator, split, data, root, columns)
-    if diagnose or report or train_data:
-        known = splits.training_sentences(
-            card, as_path(train_data, "train_data") if train_data else None
-        )
+    known = splits.training_sentences(
+        card, as_path(train_data, "train_data") if train_data else None
+    )
     if tune:
         dev = splits.load(translator, "dev", tune_data, root, columns)
         best, *_ = extra["tuning"] = search_settings(translator, dev)
@@ -95,6 +101,13 @@ def evaluate(
         hypotheses = translator.translate(corpus)
     if diagnose or report or train_data:
         extra["diagnosis"] = splits.diagnose(card, corpus, hypotheses, known)
+    if splits.has_glosses(card, corpus):
+        extra["gloss_wer"] = splits.gloss_wer(translator, corpus)
+    if known:
+        sides = hypotheses, [clip.text for clip in corpus.clips]
+        extra["recitation"] = count(*(seen(side, known, card.vocabulary) for side in sides))
+        if extra["recitation"].recites:
+            say(_RECITES)
     if lines:
         files.write(lines, format_lines((clip.id for clip in corpus.clips), hypotheses))
     if card.config.data.synthetic:

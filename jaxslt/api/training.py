@@ -6,6 +6,8 @@ from typing import Any
 
 from jaxslt.api.arguments import AnyPath, as_path
 from jaxslt.config.loading import Overrides
+from jaxslt.evaluation.splits import Data, is_paths
+from jaxslt.model.extensions import Extensions, checked
 from jaxslt.signjoey.config import load
 from jaxslt.studies.plan import load_plan
 from jaxslt.training import loop
@@ -20,9 +22,31 @@ class Run:
     best_step: int | None
 
 
-def train(config: AnyPath, out: AnyPath, *, settings: Overrides | None = None) -> Run:
-    """Trains a model in the folder `out`, or resumes the run that is there."""
-    end = loop.train(load(str(config), settings or {}), as_path(out, "out"))
+def train(
+    config: AnyPath,
+    out: AnyPath,
+    *,
+    train: Data | None = None,
+    dev: Data | None = None,
+    test: Data | None = None,
+    settings: Overrides | None = None,
+    extensions: Extensions | None = None,
+) -> Run:
+    """Trains a model in the folder `out`, or resumes the run that is there.
+
+    Args:
+        config: a YAML file, or the name of a shipped config.
+        out: the run's folder.
+        train, dev, test: in place of the config's. Each is a path, or a sequence of mappings with
+            `id`, `frames`, `text` and optionally `gloss` and `signer`. The run keeps a copy.
+        settings: config keys to override, as in {"train.steps": 400}.
+        extensions: Python functions in place of the prior, the activation, and so on.
+    """
+    given = {k: x for k, x in {"train": train, "dev": dev, "test": test}.items() if x is not None}
+    paths = {f"data.{split}": x for split, x in given.items() if is_paths(x)}
+    clips: Any = {split: x for split, x in given.items() if not is_paths(x)}
+    loaded = load(str(as_path(config, "config")), settings or {}, paths)
+    end = loop.train(loaded, as_path(out, "out"), clips, checked(extensions))
     return Run(Path(out), end.step, end.best_step)
 
 

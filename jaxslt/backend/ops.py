@@ -9,12 +9,16 @@ from jaxslt.backend import cpu
 
 
 def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
-    """With operands in `dtype` and a float32 result, never TensorFloat-32."""
+    """With operands in `dtype`, which may be "tensorfloat32", and sums in float32."""
+    fast = isinstance(dtype, str) and dtype == "tensorfloat32"
+    operands = jnp.dtype(jnp.float32 if fast else dtype)
+    precision = "high" if fast else "highest" if operands == jnp.float32 else None
 
     def product(equation: str, left: Array, right: Array) -> Array:
-        exact = jax.lax.Precision.HIGHEST if dtype == jnp.float32 else None
-        left, right = left.astype(dtype), right.astype(dtype)
-        return jnp.einsum(equation, left, right, precision=exact).astype(jnp.float32)
+        left, right = left.astype(operands), right.astype(operands)
+        return jnp.einsum(
+            equation, left, right, precision=precision, preferred_element_type=jnp.float32
+        )
 
     return (cpu.tuned(product) if cpu.in_use() else product)(equation, left, right)
 

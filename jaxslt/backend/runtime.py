@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import psutil
 
 from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
@@ -52,7 +53,9 @@ class PerShape:
     def _key(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(x.shape for x in jax.tree.leaves(self._varying(*args)))
 
-    def prepare(self, calls: Iterable[tuple[Any, ...]]) -> None:
+    def prepare(
+        self, calls: Iterable[tuple[Any, ...]], done: Callable[[], None] = lambda: None
+    ) -> None:
         """Compiles for these arguments side by side; one compilation keeps about one core busy."""
         # Ahead of time, `pmap` would not gather the batches of several processes.
         if jax.process_count() > 1:
@@ -64,7 +67,9 @@ class PerShape:
                 for args in calls
                 if self._key(args) not in self._programs
             }
-            self._programs |= {key: job.result() for key, job in jobs.items()}
+            for key, job in jobs.items():
+                self._programs[key] = job.result()
+                done()
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -74,31 +79,14 @@ class PerShape:
         return self._programs.get(key, self._mapped)(*args)
 
 
-def join_cluster(coordinator: str | None, processes: int | None, process: int | None) -> None:
-    """Joins the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
-    jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is ours to handle.
-    given = [value is not None for value in (coordinator, processes, process)]
-    if any(given) and not all(given):
-        raise JaxsltError("--coordinator, --processes and --process go together. Give all three.")
-    try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process,
-            cluster_detection_method="deactivate" if coordinator else None,
-            coordinator_bind_address=coordinator,
-        )
-    except (ValueError, RuntimeError) as error:
-        raise JaxsltError(
-            f"Could not join the other machines ({error}). "
-            "Check --coordinator, --processes and --process."
-        ) from error
+def on_device(tree: Any) -> Any:
+    return jax.device_put(tree, jax.local_devices()[0])
 
 
 def device_memory() -> int:
     """Bytes of memory on this process's first device."""
     statistics = jax.local_devices()[0].memory_stats() or {}
-    return statistics.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return statistics.get("bytes_limit") or psutil.virtual_memory().total
 
 
 @contextlib.contextmanager

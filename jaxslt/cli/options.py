@@ -48,6 +48,7 @@ _DECODING: dict[str, tuple[Any, str | None, str]] = {
     "seed": (int, "N", "Seed of the draws."),
     "max_length": (int, "N", "The most tokens in a sentence."),
     "block_repeats": (int, "N", "Never write the same N tokens in a row twice; 0 allows it."),
+    "ctc_weight": (float, "W", "The CTC head's share of the search's score, from 0 to 1."),
     "batch_size": (int, "N", "The most clips at once."),
 }
 

@@ -51,11 +51,11 @@ def train(
     process: Annotated[int | None, Option(min=0, help="This one's number, from 0.")] = None,
 ) -> None:
     """Train a model, or resume its training."""
-    from jaxslt.backend import runtime
+    from jaxslt.backend import cluster, runtime
 
     runtime.configure()
     if distributed or (coordinator, processes, process) != (None, None, None):
-        runtime.join_cluster(coordinator, processes, process)
+        cluster.join(coordinator, processes, process)
     with exit_when_stopped():
         end = jaxslt.train(config, out, settings=overrides)
     best = f", with its best dev score at step {end.best_step}" if end.best_step else ""

@@ -1,6 +1,7 @@
 """`translate`."""
 
 import dataclasses
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,8 +35,12 @@ def translate(
         int, Option(metavar="N", help="Sentences for each clip, up to the beam.")
     ] = 1,
     min_confidence: Annotated[
-        float, Option(metavar="C", help="Withhold a sentence whose confidence is under C.")
-    ] = 0.0,
+        float | None,
+        Option(metavar="C", help="Withhold sentences under C. [default: the model's, or 0]"),
+    ] = None,
+    glosses: Annotated[
+        bool, Option("--glosses", help="Add each recognised gloss, with its frames.")
+    ] = False,
     root: o.Root = None,
     column: o.Column = None,
     output: o.Output = None,
@@ -66,28 +71,35 @@ def translate(
     if data:
         sources = splits.load(translator, None, data, root, o.columns(column), references=False)
         ids = [clip.id for clip in sources.clips]
+    signs = translator.recognize(sources) if glosses else [[] for _ in ids]
+    min_confidence = translator.threshold() if min_confidence is None else min_confidence
     marked = sys.stdout.isatty() and not (output or json)
-    if not (json or marked or n_best != 1 or min_confidence):
-        sentences = translator.translate(sources)
-        lines = format_lines(ids, sentences) if data or output else "\n".join(sentences) + "\n"
-        return files.write(output, lines) if output else print(lines, end="")
-    found = translator.translate_with_confidence(
-        sources, n_best=n_best, min_confidence=min_confidence
-    )
+    if json or marked or n_best != 1 or min_confidence:
+        found = translator.translate_with_confidence(
+            sources, n_best=n_best, min_confidence=min_confidence
+        )
+    else:  # Confidences would take a second pass.
+        found = [jaxslt.Translation(text, math.nan) for text in translator.translate(sources)]
     if min_confidence:
         translator.note_if_uncalibrated()
         say(f"Withheld {sum(each.withheld for each in found)} of {len(found)} sentences.")
     if output:
         files.write(output, format_lines(ids, (each.text for each in found)))
+    rows = list(zip(ids, found, signs, strict=True))
     if json:
-        rows = [{"id": n} | dataclasses.asdict(each) for n, each in zip(ids, found, strict=True)]
-        o.print_json({"translations": rows, "calibrated": all(translator.curves)})
-    elif not output:
-        for name, each in zip(ids, found, strict=True):
-            print(f"{name}|" * bool(data) + _shown(each, marked=marked, numbered=n_best > 1))
+        fields = [
+            {"id": name} | dataclasses.asdict(each) | ({"glosses": seen} if glosses else {})
+            for name, each, seen in rows
+        ]
+        o.print_json({"translations": fields, "calibrated": all(translator.curves)})
+    elif glosses or not output:
+        for name, each, seen in rows:
+            shown = _shown(each, marked=marked, numbered=n_best > 1)
+            print(format_lines([name], [shown]) if data else shown + "\n", end="")
             for other in each.alternatives:
                 print("  or " + _shown(other, marked=marked, numbered=True))
-    return None
+            for gloss in seen:
+                print(f"  {gloss.start:5} {gloss.end:5}  {gloss.text}")
 
 
 def _shown(translation: "Translation", *, marked: bool, numbered: bool) -> str:

@@ -14,12 +14,14 @@ import yaml
 from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
+from jaxslt.progress import say
 
 Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
 S = TypeVar("S", bound=msgspec.Struct)
 
 _PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from")
+_SPLITS = tuple(f"data.{split}" for split in SPLITS)
 _TRUTH = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -97,7 +99,7 @@ def _joined(value: Any, folder: Path) -> Any:
 def anchor(tree: Tree, folder: Path) -> Tree:
     """Dotted keys with absolute paths. Splits named beside a `data.folder` stay relative to it."""
     flat = dict(flatten(tree))
-    splits = () if flat.get("data.folder") else tuple(f"data.{split}" for split in SPLITS)
+    splits = () if flat.get("data.folder") else _SPLITS
     return flat | {key: _joined(flat[key], folder) for key in _PATHS + splits if key in flat}
 
 
@@ -119,9 +121,9 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's values, and paths.
 
 
-def parse_overrides(overrides: Overrides) -> Tree:
+def _given(overrides: Overrides) -> Tree:
     if isinstance(overrides, Mapping):
-        return anchor(json.loads(json.dumps(dict(overrides), default=_plain)), Path.cwd())
+        return dict(flatten(json.loads(json.dumps(dict(overrides), default=_plain))))
     if not isinstance(overrides, list | tuple):
         raise JaxsltError('Settings map keys to values, as in {"train.steps": 400}.')
     flat: Tree = {}
@@ -131,8 +133,28 @@ def parse_overrides(overrides: Overrides) -> Tree:
             raise JaxsltError(f"--set {override} has no value. Write --set key=value.")
         structured = value[:1] in "[{'\"" or value in ("null", "~")
         parsed = _parse(value, f"--set {key}") if structured else value
-        flat |= anchor({key.strip(): parsed}, Path.cwd())
+        flat |= flatten({key.strip(): parsed})
     return flat
+
+
+def overridden(keys: Tree, *overrides: Overrides) -> Tree:
+    """A split's path is in the working folder if it is there, and else in `data.folder`."""
+    given = {key: value for each in overrides for key, value in _given(each).items()}
+    keys = keys | anchor(given, Path.cwd())
+
+    def found(path: Any) -> Any:
+        if not isinstance(path, str) or not isinstance(folder := keys.get("data.folder"), str):
+            return list(map(found, path)) if isinstance(path, list) else _joined(path, Path.cwd())
+        here, there = absolute(path, Path.cwd()), absolute(path, Path(folder))
+        if here != there and os.path.exists(here) and os.path.exists(there):
+            say(f"Reading {here}. For the one in data.folder, write {there}.")
+        return str(here if os.path.exists(here) or not os.path.exists(folder) else there)
+
+    return keys | {key: found(given[key]) for key in _SPLITS if key in given}
+
+
+def parse_overrides(overrides: Overrides) -> Tree:
+    return overridden({}, overrides)
 
 
 def located(data: DataConfig, root: Any, columns: Mapping[str, str] | None) -> DataConfig:

@@ -10,6 +10,8 @@ Seed = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Degrees = Annotated[float, Meta(ge=0, le=180)]
 Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
 BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
 PoseLayout = Literal[
@@ -42,6 +44,20 @@ class PoseConfig(Section, frozen=True):
     normalize: bool = True
     layout: PoseLayout | None = None
     min_confidence: NonNegative = 0.0
+    sort_hands: bool = False
+    relative: bool = False
+    velocities: bool = False
+
+
+class AugmentConfig(Section, frozen=True):
+    tempo: Share = 0.0
+    rotation: Degrees = 0.0
+    scale: Share = 0.0
+    shift: NonNegative = 0.0
+    mirror: Share = 0.0
+    hand_rotation: Degrees = 0.0
+    hand_dropout: Share = 0.0
+    resting_hand: Share = 0.0
 
 
 class DataConfig(Section, frozen=True):
@@ -58,6 +74,7 @@ class DataConfig(Section, frozen=True):
     pool: bool = False
     standardize: bool = False
     pose: PoseConfig = PoseConfig()
+    augment: AugmentConfig = AugmentConfig()
 
 
 class TextConfig(Section, frozen=True):
@@ -72,11 +89,17 @@ class ModelConfig(Section, frozen=True):
     width: Count = 512
     heads: Count = 8
     feed_forward: Count = 2048
-    encoder_layers: Count = 2
+    convolutions: Natural = 0
+    convolution_frames: Annotated[int, Meta(ge=1, le=63)] = 5
+    frame_pool: Annotated[int, Meta(ge=1, le=64)] = 1
+    encoder_layers: Natural = 2
     decoder_layers: Count = 2
     dropout: Fraction = 0.2
     source_dropout: Fraction = 0.0
+    target_dropout: Fraction = 0.0
     weights: Literal["gaussian", "ordinary"] = "gaussian"
+    initial_means: Literal["paper", "xavier"] = "paper"
+    initial_sigma: Annotated[float, Meta(gt=0, le=1)] | None = None
     activation: Activation = "lwta"
     competitors: Annotated[int, Meta(ge=2, le=64)] = 4
     train_temperature: Positive = 1.67
@@ -87,7 +110,7 @@ class ModelConfig(Section, frozen=True):
     frame_norm_first: bool = False
     word_activation: Literal["relu", "elu", "silu", "softsign"] = "relu"
     logits_bias: bool = True
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
 
     def __post_init__(self) -> None:
         divisions = [("width", self.width, "heads", self.heads)]
@@ -129,6 +152,7 @@ class KLRepeats(Section, frozen=True):
 class KLConfig(Section, frozen=True):
     form: Literal["normalized", "sum"] = "normalized"
     scale: NonNegative = 1.0
+    prior_scale: Positive = 1.0
     factors: KLFactors = KLFactors()
     repeats: KLRepeats = KLRepeats()
     winner_factor: NonNegative = 100.0
@@ -153,7 +177,10 @@ class TrainConfig(Section, frozen=True):
     betas: tuple[Fraction, Fraction] = (0.9, 0.998)
     weight_decay: NonNegative = 0.0
     label_smoothing: Fraction = 0.0
+    ctc_weight: NonNegative = 0.0
+    ctc_labels: Literal["auto", "gloss", "text"] = "auto"
     validate_every: Count = 80
+    select_by: Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"] = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
     init_from: str | None = None
     tensorboard: bool = False
@@ -161,6 +188,8 @@ class TrainConfig(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.decay != "none" and self.steps is None:
             raise ValueError("train.decay ends at train.steps, which is not set")
+        if self.select_by == "gloss_wer" and (not self.ctc_weight or self.ctc_labels == "text"):
+            raise ValueError("train.select_by: gloss_wer needs train.ctc_weight, on glosses")
 
 
 class DecodeConfig(Section, frozen=True):
@@ -171,6 +200,7 @@ class DecodeConfig(Section, frozen=True):
     alpha: Annotated[float, Meta(ge=-1, le=10)] = 1.0
     max_length: Annotated[int, Meta(ge=1, le=4096)] | None = None
     block_repeats: Annotated[int, Meta(ge=0, le=64)] = 0
+    ctc_weight: Share = 0.0
     seed: Seed = 0
     batch_size: Count = 32
 

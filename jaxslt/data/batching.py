@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     lengths: Int[np.ndarray, "batch"]
     tokens: Int[np.ndarray, "batch tokens+1"]
     rows: Int[np.ndarray, "batch"]
+    labels: Int[np.ndarray, "batch length"] | None = None  # For a CTC head.
 
 
 def pad_sources(
@@ -74,7 +75,10 @@ def choose_shapes(
 
 
 class Batches:
-    """Every clip once an epoch. What does not fill a batch moves up to the next shape."""
+    """Every clip once an epoch. What does not fill a batch moves up to the next shape.
+
+    `augment(clip, most positions, generator)` stands in for `read`, where it is given.
+    """
 
     def __init__(
         self,
@@ -85,7 +89,14 @@ class Batches:
         size: int,
         buckets: int,
         seed: int,
+        labels: Sequence[Sequence[int]] | None = None,
+        augment: Callable[[int, int, np.random.RandomState], np.ndarray] | None = None,
     ) -> None:
+        self._augment, self._labels = augment, None
+        if labels is not None:
+            self._labels = np.full((len(labels) + 1, max(1, *map(len, labels))), PAD, np.int32)
+            for row, ids in zip(self._labels, labels, strict=False):  # The last row is padding.
+                row[: len(ids)] = ids
         self._read, self._sentences, self._size, self._seed = read, sentences, size, seed
         self._like = read(0)[:0]
         lengths, tokens = np.array(frames), np.array([len(ids) + 1 for ids in sentences])
@@ -95,6 +106,9 @@ class Batches:
         fits = [(lengths <= height) & (tokens <= width) for height, width in self.shapes]
         self._bucket = np.argmax(fits, axis=0)
         self._planned = functools.lru_cache(2)(self.plan)
+
+    def __len__(self) -> int:
+        return len(self._sentences)
 
     def plan(self, epoch: int) -> list[tuple[Shape, Int[np.ndarray, "clips"]]]:
         # RandomState, because NumPy keeps its stream fixed across versions.
@@ -126,6 +140,15 @@ class Batches:
         """Those rows of a step's batch, counting steps from 0. Rows past its end are padding."""
         (frames, tokens), group = self._entry(step)
         clips = group[rows.start : rows.stop]
-        source = pad_sources([self._read(clip) for clip in clips], len(rows), frames, self._like)
+        sources = [self._source(clip, step, frames) for clip in clips]
         padded = pad_sentences([self._sentences[clip] for clip in clips], len(rows), tokens)
-        return Batch(*source, padded, np.array(rows, np.int32))
+        places = np.pad(clips, (0, len(rows) - len(clips)), constant_values=-1)
+        labels = None if self._labels is None else self._labels[places]
+        source, lengths = pad_sources(sources, len(rows), frames, self._like)
+        return Batch(source, lengths, padded, np.array(rows, np.int32), labels)
+
+    def _source(self, clip: int, step: int, most: int) -> np.ndarray:
+        if self._augment is None:
+            return self._read(clip)
+        bits = np.random.PCG64([self._seed, step, clip])
+        return self._augment(clip, most, np.random.RandomState(bits))

@@ -1,5 +1,6 @@
 """What a model takes as input. It travels with the model, so translation matches training."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -8,12 +9,15 @@ from jaxtyping import Float32, Float64, Shaped
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxslt.config.schema import DataConfig, PoseConfig, TextConfig
+from jaxslt.config.schema import AugmentConfig, DataConfig, PoseConfig, TextConfig
 from jaxslt.data import vocabulary
 from jaxslt.data.clips import KIND_NAMES, Kind
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.poses.augmentation import Random, augment, retime
+from jaxslt.data.poses.features import features
 from jaxslt.errors import JaxsltError
 
+Frames = Float32[np.ndarray, "frames width"]
 Source = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of glosses.
 
 
@@ -46,9 +50,29 @@ class Inputs(Struct, frozen=True, dict=True):
     def _moments(self) -> Float32[np.ndarray, "2 width"]:
         return np.array([self.mean, self.deviation], np.float32)
 
-    def of_frames(self, values: Float32[np.ndarray, "frames width"]) -> Source:
+    @functools.cached_property
+    def features(self) -> int:
+        """The width that the network takes."""
+        return self.derived(np.zeros((1, self.width), np.float32)).shape[1]
+
+    def derived(self, values: Frames) -> Float32[np.ndarray, "frames features"]:
+        if self.pose is None:
+            return values
+        return features(values.reshape(len(values), -1, 2), self.kind, self.pose)
+
+    def of_frames(self, values: Frames) -> Source:
+        values = self.derived(values)
         values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
         return (values - self._moments[0]) / self._moments[1] if self.mean else values
+
+    def augmented(self, values: Frames, config: AugmentConfig, most: int, random: Random) -> Source:
+        """Another take of a clip, which gives at most `most` positions."""
+        if config.tempo:
+            values = retime(values, config.tempo, most * self.stride, random)
+        if self.pose:
+            points = values.reshape(len(values), -1, 2)
+            values = augment(points, self.kind, self.pose, config, random).reshape(values.shape)
+        return self.of_frames(values)
 
     def of_clip(self, corpus: Corpus, index: int) -> Source:
         if self.glosses is None:
@@ -74,7 +98,10 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
     plain = Inputs(corpus.kind, corpus.width, config.stride, pose, pool=config.pool)
     if not config.standardize:
         return plain
-    mean, deviation = moments(corpus, used)
+    derived = dataclasses.replace(
+        corpus, width=plain.features, read=lambda index: plain.derived(corpus.read(index))
+    )
+    mean, deviation = moments(derived, used)
     deviation = np.where(deviation > 1e-8, deviation, 1)
     shift, scale = (tuple(x.astype(np.float32).tolist()) for x in (mean, deviation))
     return replace(plain, mean=shift, deviation=scale)

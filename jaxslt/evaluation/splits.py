@@ -1,7 +1,9 @@
 """A split as a model reads it, and how its translations are scored and diagnosed."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,13 +14,19 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.sentences import read_references
 from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import diagnosis
-from jaxslt.evaluation.scores import Scorer
+from jaxslt.evaluation import diagnosis, recitation
+from jaxslt.evaluation.scores import Scorer, word_error_rate
 from jaxslt.inference.translator import AnyPath, Translator
 from jaxslt.model.card import Card
 from jaxslt.progress import say
 
-Data = AnyPath | Sequence[AnyPath]
+Data = AnyPath | Sequence[AnyPath] | Sequence[Mapping[str, Any]]
+
+
+def is_paths(data: object) -> bool:
+    """Whether clips are named by a file, or by several whose features are joined."""
+    listed = data if isinstance(data, list | tuple) and data else [data]
+    return all(isinstance(each, str | os.PathLike) for each in listed)
 
 
 def load(
@@ -41,29 +49,50 @@ def load(
             raise JaxsltError(f"{name} has no data.{split}. Name a file with --data.")
         warn_if_not_as_published(files)
         try:
-            return corpora.load(files, located(own, root, columns)).checked(references=references)
+            return corpora.load(files, located(own, root, columns), split).checked(
+                references=references
+            )
         except JaxsltError as error:
             raise JaxsltError(f"data.{split}: {error} If it has moved, use --data.") from error
+    if not is_paths(data):
+        return corpora.of_mappings(data, own, "data", references)  # type: ignore[arg-type]
     files = [str(each) for each in (data if isinstance(data, list | tuple) else [data])]
     warn_if_not_as_published(files)
     try:
-        corpus = corpora.load(files, located(replace(own, root=None), root, columns))
+        corpus = corpora.load(files, located(replace(own, root=None), root, columns), split)
     except JaxsltError:  # Another table need not have the columns that the model's had.
         if own.columns == Columns():
             raise
         corpus = corpora.load(
-            files, located(replace(own, root=None, columns=Columns()), root, columns)
+            files, located(replace(own, root=None, columns=Columns()), root, columns), split
         )
     return corpus.checked(references=references)
 
 
-def training_sentences(card: Card, given: Path | None) -> list[str] | None:
+def training_sentences(card: Card, given: Path | None = None) -> bytes:
+    """Their hashes: from `given`, the model, or its training data. Empty if none is at hand."""
+    if card.sentences and not given:
+        return card.sentences
     data = card.config.data
     first = data.train[0] if isinstance(data.train, tuple) and data.train else data.train
     if given or (isinstance(first, str) and Path(first).is_file()):
-        return read_references([given or Path(str(first))], data).texts
-    say("The model's training sentences are not here. For seen and unseen, add --train-data FILE.")
-    return None
+        sentences = read_references([given or Path(str(first))], data).texts
+        return recitation.hashes(sentences, card.vocabulary)
+    return b""
+
+
+def has_glosses(card: Card, corpus: Corpus) -> bool:
+    """Whether the model has a gloss head, and the clips have glosses to score it by."""
+    return bool(
+        card.labels and card.labels.source == "gloss" and any(c.gloss for c in corpus.clips)
+    )
+
+
+def gloss_wer(translator: Translator, corpus: Corpus) -> float:
+    """Of the CTC head's best path, on the clips that have glosses."""
+    found = (" ".join(gloss.text for gloss in each) for each in translator.recognize(corpus))
+    pairs = [(x, clip.gloss) for x, clip in zip(found, corpus.clips, strict=True) if clip.gloss]
+    return word_error_rate(*zip(*pairs, strict=True))
 
 
 def scorer_for(card: Card, corpus: Corpus) -> Scorer:
@@ -72,18 +101,16 @@ def scorer_for(card: Card, corpus: Corpus) -> Scorer:
 
 
 def diagnose(
-    card: Card, corpus: Corpus, hypotheses: Sequence[str], training: Sequence[str] | None
+    card: Card, corpus: Corpus, hypotheses: Sequence[str], known: bytes
 ) -> diagnosis.Diagnosis:
-    """`training` has the sentences that the model learnt from, where they are known."""
-
-    def tokens(sentence: str) -> tuple[str, ...]:
-        return tuple(card.vocabulary.split(sentence))
-
-    known = set(map(tokens, training or ()))
+    """`known` comes from `training_sentences`."""
+    if not known:
+        say("The model's training sentences are not here. For seen and unseen, add --train-data.")
+    references = (clip.text for clip in corpus.clips)
     return diagnosis.diagnose(
         hypotheses,
         scorer_for(card, corpus),
         signers=[clip.signer for clip in corpus.clips],
         lengths=[clip.frames for clip in corpus.clips],
-        seen=[tokens(clip.text) in known for clip in corpus.clips] if known else None,
+        seen=recitation.seen(references, known, card.vocabulary) if known else None,
     )

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.backend import runtime
@@ -14,10 +14,10 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError
-from jaxslt.inference import predictive, sampler
+from jaxslt.inference import ctc, predictive, sampler
 from jaxslt.model.card import Model
 
-ADVICE = "Lower --batch-size (decode.batch_size), --samples or --beam."
+ADVICE = "Lower --batch-size (decode.batch_size), --samples, --beam or --max-length."
 _FLOAT = 4
 
 
@@ -27,6 +27,7 @@ class Sources:
 
     lengths: Sequence[int]
     read: Callable[[int], Source]
+    frames: Sequence[int] = ()  # Before the stride.
 
 
 class Search(NamedTuple):
@@ -45,7 +46,7 @@ class Engine:
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
         self.max_length = options.max_length or max(model.card.max_length for model in models)
-        self.options = msgspec.structs.replace(options, max_length=self.max_length)
+        self.options = replace(options, max_length=self.max_length)
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
@@ -63,12 +64,21 @@ class Engine:
                 del encoded  # Frees it before the next batch is encoded.
         return results
 
+    def recognize(self, clips: Sources) -> list[list[tuple[int, int, int]]]:
+        """For each clip, the labels on the first member's best path, with their positions."""
+        found: dict[int, list[tuple[int, int, int]]] = {}
+        with runtime.memory_advice(ADVICE):
+            for indices, encoded in self.encode(clips, self.options.beam, labels=True):
+                paths = np.asarray(encoded.labels)[0].argmax(-1).tolist()
+                found |= dict(zip(indices, map(ctc.runs, paths), strict=False))
+        return [found[index] for index in sorted(found)]
+
     def search(
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tokens and scores of every beam."""
-        # α is an argument and the seed is in the samples, so neither costs a compilation.
-        fixed = msgspec.structs.replace(self.options, beam=search.beam, alpha=0.0, seed=0)
+        # These three reach the program as data, so that none costs a compilation.
+        fixed = replace(self.options, beam=search.beam, alpha=0.0, seed=0, ctc_weight=0.0)
         alpha = np.float32(search.alpha)
         tokens, scores = predictive.decode(self.ensemble, encoded, alpha, fixed)
         best = np.asarray(scores)[: len(indices), 0]
@@ -79,7 +89,11 @@ class Engine:
             )
         return np.asarray(tokens), np.asarray(scores)
 
-    def encode(self, clips: Sources, beam: int) -> Iterator[tuple[list[int], predictive.Encoded]]:
+    def encode(
+        self, clips: Sources, beam: int, *, labels: bool = False
+    ) -> Iterator[tuple[list[int], predictive.Encoded]]:
+        """`labels` asks for the CTC head's output even where the search has no use for it."""
+        weight = np.float32(self.options.ctc_weight) if labels or self.options.ctc_weight else None
         by_length = collections.defaultdict(list)
         for index in np.argsort(clips.lengths, kind="stable").tolist():
             by_length[padded_length(clips.lengths[index])].append(index)
@@ -90,7 +104,7 @@ class Engine:
                     indices = group[start : start + rows]
                     sources = [clips.read(index) for index in indices]
                     batch = pad_sources(sources, rows, frames, sources[0])
-                    yield indices, predictive.encode(self.ensemble, *batch, at_once)
+                    yield indices, predictive.encode(self.ensemble, *batch, at_once, weight)
                     advance(len(indices), "")
 
     def _fit(self, frames: int, beam: int, clips: int) -> tuple[int, int]:
@@ -100,6 +114,7 @@ class Engine:
             config, draws_here = group.network.config, group.members * group.samples
             cached = 2 * config.decoder_layers * config.width * (frames + beam * self.max_length)
             kept += _FLOAT * draws_here * (cached + beam * group.network.words)
+            kept += _FLOAT * draws_here * frames * (group.network.labels or 0)
             inner = 3 * max(config.feed_forward, config.heads * frames) + 4 * config.width
             passing, count = max(passing, _FLOAT * frames * inner), max(count, draws_here)
         most = max(1, self._batch_memory // (kept + passing))

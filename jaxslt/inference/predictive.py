@@ -1,5 +1,6 @@
 """The posterior predictive: logits averaged over samples and members, under `jit` and `vmap`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend import runtime
 from jaxslt.config.schema import DecodeConfig
+from jaxslt.inference import ctc
 from jaxslt.inference.sampler import Samples
 from jaxslt.inference.search import Beams, Hypotheses, Step, search
 from jaxslt.model.attention import KeysValues
@@ -20,10 +22,16 @@ Ensemble = tuple[Samples, ...]
 
 
 class Encoded(NamedTuple):
-    """For each group of samples, the decoder's keys and values as (members, samples, ...)."""
+    """For each group of samples, the decoder's keys and values as (members, samples, ...).
+
+    `labels` has the log-probabilities of each member's CTC head, from the mean of its samples'
+    logits. Members stay apart, because each learns its own moments at which to emit a label.
+    """
 
     clips: tuple[tuple[KeysValues, ...], ...]
     mask: Bool[Array, "batch frames"]
+    labels: Float[Array, "members batch frames labels"] | None = None
+    ctc_weight: Float[Array, ""] | None = None
 
 
 class Outputs(NamedTuple):
@@ -31,26 +39,38 @@ class Outputs(NamedTuple):
 
     logits: tuple[Float[Array, "members samples batch beams words"], ...]
     attention: tuple[Float[Array, "members samples batch beams frames"], ...]
+    ctc: Float[Array, "batch beams words"] | None
 
 
 class Past(NamedTuple):
     caches: tuple[tuple[KeysValues, ...], ...]
     ancestors: Bool[Array, "batch beams slots"]
+    prefixes: ctc.Prefixes | None  # For each member.
 
 
 def _encode(
-    ensemble: Ensemble, source: Source, lengths: Int[Array, "batch"], at_once: int
+    ensemble: Ensemble,
+    source: Source,
+    lengths: Int[Array, "batch"],
+    at_once: int,
+    ctc_weight: Float[Array, ""] | None = None,
 ) -> Encoded:
-    mask = jnp.arange(source.shape[1])[None] < lengths[:, None]
+    """The CTC head runs only where it has a weight."""
+    frames = jnp.arange(source.shape[1])[None] < lengths[:, None]
+    mask = frames[:, :: ensemble[0].network.config.frame_pool]
 
-    def clips(samples: Samples) -> tuple[KeysValues, ...]:
-        def one(variables: Variables, noise: Noise) -> tuple[KeysValues, ...]:
-            context: Any = samples.network.apply(variables, source, mask, noise, method="encode")
-            return context.layers
+    def group(samples: Samples) -> Any:
+        def one(variables: Variables, noise: Noise) -> Any:
+            encoding: Any = samples.network.apply(variables, source, frames, noise, method="encode")
+            return encoding.context.layers, None if ctc_weight is None else encoding.labels
 
         return samples.map(one, at_once=at_once)
 
-    return Encoded(tuple(map(clips, ensemble)), mask)
+    clips, logits = zip(*map(group, ensemble), strict=True)
+    if ctc_weight is None:
+        return Encoded(clips, mask)
+    labels = jax.vmap(ctc.log_probs, (0, None))(jnp.concatenate([x.mean(1) for x in logits]), mask)
+    return Encoded(clips, mask, labels, ctc_weight)
 
 
 def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float[Array, "*rest"]:
@@ -64,7 +84,10 @@ def empty_past(encoded: Encoded, beam: int, max_length: int) -> Past:
     caches = jax.tree.map(
         lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.clips
     )
-    return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool))
+    prefixes = None
+    if encoded.labels is not None:
+        prefixes = jax.vmap(lambda frames: ctc.empty(frames, beam))(encoded.labels)
+    return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool), prefixes)
 
 
 def advance(
@@ -95,7 +118,22 @@ def advance(
 
     groups = map(group, ensemble, encoded.clips, past.caches)
     logits, attention, caches = zip(*groups, strict=True)
-    return Outputs(logits, attention), Past(caches, ancestors)
+    if encoded.labels is None or past.prefixes is None:
+        return Outputs(logits, attention, None), Past(caches, ancestors, None)
+    longer = jax.vmap(ctc.extend, (0, 0, None, None))(
+        encoded.labels, past.prefixes, tokens, parents
+    )
+    # The first token is `<s>`, which no frame spells.
+    prefixes = jax.tree.map(functools.partial(jnp.where, position > 0), longer, past.prefixes)
+    scores = jax.vmap(ctc.next_token)(encoded.labels, prefixes).mean(0)
+    return Outputs(logits, attention, scores), Past(caches, ancestors, prefixes)
+
+
+def joint(decoder: Float[Array, "*leading words"], outputs: Outputs, encoded: Encoded) -> Array:
+    """(1 − λ)·the decoder's scores + λ·the CTC head's."""
+    if outputs.ctc is None or (weight := encoded.ctc_weight) is None:
+        return decoder
+    return (1 - weight) * decoder + weight * jnp.broadcast_to(outputs.ctc, decoder.shape)
 
 
 def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Past]:
@@ -105,7 +143,7 @@ def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) ->
         past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
     ) -> tuple[Float[Array, "batch beams words"], Past]:
         outputs, past = advance(ensemble, encoded, past, tokens, parents, position)
-        return jax.nn.log_softmax(average(outputs.logits)), past
+        return joint(jax.nn.log_softmax(average(outputs.logits)), outputs, encoded), past
 
     return step, empty_past(encoded, beam, max_length)
 

@@ -107,7 +107,7 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
     groups: dict[tuple[Transformer, bool], list[int]] = {}
     needed = 0
     for index, model in enumerate(models):
-        groups.setdefault((model.card.network, wanted and model.has_posterior), []).append(index)
+        groups.setdefault((model.network, wanted and model.has_posterior), []).append(index)
         needed += sum(each.mean.nbytes for each in posteriors(model.arrays).values())
     keep = needed * options.samples <= memory
 

@@ -40,7 +40,8 @@ def _force(
             ensemble, encoded, past, inputs[..., position], parents, position
         )
         wanted = sentences[..., position]
-        probabilities = average([jax.nn.softmax(logits) for logits in outputs.logits])
+        draws = (predictive.joint(logits, outputs, encoded) for logits in outputs.logits)
+        probabilities = average([jax.nn.softmax(logits) for logits in draws])
         given = jnp.take_along_axis(probabilities, wanted[..., None], -1)[..., 0]
         top, right = probabilities.max(-1), probabilities.argmax(-1) == wanted
         return Forced(given, top, right, average(outputs.attention)), past

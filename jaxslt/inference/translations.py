@@ -19,6 +19,15 @@ class Word:
 
 
 @dataclasses.dataclass(frozen=True)
+class Gloss:
+    """A recognised sign, from the frame `start` to the one before `end`, counted from 0."""
+
+    text: str
+    start: int
+    end: int
+
+
+@dataclasses.dataclass(frozen=True)
 class Translation:
     """A clip's sentence, and how sure the model is of it.
 

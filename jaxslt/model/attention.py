@@ -23,9 +23,12 @@ class KeysValues(NamedTuple):
 
 
 def dense(config: ModelConfig, features: int, role: str, use_bias: bool = True) -> nn.Module:
-    if config.weights == "gaussian":
-        return GaussianDense(features, use_bias, jnp.dtype(config.precision), role=role)
-    return OrdinaryDense(features, use_bias, jnp.dtype(config.precision))
+    if config.weights == "ordinary":
+        return OrdinaryDense(features, use_bias, config.precision)
+    xavier, sigma = config.initial_means == "xavier", config.initial_sigma
+    return GaussianDense(
+        features, use_bias, config.precision, role=role, xavier=xavier, sigma=sigma
+    )
 
 
 class Attention(nn.Module):
@@ -49,7 +52,7 @@ class Attention(nn.Module):
         visible: Bool[Array, "#batch #queries slots"],
         noise: Noise,
     ) -> Float[Array, "batch queries width"]:
-        dtype = jnp.dtype(self.config.precision)
+        dtype = self.config.precision
         queries = self._heads(self.query(x, noise))
         queries /= math.sqrt(queries.shape[-1])
         scores = einsum("bhqd,bhsd->bhqs", queries, attended.keys, dtype)

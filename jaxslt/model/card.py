@@ -14,11 +14,13 @@ from jaxslt import keys
 from jaxslt.backend import runtime
 from jaxslt.config.schema import Config, DecodeConfig
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import Vocabulary
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import posteriors
-from jaxslt.model.transformer import Transformer
+from jaxslt.model.transformer import Mode, Transformer
 
 Variables = dict[str, Params]  # "params" and "batch_stats".
 
@@ -41,11 +43,15 @@ class Card(Struct, frozen=True):
     # Points (a token's probability, its confidence), to join with straight lines.
     calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
     threshold: Threshold | None = None
+    labels: Labels | None = None  # Of the CTC head.
+    extensions: dict[str, str] = {}  # The names of the Python functions that it was trained with.
+    sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
 
     @property
     def network(self) -> Transformer:
         glosses = len(self.inputs.glosses) if self.inputs.glosses else None
-        return Transformer(self.config.model, len(self.vocabulary), glosses)
+        labels = len(self.labels.vocabulary) if self.labels else None
+        return Transformer(self.config.model, len(self.vocabulary), glosses, labels)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +62,11 @@ class Model:
     card: Card
     variables: Variables
     bits: dict[str, int] = dataclasses.field(default_factory=dict)
+    extensions: Extensions = NONE
+
+    @property
+    def network(self) -> Transformer:
+        return self.card.network.clone(mode=Mode(extensions=self.extensions))
 
     @functools.cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -81,10 +92,10 @@ _initialize_compiled = runtime.jit(_initialize, "network", "width")
 
 def initial_variables(card: Card) -> Variables:
     seed = np.array(card.config.seed, np.uint32)
-    return jax.device_get(_initialize_compiled(card.network, card.inputs.width, seed))
+    return jax.device_get(_initialize_compiled(card.network, card.inputs.features, seed))
 
 
 def expected_shapes(card: Card) -> dict[str, tuple[int, ...]]:
-    initialize = functools.partial(_initialize, card.network, card.inputs.width)
+    initialize = functools.partial(_initialize, card.network, card.inputs.features)
     shapes = jax.eval_shape(initialize, np.array(0, np.uint32))
     return {name: value.shape for name, value in flatten(shapes).items()}

@@ -20,7 +20,7 @@ class Extensions:
         activation: x -> y of the same shape, wherever the config's `model.activation` would act.
         winners: (a, gumbel, temperature) -> ξ, the share of each unit that passes. All are
             (..., units, blocks), and `gumbel` is None in deterministic decoding.
-        loss: (encoded, mask) -> a further term of the loss, for each clip or as their mean.
+        loss: (encoded, mask) -> a further term of the loss, for each clip.
         optimizer: an Optax optimiser with a learning rate of its own. The config's warm-up, decay
             and plateau scale its updates.
     """

@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
+from jaxslt.model.ctc import ctc_loss
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import POSTERIORS, Params
 from jaxslt.model.lwta import winner_kl
 from jaxslt.model.noise import Noise
@@ -24,19 +26,23 @@ class Totals(NamedTuple):
 
     sentences: Scalar
     frames: Scalar
+    positions: Scalar  # The encoder's, after pooling.
     tokens: Scalar
 
 
 class Terms(NamedTuple):
-    """The three terms of the loss, weighted as they enter it."""
+    """The paper's three terms and the optional ones, weighted as they enter the loss."""
 
     cross_entropy: Scalar
     weight_kl: Scalar
     winner_kl: Scalar
+    ctc: Scalar | None = None
+    extra: Scalar | None = None
 
 
-def count(batch: Batch) -> Totals:
-    counts = (batch.lengths > 0, batch.lengths, batch.tokens[..., 1:] != PAD)
+def count(batch: Batch, frame_pool: int = 1) -> Totals:
+    frames = batch.lengths
+    counts = (frames > 0, frames, -(-frames // frame_pool), batch.tokens[..., 1:] != PAD)
     return Totals(*(jnp.sum(x).astype(jnp.float32) for x in counts))
 
 
@@ -63,13 +69,14 @@ def negative_elbo(
     totals: Totals,
     shares: int = 1,
     label_smoothing: float = 0.0,
+    ctc_weight: float = 0.0,
 ) -> tuple[Terms, Params]:
     """Eq. 1, for one of `shares` parts of a batch: its share of each term, and new statistics."""
     inputs, targets = jnp.asarray(batch.tokens[:, :-1]), jnp.asarray(batch.tokens[:, 1:])
     frame_mask = jnp.arange(batch.source.shape[1])[None] < batch.lengths[:, None]
     token_mask = targets != PAD
-    logits: Any
-    logits, sown = network.apply(
+    outputs: Any
+    outputs, sown = network.apply(
         variables,
         batch.source,
         frame_mask,
@@ -78,31 +85,55 @@ def negative_elbo(
         noise,
         mutable=[POSTERIORS, "batch_stats"],
     )
-    sides = {"encoder": (frame_mask, totals.frames), "decoder": (token_mask, totals.tokens)}
-    weights, winners = kl_terms(kl, sown.get(POSTERIORS, {}), sides)
+    (logits, encoding), extensions = outputs, network.mode.extensions
+    mask = encoding.context.mask
+    sides = {
+        "frames": (frame_mask, totals.frames),
+        "encoder": (mask, totals.positions),
+        "decoder": (token_mask, totals.tokens),
+    }
+    weights, winners = kl_terms(kl, sown.get(POSTERIORS, {}), sides, extensions)
+
+    def mean(of_clips: Float[Array, "#batch"]) -> Scalar:
+        return jnp.where(batch.lengths > 0, of_clips, 0).sum() / totals.sentences
+
     likelihood = cross_entropy(logits, targets, label_smoothing) / totals.sentences
-    return Terms(likelihood, weights / shares, winners), sown["batch_stats"]
+    terms = Terms(likelihood, weights / shares, winners)
+    if ctc_weight:
+        labels = jnp.asarray(batch.labels)
+        terms = terms._replace(ctc=ctc_weight * mean(ctc_loss(encoding.labels, mask, labels)))
+    if extensions.loss:
+        # A row of padding gets one position, so that a mean over its mask is finite.
+        terms = terms._replace(
+            extra=mean(extensions.loss(encoding.hidden, mask.at[:, 0].set(True)))
+        )
+    return terms, sown["batch_stats"]
 
 
 def kl_terms(
     kl: KLConfig,
     posteriors: Params,
     sides: dict[str, tuple[Bool[Array, "batch positions"], Scalar]],
+    extensions: Extensions = NONE,
 ) -> tuple[Scalar, Scalar]:
     """Σ m·k·(KL_weights + 100·KL_winners) / Σ m·n in its two parts, or plainly Σ k·KL.
 
-    `sides` has the encoder's and the decoder's mask, and their positions in the whole batch.
+    `sides` has each part's mask, and its positions in the whole batch.
     """
+
+    def to_prior(mean: Array, sigma: Array) -> Scalar:
+        return gaussian_kl(mean / kl.prior_scale, sigma / kl.prior_scale)
+
     normalized = kl.form == "normalized"
     weights = winners = size = jnp.zeros((), jnp.float32)
     for (side, *_, role), declared in flatten_dict(posteriors).items():
         m, k = getattr(kl.repeats, role) if normalized else 1.0, getattr(kl.factors, role)
         for each in declared:
             if isinstance(each, Gaussian):
-                weights += m * k * gaussian_kl(each.mean, each.sigma)
+                weights += m * k * (extensions.kl or to_prior)(each.mean, each.sigma).sum()
                 size += m * each.mean.size
             else:
-                mask, positions = sides[side]
+                mask, positions = sides["frames" if role == "frames" else side]
                 winners += m * k * jnp.where(mask, winner_kl(each), 0).sum()
                 size += m * each[0, 0].size * positions
     if not normalized:

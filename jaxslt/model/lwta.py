@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import flax.linen as nn
 import jax
@@ -13,6 +14,7 @@ from jaxslt.model.layers import declare
 from jaxslt.model.noise import NO_NOISE, Noise
 
 Blocks = Float[Array, "*leading units blocks"]
+Rule = Callable[[Blocks, Blocks | None, float], Blocks]
 
 
 def winner_kl(a: Blocks) -> Float[Array, "*leading"]:
@@ -31,6 +33,10 @@ def likeliest_winners(a: Blocks) -> Blocks:
     return jax.nn.one_hot(a.argmax(-2), a.shape[-2], dtype=a.dtype, axis=-2)
 
 
+def winners(a: Blocks, gumbel: Blocks | None, temperature: float) -> Blocks:
+    return likeliest_winners(a) if gumbel is None else sample_winners(a, gumbel, temperature)
+
+
 class LWTA(nn.Module):
     """Stochastic local winner-takes-all: units compete in blocks, and a drawn winner passes.
 
@@ -42,12 +48,14 @@ class LWTA(nn.Module):
         neighbours: whether a block is U neighbouring units. Otherwise unit u of block b is column
             u·blocks + b, which is faster, and the same model between two dense layers.
         role: which of the config's `kl.factors` weighs its KL in our loss.
+        rule: a function in place of `winners`.
     """
 
     competitors: int = 4
     temperature: float = 1.67
     neighbours: bool = True
     role: str = dataclasses.field(default="expand", kw_only=True)
+    rule: Rule | None = dataclasses.field(default=None, kw_only=True)
 
     @nn.compact
     def __call__(
@@ -62,11 +70,9 @@ class LWTA(nn.Module):
         declare(self, self.role, a)
         if self.is_mutable_collection("kl") and not self.is_initializing():
             self.sow("kl", "winners", winner_kl(a))
-        if noise.winners is None:
-            xi = likeliest_winners(a)
-        else:
+        gumbel = None
+        if noise.winners is not None:
             gumbel = noise.gumbel("/".join(self.path), x.shape)
             gumbel = gumbel.reshape(*gumbel.shape[:-1], *a.shape[-2:])
-            xi = sample_winners(a, gumbel, self.temperature)
-        y = a * xi
+        y = a * (self.rule or winners)(a, gumbel, self.temperature)
         return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(x.shape)

@@ -4,6 +4,7 @@ A value depends on where it stands and not on the array's shape, so padding and 
 devices change no draw. Draws are float32 in every precision.
 """
 
+import dataclasses
 import hashlib
 import math
 
@@ -36,6 +37,12 @@ class Noise:
     dropout: PRNGKeyArray | None = None
     rows: Int[Array, "#batch"] | None = None
     positions: Int[Array, "#positions"] | None = None
+
+    def salted(self, values: Float[Array, "..."]) -> "Noise":
+        """With a key for the weights that also depends on these values."""
+        assert self.weights is not None
+        bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.uint32)
+        return dataclasses.replace(self, weights=jax.random.fold_in(self.weights, bits.sum()))
 
     def uniform(self, shape: Shape) -> Float[Array, "..."]:
         """Draws in (0, 1) from the weights' key, for initial values."""

@@ -54,12 +54,16 @@ class GaussianDense(nn.Module):
         use_bias: whether to add a bias.
         dtype: the type of the product's operands. Parameters, noise and output stay float32.
         role: which of the config's `kl.factors` weighs its KL in our loss.
+        xavier: whether the means start as Xavier's, and not as the paper's U(±√(6/inputs)).
+        sigma: the kernel's σ at the start, if not the paper's 0.025.
     """
 
     features: int
     use_bias: bool = True
     dtype: DTypeLike = jnp.float32
     role: str = dataclasses.field(default="contract", kw_only=True)
+    xavier: bool = dataclasses.field(default=False, kw_only=True)
+    sigma: float | None = dataclasses.field(default=None, kw_only=True)
 
     @nn.compact
     def __call__(
@@ -67,7 +71,9 @@ class GaussianDense(nn.Module):
     ) -> Float[Array, "*leading outputs"]:
         inputs = x.shape[-1]
         shape = (inputs, self.features)
-        kernel = self._weight("kernel", shape, math.sqrt(6 / inputs), -0.125, noise)
+        bound = math.sqrt(6 / (sum(shape) if self.xavier else inputs))
+        rho = -0.125 if self.sigma is None else math.log(math.expm1(10 * self.sigma)) / 10
+        kernel = self._weight("kernel", shape, bound, rho, noise)
         bias = None
         if self.use_bias:
             bias = self._weight("bias", shape[1:], 0.1 / math.sqrt(inputs), -0.5, noise)
@@ -82,6 +88,8 @@ class GaussianDense(nn.Module):
         declare(self, self.role, posterior)
         if noise.weights is None:
             return mean
+        if "scan(" in "".join(self.scope.debug_path):  # type: ignore[union-attr]
+            noise = noise.salted(mean)  # The layers of `nn.scan` share one name.
         return sample_weights(posterior, noise.normal("/".join((*self.path, name)), shape))
 
 

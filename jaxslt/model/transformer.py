@@ -11,7 +11,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxslt.config.schema import Activation, ModelConfig
+from jaxslt.data.vocabulary import PAD
 from jaxslt.model.attention import Attention, KeysValues, dense
+from jaxslt.model.convolution import Convolution, max_pool
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Dropout, MaskedBatchNorm, parameter, xavier
 from jaxslt.model.lwta import LWTA
 from jaxslt.model.noise import Noise
@@ -19,7 +22,6 @@ from jaxslt.model.noise import Noise
 Hidden = Float[Array, "batch positions width"]
 Source = Shaped[Array, "batch frames *features"]  # Feature vectors, or the ids of glosses.
 
-_PAD = 1
 _POINTWISE: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
     "elu": jax.nn.elu,
@@ -33,6 +35,7 @@ class Mode(NamedTuple):
 
     training: bool = False
     axis_name: str | None = None
+    extensions: Extensions = NONE
 
 
 def positional_encoding(
@@ -48,13 +51,22 @@ def _layer_norm() -> nn.LayerNorm:
     return nn.LayerNorm(epsilon=1e-6, use_fast_variance=False)
 
 
+def _drop_positions(h: Hidden, name: str, rate: float, noise: Noise) -> Hidden:
+    if noise.dropout is None or not rate:
+        return h
+    return jnp.where(noise.keep(name, h.shape[:2], rate)[..., None], h, 0)
+
+
 def _activation(
     name: Activation, config: ModelConfig, mode: Mode, role: str
 ) -> Callable[[Array, Noise], Array]:
+    if (function := mode.extensions.activation) and name == config.activation:
+        return lambda x, noise: function(x)
     if name != "lwta":
         return lambda x, noise: _POINTWISE[name](x)
     temperature = config.train_temperature if mode.training else config.inference_temperature
-    return LWTA(config.competitors, temperature, neighbours=role == "frames", role=role)
+    rule = mode.extensions.winners
+    return LWTA(config.competitors, temperature, role == "frames", role=role, rule=rule)
 
 
 class FrameEmbedding(nn.Module):
@@ -65,7 +77,7 @@ class FrameEmbedding(nn.Module):
         config = self.config
         self.frames = dense(config, config.width, "frames")
         self.activate = _activation(config.activation_of_frames, config, self.mode, "frames")
-        self.norm = MaskedBatchNorm(*self.mode)
+        self.norm = MaskedBatchNorm(self.mode.training, self.mode.axis_name)
 
     def __call__(self, x: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
         h = self.frames(x, noise)
@@ -84,8 +96,8 @@ class WordEmbedding(nn.Module):
         self, ids: Int[Array, "batch tokens"], mask: Bool[Array, "batch tokens"], noise: Noise
     ) -> Hidden:
         shape = (self.words, self.config.width)
-        table = parameter(self, "table", lambda *a: xavier(*shape)(*a).at[_PAD].set(0), shape)
-        h = MaskedBatchNorm(*self.mode, name="norm")(table[ids], mask)
+        table = parameter(self, "table", lambda *a: xavier(*shape)(*a).at[PAD].set(0), shape)
+        h = MaskedBatchNorm(self.mode.training, self.mode.axis_name, name="norm")(table[ids], mask)
         return _POINTWISE[self.config.word_activation](h)
 
 
@@ -137,13 +149,19 @@ class Encoder(nn.Module):
             else WordEmbedding(config, mode, self.glosses)
         )
         self.dropout = Dropout(config.dropout)
+        self.convolutions = [Convolution(config) for _ in range(config.convolutions)]
         self.layers = [EncoderLayer(config, mode) for _ in range(config.encoder_layers)]
         self.norm = _layer_norm()
 
     def __call__(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
+        """A position for each `frame_pool` frames."""
         h = self.embedding(source, mask, noise)
-        if noise.dropout is not None and (rate := self.config.source_dropout):
-            h = jnp.where(noise.keep("source", mask.shape, rate)[..., None], h, 0)
+        h = _drop_positions(h, "source", self.config.source_dropout, noise)
+        for convolution in self.convolutions[:1]:
+            h = convolution(h, mask, noise)
+        h, mask = max_pool(h, mask, self.config.frame_pool), mask[:, :: self.config.frame_pool]
+        for convolution in self.convolutions[1:]:
+            h = convolution(h, mask, noise)
         h += positional_encoding(jnp.arange(h.shape[1]), self.config.width)
         h = self.dropout(h, noise)
         for layer in self.layers:
@@ -249,8 +267,9 @@ class Decoder(nn.Module):
         positions: Int[Array, "#tokens"],
         noise: Noise,
     ) -> Hidden:
-        h = self.embedding(tokens, mask, noise) + positional_encoding(positions, self.config.width)
-        return self.dropout(h, noise)
+        h = self.embedding(tokens, mask, noise)
+        h = _drop_positions(h, "target", self.config.target_dropout, noise)
+        return self.dropout(h + positional_encoding(positions, self.config.width), noise)
 
 
 def _write(cache: KeysValues, slot: Int[Array, ""], new: KeysValues) -> KeysValues:
@@ -259,20 +278,35 @@ def _write(cache: KeysValues, slot: Int[Array, ""], new: KeysValues) -> KeysValu
     )
 
 
+class Encoding(NamedTuple):
+    """`labels` has the CTC head's logits, where there is one."""
+
+    hidden: Hidden
+    labels: Float[Array, "batch positions labels"] | None
+    context: Context
+
+
 class Transformer(nn.Module):
-    """The whole model. `glosses` is the size of the source vocabulary, or None for frames."""
+    """The whole model, with the sizes of its vocabularies.
+
+    `glosses` is None where the source is frames, and `labels` where there is no CTC head.
+    """
 
     config: ModelConfig
     words: int
     glosses: int | None = None
+    labels: int | None = None
     mode: Mode = Mode()
 
     def setup(self) -> None:
         self.encoder = Encoder(self.config, self.mode, self.glosses)
         self.decoder = Decoder(self.config, self.mode, self.words)
+        self.head = dense(self.config, self.labels, "logits") if self.labels else None
 
-    def encode(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Context:
-        return self.decoder.read(self.encoder(source, mask, noise), mask, noise)
+    def encode(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Encoding:
+        h = self.encoder(source, mask, noise)
+        context = self.decoder.read(h, mask[:, :: self.config.frame_pool], noise)
+        return Encoding(h, self.head(h, noise) if self.head else None, context)
 
     def __call__(
         self,
@@ -281,5 +315,6 @@ class Transformer(nn.Module):
         tokens: Int[Array, "batch tokens"],
         token_mask: Bool[Array, "batch tokens"],
         noise: Noise,
-    ) -> Float[Array, "batch tokens words"]:
-        return self.decoder(tokens, token_mask, self.encode(source, source_mask, noise), noise)
+    ) -> tuple[Float[Array, "batch tokens words"], Encoding]:
+        encoding = self.encode(source, source_mask, noise)
+        return self.decoder(tokens, token_mask, encoding.context, noise), encoding

@@ -12,10 +12,12 @@ from jaxslt.config import loading
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.formats import pickles
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.vocabulary import Vocabulary, read_tokens
+from jaxslt.data.labels import Labels
+from jaxslt.data.vocabulary import EOS, Vocabulary, read_tokens
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
 from jaxslt.model.card import Card, Model, expected_shapes
+from jaxslt.model.posterior import point_values
 from jaxslt.signjoey import config as signjoey
 
 _MODULES = (
@@ -25,6 +27,7 @@ _MODULES = (
     (r"\.lut\.weight", ".table"),
     (r"\.norm\.norm\.", ".norm."),
     (r"\.layers\.", ".layers_"),
+    (r"^gloss_output_layer", "head"),
     (r"^decoder\.output_layer", "decoder.logits"),
     (r"\.src_src_att\.", ".attention."),
     (r"\.trg_trg_att\.", ".self_attention."),
@@ -46,7 +49,7 @@ _MODULES = (
     (r"\.running_mean$", ".mean"),
     (r"\.running_var$", ".variance"),
 )
-_UNUSED = re.compile(r"\.pe\.pe$|\.num_batches_tracked$|^gloss_output_layer\.")
+_UNUSED = re.compile(r"\.pe\.pe$|\.num_batches_tracked$")
 _DEFAULT_MAX_LENGTH = 100
 
 
@@ -90,15 +93,30 @@ def _read_state(path: Path) -> dict[str, np.ndarray]:
         return {str(name): value.numpy() for name, value in state.items()}
 
 
-def _their_glosses(path: Path | None, table: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
-    """Their gloss vocabulary starts <si>, <unk>, <pad>, so its rows move to our ids."""
-    if path is None:
-        raise JaxsltError("This model translates glosses. Name its gls.vocab with --gloss-vocab.")
+def _their_glosses(path: Path, count: int, moved: dict[str, str]) -> tuple[Vocabulary, list[int]]:
+    """With their row for each of our ids: theirs start <si>, <unk>, <pad>."""
     theirs = [line.strip() for line in read_lines(path) if line.strip()]
-    if len(theirs) != len(table) or "<unk>" not in theirs:
-        raise JaxsltError(f"{path} has {len(theirs)} glosses, and the checkpoint {len(table)}.")
-    rows, tokens = {token: row for row, token in enumerate(theirs)}, read_tokens(path)
-    return Vocabulary(tokens), table[[rows.get(token, rows["<unk>"]) for token in tokens]]
+    if len(theirs) != count or "<unk>" not in theirs:
+        raise JaxsltError(f"{path} has {len(theirs)} glosses, and the checkpoint {count}.")
+    rows = {token: row for row, token in enumerate(theirs)}
+    tokens = tuple(
+        token for token in read_tokens(path) if token in moved or token not in moved.values()
+    )
+    return Vocabulary(tokens), [rows.get(moved.get(x, x), rows["<unk>"]) for x in tokens]
+
+
+def _recognition(arrays: dict[str, np.ndarray], glosses: Path | None) -> Labels | None:
+    """Puts the gloss head's columns in our order, in which `<pad>` is the blank, or drops it."""
+    kernel, bias = (arrays.pop(f"params/head/{name}", None) for name in ("kernel", "bias"))
+    if kernel is None:
+        return None
+    if glosses is None or bias is None:
+        progress.say("The gloss head is left out. To keep it, name gls.vocab with --gloss-vocab.")
+        return None
+    vocabulary, rows = _their_glosses(glosses, len(bias), {"<pad>": "<si>", "<s>": "<pad>"})
+    arrays["params/head/kernel"], arrays["params/head/bias"] = kernel[:, rows], bias[rows]
+    arrays["params/head/bias"][EOS] = -1e4  # They have no such label.
+    return Labels(vocabulary, "gloss", joint=False)
 
 
 def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path | None) -> Model:
@@ -107,18 +125,27 @@ def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path |
         arrays = convert(state, config.model)
     table, frames = (f"params/encoder/embedding/{name}" for name in ("table", "frames/kernel"))
     if config.data.source == "gloss" and table in arrays:
-        source, arrays[table] = _their_glosses(glosses, arrays[table])
+        if glosses is None:
+            raise JaxsltError(
+                "This model translates glosses. Name its gls.vocab with --gloss-vocab."
+            )
+        source, order = _their_glosses(glosses, len(arrays[table]), {})
+        arrays[table] = arrays[table][order]
         inputs = Inputs("gloss", 0, glosses=source)
     else:
         inputs = Inputs("features", len(arrays.get(frames, [0])), config.data.stride)
     vocabulary = Vocabulary(read_tokens(words), lowercase=config.text.lowercase)
-    card = Card(config, vocabulary, inputs, _DEFAULT_MAX_LENGTH)
+    card = Card(
+        config, vocabulary, inputs, _DEFAULT_MAX_LENGTH, labels=_recognition(arrays, glosses)
+    )
     if (rows := len(arrays.get("params/decoder/embedding/table", vocabulary))) != len(vocabulary):
         raise JaxsltError(
             f"{words} has {len(vocabulary)} tokens, but {checkpoint} was trained with {rows}. "
             "Use the txt.vocab from its model folder."
         )
     expected, found = expected_shapes(card), {name: x.shape for name, x in arrays.items()}
+    means = point_values(expected)  # Their gloss head never has a posterior.
+    expected = {n: x for n, x in expected.items() if n in means or not n.startswith("params/head/")}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
         described = (
             f"{n} is {found.get(n, 'absent')}, not {expected.get(n, 'absent')}" for n in wrong
@@ -129,6 +156,4 @@ def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path |
         )
     if broken := [name for name, x in arrays.items() if not np.isfinite(x).all()]:
         raise JaxsltError(f"{checkpoint} has non-finite values in {listing(broken, 2)}.")
-    if any(name.startswith("gloss_output_layer") for name in state):
-        progress.say("The gloss recognition head is left out; translation does not use it.")
     return Model(str(checkpoint), card, unflatten_dict(arrays, sep="/"))

@@ -29,6 +29,7 @@ _RENAMED: dict[str, tuple[str, Any]] = {
     "training.betas": ("train.betas", ["0.9", "0.999"]),
     "training.weight_decay": ("train.weight_decay", "0"),
     "training.label_smoothing": ("train.label_smoothing", "0"),
+    "training.recognition_loss_weight": ("train.ctc_weight", "1"),
     "training.validation_freq": ("train.validate_every", "100"),
     "training.patience": ("train.plateau.patience", "10"),
     "training.decrease_factor": ("train.plateau.factor", "0.1"),
@@ -40,6 +41,8 @@ _RENAMED: dict[str, tuple[str, Any]] = {
     "model.encoder.num_layers": ("model.encoder_layers", "8"),
     "model.decoder.num_layers": ("model.decoder_layers", "4"),
 }
+
+_METRICS = {"bleu": "bleu4", "chrf": "chrf", "wer": "gloss_wer"}
 
 # Keys that decide what the network computes, with the one value that we implement.
 _NETWORK = {
@@ -57,12 +60,10 @@ _TRAINING = {
     "data.random_dev_subset": "-1",
     "data.random_frame_subsampling": "false",
     "data.txt_voc_min_freq": "1",
-    "training.recognition_loss_weight": "0",
     "training.translation_loss_weight": "1",
     "training.optimizer": "adam",
     "training.eps": "1e-8",
     "training.amsgrad": "false",
-    "training.eval_metric": "bleu",
     "training.early_stopping_metric": "eval_metric",
     "training.batch_type": "sentence",
     "training.translation_normalization": "batch",
@@ -78,7 +79,6 @@ _TRAINING = {
 # Where leaving the key out asks for something that we lack.
 _THEIR_DEFAULTS = {
     "training.optimizer": "radam",
-    "training.recognition_loss_weight": "1",
     "model.embed_initializer": "normal",
     **{f"{side}.type": "recurrent" for side in _SIDES},
     **{f"{part}.norm_type": "none" for part in (_FRAMES, _WORDS)},
@@ -106,10 +106,11 @@ def read(path: Path) -> loading.Tree:
     return translate(dict(loading.flatten(tree)), path) if recognize(tree) else tree
 
 
-def load(name: str, overrides: loading.Overrides = ()) -> Config:
+def load(name: str, *overrides: loading.Overrides) -> Config:
     """A shipped name, or a config file of either kind."""
-    keys = loading.read_keys(name, Path.cwd(), read)
-    return loading.resolve(keys | loading.parse_overrides(overrides), name)
+    return loading.resolve(
+        loading.overridden(loading.read_keys(name, Path.cwd(), read), *overrides), name
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -225,6 +226,10 @@ def _schedule(keys: _Keys, training: bool) -> dict[str, Any]:
     whole = str(size).isdecimal() and str(parts).isdecimal()
     ours["train.batch_size"] = int(size) * int(parts) if whole else size
     ours["train.accumulate"] = parts
+    metric = str(keys.take("training.eval_metric", "bleu"))
+    if training and metric not in _METRICS:
+        keys.lacking.append(f"training.eval_metric: {metric} (only {', '.join(_METRICS)})")
+    ours["train.select_by"] = _METRICS.get(metric, "bleu4") if training else "bleu4"
     if (scheduling := keys.take("training.scheduling")) is None:
         ours["train.plateau.factor"] = 1.0
     elif scheduling != "plateau" and training:

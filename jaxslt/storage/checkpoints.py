@@ -27,7 +27,7 @@ class Progress(msgspec.Struct, frozen=True):
     step: int
     learning_rate: float
     best_step: int | None = None
-    best_bleu: float | None = None
+    best_bleu: float | None = None  # Or the score of train.select_by, negated if it counts errors.
     plateau_bleu: float | None = None
     bad_validations: int = 0
     log_bytes: int = 0  # How much of metrics.jsonl belongs to these steps.

@@ -16,7 +16,7 @@ from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
 
-VERSION = 2  # 1 differs only in the card, whose newer fields have defaults.
+VERSION = 3  # 1 and 2 differ only in the card, whose newer fields have defaults.
 RECORD, LOG, CHECKPOINTS, SYNTHETIC = "run.json", "metrics.jsonl", "checkpoints", "synthetic"
 _LOCK = ".lock"
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")
@@ -45,7 +45,7 @@ def current_environment() -> Environment:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The right to write in a folder. The system releases it however the process ends."""
-    lock = filelock.FileLock(folder / _LOCK)
+    lock, existed = filelock.FileLock(folder / _LOCK), folder.exists()
     try:
         with files.writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -57,6 +57,11 @@ def locked(folder: Path) -> Iterator[None]:
             )
         yield
     finally:
+        with contextlib.suppress(OSError):  # A run that was refused leaves nothing behind.
+            if lock.is_locked:
+                (folder / _LOCK).unlink()
+            if not existed:
+                folder.rmdir()
         lock.release()
 
 

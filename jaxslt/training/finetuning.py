@@ -11,10 +11,16 @@ from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.card import Card, Variables, flatten, initial_variables
+from jaxslt.model.extensions import IN_NETWORK
 from jaxslt.model.posterior import point_values
 from jaxslt.storage import runs
 
-_LEAVE_SHAPES_ALIKE = ("heads", "activation", "competitors")
+# The `model` keys that say how a network is trained, and not what its weights mean.
+_MAY_DIFFER = (
+    *("dropout", "source_dropout", "target_dropout", "train_temperature", "inference_temperature"),
+    *("weights", "initial_means", "initial_sigma", "precision", "frame_activation"),
+)
+_HEAD = "params/head/"
 
 
 def inherit(
@@ -22,8 +28,11 @@ def inherit(
 ) -> tuple[Vocabulary, Inputs]:
     """The parent's weights expect its standardisation and its subwords."""
     parent.inputs.require(prepared.kind, prepared.width, "data.train")
-    if parent.inputs.mean and prepared.mean:
-        prepared = replace(prepared, mean=parent.inputs.mean, deviation=parent.inputs.deviation)
+    pose = ("sort_hands", "relative", "velocities")
+    for key in pose if prepared.pose else ():
+        if getattr(prepared.pose, key) != (theirs := getattr(parent.inputs.pose, key)):
+            raise JaxsltError(f"train.init_from has data.pose.{key}: {theirs}. Set the same.")
+    prepared = replace(prepared, mean=parent.inputs.mean, deviation=parent.inputs.deviation)
     if parent.vocabulary.level == config.text.level == "subword":
         words = parent.vocabulary
     return words, prepared
@@ -36,9 +45,19 @@ def first_variables(card: Card) -> Variables:
         return fresh
     parent, arrays = runs.load_model(Path(path)), flatten(fresh)
     ours, theirs = card.config.model, parent.card.config.model
-    unfit = [f"model.{k}" for k in _LEAVE_SHAPES_ALIKE if getattr(ours, k) != getattr(theirs, k)]
-    # A parent without a posterior leaves ρ as it starts.
-    unfit += point_values(arrays).keys() ^ point_values(parent.arrays).keys()
+    names = {*ours.__struct_fields__, "activation_of_frames"} - {*_MAY_DIFFER}
+    differing = sorted(key for key in names if getattr(ours, key) != getattr(theirs, key))
+    unfit = [
+        f"model.{key.replace('activation_of_frames', 'frame_activation')}" for key in differing
+    ]
+    unfit += [
+        f"Extensions.{k}"
+        for k in IN_NETWORK
+        if (k in card.extensions) != (k in parent.card.extensions)
+    ]
+    # A parent without a posterior leaves ρ as it starts, and one without a CTC head the head.
+    odd = point_values(arrays).keys() ^ point_values(parent.arrays).keys()
+    unfit += sorted(name for name in odd if not name.startswith(_HEAD))
     for name in arrays.keys() & parent.arrays.keys():
         value, known = _by_token(name, parent.arrays[name], parent.card, card)
         if value.shape == arrays[name].shape:
@@ -47,7 +66,7 @@ def first_variables(card: Card) -> Variables:
             unfit.append(name)
     if unfit:
         raise JaxsltError(
-            f"train.init_from: {path} is another network ({listing(sorted(unfit), 2)}). "
+            f"train.init_from: {path} is another network ({listing(unfit, 2)}). "
             "Give this run the same `model` keys."
         )
     return unflatten_dict(arrays, sep="/")
@@ -58,6 +77,8 @@ def _by_token(name: str, value: np.ndarray, old: Card, new: Card) -> tuple[np.nd
     before, now = old.vocabulary, new.vocabulary
     if name == "params/encoder/embedding/table" and old.inputs.glosses and new.inputs.glosses:
         before, now = old.inputs.glosses, new.inputs.glosses
+    elif name.startswith(_HEAD) and old.labels and new.labels:
+        before, now = old.labels.vocabulary, new.labels.vocabulary
     elif not name.startswith(("params/decoder/embedding/table", "params/decoder/logits/")):
         return value, np.array(True)
     places = {token: index for index, token in enumerate(before.tokens)}

@@ -1,100 +1,84 @@
 """The training loop: steps, validation, checkpoints, and stopping without loss."""
 
+import collections
 import contextlib
 import dataclasses
-import functools
 import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
-import optax
-from jax.experimental import multihost_utils
 from msgspec.structs import replace
 
-from jaxslt.backend import runtime
+from jaxslt.backend import cluster, runtime
 from jaxslt.config.schema import Config
-from jaxslt.data.batching import Batch, Batches
-from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import splits
-from jaxslt.inference.translator import Translator
+from jaxslt.data.batching import Batches
 from jaxslt.model.card import Card, Model
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say
-from jaxslt.storage import checkpoints, runs
+from jaxslt.storage import runs
 from jaxslt.storage.checkpoints import Progress
-from jaxslt.training import finetuning, schedule, setup, step
-from jaxslt.training.tracking import Log
+from jaxslt.training import feeding, finetuning, saving, schedule, setup, step
+from jaxslt.training.tracking import Log, Smoothed
+from jaxslt.training.validation import Validation
 
 _ADVICE = "In a new run, raise train.accumulate, or lower train.batch_size or data.max_frames."
 _AGREE_EVERY = 10  # Steps between the machines' votes on whether to stop.
+_AHEAD = 4  # Steps that the device may have before it. More would delay Ctrl-C.
 
 
-class Stopped(Exception):
+class Stopped(KeyboardInterrupt):
     """A signal ended the run, and its state is saved."""
 
     def __init__(self, number: int) -> None:
         self.number = number
 
 
-def train(config: Config, run: Path) -> Progress:
+def train(
+    config: Config, run: Path, clips: setup.Clips | None = None, extensions: Extensions = NONE
+) -> Progress:
     """Starts or resumes the run, and returns where it ended. The first process does the writing."""
     first = jax.process_index() == 0
+    setup.require_room(config)
+    config = setup.with_clips(config, run, clips or {})
     with contextlib.ExitStack() as stack:
         if first:
             runs.require_run_or_empty(run)
             stack.enter_context(runs.locked(run))
             config = setup.with_synthetic_data(config, run)
-        _meet("data")
+        cluster.meet("data")
         config = config if first else setup.with_synthetic_data(config, run)
-        data = setup.load_data(config)
+        data = setup.load_data(config, clips)
         if (run / runs.RECORD).exists():
-            record = setup.resumed_record(runs.read_record(run), config, data, run)
+            record = setup.resumed_record(config, data, run, extensions)
         else:
-            record = setup.new_record(config, data)
+            record = setup.new_record(config, data, extensions)
+        card = record.card
         with runtime.memory_advice(_ADVICE):
-            progress, state = _first_state(record.card, run)
-            _meet("record")
-            log = None
+            if (progress := runs.latest_progress(run)) is None:
+                progress = Progress(0, config.train.learning_rate)
+                state = step.initial_state(finetuning.first_variables(card), extensions)
+            else:
+                say(f"Resuming {run} from step {progress.step}.")
+                state = saving.restore(run, progress.step, extensions)
+            state = step.replicate(state)
+            cluster.meet("record")
+            log = saver = None
             if first:
                 runs.write_record(run, record)
+                setup.save_clips(config, clips or {})
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
-            loop = _Loop(run, record.card, data, data.batches(record.card), log, progress, state)
+                saver = stack.enter_context(saving.Saver(run))
+            batches, validation = data.batches(card), Validation(card, data.dev, extensions)
+            loop = _Loop(run, card, extensions, batches, validation, log, saver, progress, state)
             del state  # The loop donates it.
             return loop.run_to_end()
-
-
-def _meet(name: str) -> None:
-    if jax.process_count() > 1:
-        multihost_utils.sync_global_devices(name)
-
-
-def _agreed(value: float) -> float:
-    """The largest of the processes' values, so that all take the same decision."""
-    if jax.process_count() == 1:
-        return value
-    bits = multihost_utils.process_allgather(np.array([value], np.float64).view(np.uint32))
-    return float(np.ascontiguousarray(bits).view(np.float64).max())
-
-
-def _first_state(card: Card, run: Path) -> tuple[Progress, step.State]:
-    if (progress := runs.latest_progress(run)) is None:
-        state = step.initial_state(finetuning.first_variables(card))
-        return Progress(0, card.config.train.learning_rate), step.replicate(state)
-    say(f"Resuming {run} from step {progress.step}.")
-    model, adam = (
-        checkpoints.restore(run / runs.CHECKPOINTS, progress.step, name)
-        for name in ("model", "optimizer")
-    )
-    state = step.State(model["params"], model["batch_stats"], optax.ScaleByAdamState(**adam))
-    return progress, step.replicate(state)
 
 
 @contextlib.contextmanager
@@ -119,130 +103,113 @@ def _deferred_signals() -> Iterator[Callable[[], int]]:
 class _Loop:
     run: Path
     card: Card
-    data: setup.Data
+    extensions: Extensions
     batches: Batches
+    validation: Validation
     log: Log | None
+    saver: saving.Saver | None
     progress: Progress
     state: step.State
     # Steps that were sent to the device and are not yet in the log.
-    pending: list[tuple[int, float, Terms]] = dataclasses.field(default_factory=list)
-    loss: float = math.nan
-    waited: float = 0.0
+    pending: collections.deque[tuple[int, float, Terms]] = dataclasses.field(
+        default_factory=collections.deque
+    )
+    recent: Smoothed = dataclasses.field(default_factory=Smoothed)
 
     def run_to_end(self) -> Progress:
         config, first, began = self.card.config, self.progress.step, time.monotonic()
-        train, take_step = config.train, step.make_step(self.card.network, config)
+        train = config.train
         last = min(train.steps or 2**31 - 1, train.epochs * self.batches.per_epoch)
-        if first < last and not self._rate_is_spent():
-            self._compile(take_step, last)
-        recent: list[float] = []
+        if first >= last or self._rate_is_spent():
+            return self.progress
+        take_step, feed = self._compiled(last), feeding.Feed(self.batches, train)
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
-            for batch in self._prefetched(first, last):
-                if self._rate_is_spent():
-                    say("The learning rate has fallen below train.plateau.min_learning_rate.")
-                    break
-                number, rate = self.progress.step, schedule.learning_rate(self.progress, train)
-                controls = step.Controls.of(config.seed, number, rate)
+            for batch in feed.steps(first, last):
+                number, rate = self.progress.step + 1, schedule.learning_rate(self.progress, train)
+                controls = step.Controls.of(config.seed, number - 1, rate)
                 self.state, terms = take_step(self.state, batch, controls)
-                self.progress = replace(self.progress, step=number + 1)
-                self.pending.append((number + 1, rate, terms))
-                self._record(leave=1)  # The device always has a step to work on.
-                recent = [*recent[-20:], time.monotonic()]
-                speed = (len(recent) - 1) / max(recent[-1] - recent[0], 1e-9)
-                advance(1, f"loss {self.loss:.2f}, {speed:.1f} steps/s")
-                validated = (number + 1) % train.validate_every == 0 or number + 1 == last
-                if validated:
-                    self._checkpoint(validate=True)
-                voting = jax.process_count() == 1 or (number + 1) % _AGREE_EVERY == 0
-                if voting and (stop := int(_agreed(signalled()))):
-                    self._stop(stop, saved=validated)
-        if self.progress.step > first:
-            seconds = time.monotonic() - began
-            say(f"Trained for {seconds:.0f} s, {self.waited / seconds:.1%} of it waiting for data.")
+                self.progress = replace(self.progress, step=number)
+                self.pending.append((number, rate, terms))
+                self._record(leave=_AHEAD)
+                advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
+                if validated := number % train.validate_every == 0 or number == last:
+                    self._validate()
+                voting = jax.process_count() == 1 or number % _AGREE_EVERY == 0
+                stop = int(cluster.largest(signalled())) if voting else 0
+                spent = validated and self._rate_is_spent()
+                self._save(validated=validated, final=bool(stop) or spent or number == last)
+                if stop:
+                    say(f"Saved step {number}. Run the same command to resume.")
+                    raise Stopped(stop)
+                if spent:
+                    break
+        seconds = time.monotonic() - began
+        say(f"Trained for {seconds:.0f} s, {feed.waited / seconds:.1%} of it waiting for data.")
         return self.progress
 
-    def _compile(self, take_step: runtime.PerShape, last: int) -> None:
-        numbers = self.batches.one_of_each_shape(self.progress.step, last)
+    def _compiled(self, last: int) -> runtime.PerShape:
+        config, numbers = self.card.config, self.batches.one_of_each_shape(self.progress.step, last)
         say(
-            f"{len(self.data.used):,} clips, {len(self.card.vocabulary):,} tokens, "
+            f"{len(self.batches):,} clips, {len(self.card.vocabulary):,} tokens, "
             f"{self.batches.per_epoch} steps an epoch. Compiling {len(numbers)} batch shape(s) "
             f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
         )
-        batches = (step.local_batch(self.batches, self.card.config.train, n) for n in numbers)
-        take_step.prepare((self.state, batch, step.Controls.of(0, 0, 0)) for batch in batches)
+        take_step = step.make_step(self.card.network, config, self.extensions)
+        batches = (step.local_batch(self.batches, config.train, n) for n in numbers)
+        with bar("Compiling", len(numbers)) as advance:
+            calls = ((self.state, batch, step.Controls.of(0, 0, 0)) for batch in batches)
+            take_step.prepare(calls, lambda: advance(1, ""))
+        return take_step
 
     def _rate_is_spent(self) -> bool:
         train = self.card.config.train
-        return self.progress.learning_rate < min(
-            train.plateau.min_learning_rate, train.learning_rate
-        )
-
-    def _stop(self, number: int, *, saved: bool) -> None:
-        if not saved:
-            self._checkpoint(validate=False)
-        say(f"Saved step {self.progress.step}. Run the same command to resume.")
-        raise Stopped(number)
-
-    def _prefetched(self, first: int, last: int) -> Iterator[Batch]:
-        """Each batch, assembled while the step before runs."""
-        assemble = functools.partial(step.local_batch, self.batches, self.card.config.train)
-        with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(assemble, first)
-            for number in range(first, last):
-                asked = time.monotonic()
-                batch = coming.result()
-                self.waited += time.monotonic() - asked
-                coming = worker.submit(assemble, number + 1)
-                yield batch
+        least = min(train.plateau.min_learning_rate, train.learning_rate)
+        if spent := self.progress.learning_rate < least:
+            say("The learning rate has fallen below train.plateau.min_learning_rate.")
+        return spent
 
     def _record(self, *, leave: int) -> None:
         while len(self.pending) > leave:
-            number, rate, on_device = self.pending.pop(0)
-            terms = {name: float(x) for name, x in step.to_host(on_device)._asdict().items()}
-            self.loss = sum(terms.values())
-            if not math.isfinite(self.loss):
-                raise self._diverged(number)
+            number, rate, on_device = self.pending.popleft()
+            named = step.to_host(on_device)._asdict().items()
+            terms = {name: float(x) for name, x in named if x is not None}
+            if not math.isfinite(loss := sum(terms.values())):
+                raise saving.diverged(self.run, number, self.saver)
+            self.recent.add(loss, terms["weight_kl"] + terms["winner_kl"])
             if self.log:
                 sentences, tokens = self.batches.count(number - 1)
                 self.log.write(
                     number,
-                    loss=self.loss,
+                    loss=loss,
                     **terms,
                     cross_entropy_per_token=terms["cross_entropy"] * sentences / tokens,
                     learning_rate=rate,
                 )
 
-    def _diverged(self, number: int) -> JaxsltError:
-        saved = checkpoints.steps(self.run / runs.CHECKPOINTS)
-        kept = f"The checkpoint of step {saved[-1]} is intact." if saved else "Nothing was saved."
-        return JaxsltError(
-            f"The loss or the weights are not finite at step {number}. {kept} In a new run, "
-            "lower train.learning_rate or set data.standardize: true."
-        )
-
-    def _checkpoint(self, *, validate: bool) -> None:
+    def _validate(self) -> None:
         self._record(leave=0)
-        params, stats, adam = step.to_host(self.state)
-        if not all(np.isfinite(x).all() for x in jax.tree.leaves((params, stats, adam))):
-            raise self._diverged(self.progress.step)
-        variables = {"params": params, "batch_stats": stats}
-        if validate:
-            self._validate(Model(str(self.run), self.card, variables))
-        if self.log:
-            self.progress = replace(self.progress, log_bytes=self.log.sync())
-            trees = {"model": variables, "optimizer": adam._asdict()}
-            checkpoints.save(self.run / runs.CHECKPOINTS, self.progress, trees)
-
-    def _validate(self, model: Model) -> None:
-        """Greedy dev BLEU-4 with mean weights, as in the paper."""
-        translator, train = Translator([model], weights="mean", beam=1), self.card.config.train
-        hypotheses = translator.translate(self.data.dev)
-        bleu = _agreed(splits.scorer_for(self.card, self.data.dev).bleu4(hypotheses))
-        self.progress = schedule.note_best(self.progress, bleu)
+        train, number = self.card.config.train, self.progress.step
+        variables = step.to_host(self.state.variables)
+        if not saving.is_finite(variables):
+            raise saving.diverged(self.run, number, self.saver)
+        scores = self.validation(Model(str(self.run), self.card, variables))
+        merit = cluster.largest(schedule.merit(scores, train.select_by))
+        self.progress = schedule.note_best(self.progress, merit)
         # An extra validation at the last step must not change a run that is later extended.
-        if self.progress.step % train.validate_every == 0:
-            self.progress = schedule.follow_plateau(self.progress, bleu, train.plateau)
+        if number % train.validate_every == 0:
+            self.progress = schedule.follow_plateau(self.progress, merit, train.plateau)
         if self.log:
-            self.log.write(self.progress.step, dev_bleu4=bleu)
-        best = ", the best so far" if self.progress.best_step == self.progress.step else ""
-        say(f"Step {self.progress.step}: loss {self.loss:.2f}, greedy dev BLEU-4 {bleu:.2f}{best}.")
+            self.log.write(number, **{f"dev_{name}": x for name, x in scores.items()})
+        best = ", the best so far" if self.progress.best_step == number else ""
+        say(f"Step {number}: {self.recent}; {self.validation.describe(scores)}{best}.")
+
+    def _save(self, *, validated: bool, final: bool) -> None:
+        if not (self.saver and self.log):
+            return
+        due = final or self.saver.is_due(self.state, validated=validated)
+        if due or self.progress.best_step == self.progress.step:
+            self._record(leave=0)
+            self.progress = replace(self.progress, log_bytes=self.log.sync())
+            self.saver.keep(self.progress, step.to_host(self.state), write=due)
+        if final:
+            self.saver.wait()

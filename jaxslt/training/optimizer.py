@@ -3,7 +3,9 @@
 import collections
 import math
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
@@ -11,6 +13,11 @@ from jaxslt.config.schema import TrainConfig
 from jaxslt.model.layers import Params
 
 _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
+
+
+def no_moments(params: Params) -> optax.ScaleByAdamState:
+    zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
+    return optax.ScaleByAdamState(count=np.zeros((), np.int32), mu=zeros, nu=zeros)
 
 
 def direction(
@@ -23,7 +30,7 @@ def direction(
     flat, gradients, momenta = map(flatten_dict, (updates, grads, moments.mu))
     alike = collections.defaultdict(list)  # Stacked, they compile as one.
     for path, gradient in gradients.items():
-        if path[-1] == "kernel" and path[-2] != "logits":
+        if path[-1] == "kernel" and path[-2] not in ("logits", "head"):
             alike[gradient.shape].append(path)
     muon = optax.contrib.scale_by_muon(
         ns_steps=3,  # With this preconditioning, enough; five take a quarter of a small step.

@@ -16,17 +16,22 @@ def learning_rate(progress: Progress, config: TrainConfig) -> float:
     return factor * progress.learning_rate
 
 
-def note_best(progress: Progress, bleu: float) -> Progress:
+def merit(scores: dict[str, float], name: str) -> float:
+    """The score that chooses the best step, negated if it counts errors."""
+    return -scores[name] if name.endswith("wer") else scores[name]
+
+
+def note_best(progress: Progress, merit: float) -> Progress:
     """The later step wins a tie, so that a model that still scores 0 is the most trained one."""
-    if progress.best_bleu is None or bleu >= progress.best_bleu:
-        return replace(progress, best_step=progress.step, best_bleu=bleu)
+    if progress.best_bleu is None or merit >= progress.best_bleu:
+        return replace(progress, best_step=progress.step, best_bleu=merit)
     return progress
 
 
-def follow_plateau(progress: Progress, bleu: float, config: PlateauConfig) -> Progress:
+def follow_plateau(progress: Progress, merit: float, config: PlateauConfig) -> Progress:
     """Cuts the rate after more than `patience` validations without a gain, as PyTorch does."""
-    if progress.plateau_bleu is None or bleu > progress.plateau_bleu + _GAIN:
-        return replace(progress, plateau_bleu=bleu, bad_validations=0)
+    if progress.plateau_bleu is None or merit > progress.plateau_bleu + _GAIN:
+        return replace(progress, plateau_bleu=merit, bad_validations=0)
     if progress.bad_validations < config.patience:
         return replace(progress, bad_validations=progress.bad_validations + 1)
     return replace(

@@ -16,6 +16,7 @@ from jaxslt.backend import runtime
 from jaxslt.config.schema import Config, KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.model import loss as elbo
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer import Mode, Transformer
@@ -27,7 +28,11 @@ _AXIS = "devices"
 class State(NamedTuple):
     params: Params
     batch_stats: Params
-    adam: optax.ScaleByAdamState
+    optimizer: Any
+
+    @property
+    def variables(self) -> dict[str, Params]:
+        return {"params": self.params, "batch_stats": self.batch_stats}
 
 
 class Controls(NamedTuple):
@@ -44,10 +49,9 @@ class Controls(NamedTuple):
         )
 
 
-def initial_state(variables: dict[str, Params]) -> State:
-    zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), variables["params"])
-    adam = optax.ScaleByAdamState(count=np.zeros((), np.int32), mu=zeros, nu=zeros)
-    return State(variables["params"], variables["batch_stats"], adam)
+def initial_state(variables: dict[str, Params], extensions: Extensions = NONE) -> State:
+    start = extensions.optimizer.init if extensions.optimizer else optimizer.no_moments
+    return State(variables["params"], variables["batch_stats"], start(variables["params"]))
 
 
 def _mesh() -> Mesh:
@@ -70,7 +74,14 @@ def to_host(tree: Any) -> Any:
 def split(batch: Batch, accumulate: int) -> Batch:
     """This process's rows as (local devices, micro-batches, rows, ...)."""
     leading = (jax.local_device_count(), accumulate, -1)
-    return Batch(*(x.reshape(*leading, *x.shape[1:]) for x in batch))
+    return jax.tree.map(lambda x: x.reshape(*leading, *x.shape[1:]), batch)
+
+
+def place(batch: Batch) -> Batch:
+    """A batch from `split` on its devices. Among several processes `pmap` places it itself."""
+    if jax.process_count() > 1:
+        return batch
+    return jax.device_put(batch, NamedSharding(_mesh(), PartitionSpec(_AXIS)))
 
 
 def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
@@ -81,20 +92,21 @@ def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
     return split(batches.at(number, rows), config.accumulate)
 
 
-def make_step(network: Transformer, config: Config) -> runtime.PerShape:
+def make_step(
+    network: Transformer, config: Config, extensions: Extensions = NONE
+) -> runtime.PerShape:
     """(State, a batch from `split`, Controls) -> (State, Terms).
 
     It donates the state's buffers and never waits. Runs that differ in the seed share it.
     """
+    network = network.clone(mode=Mode(True, _AXIS, extensions))
     return _make_step(network, config.kl, config.train)
 
 
 @functools.lru_cache(1)
 def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtime.PerShape:
-    network = network.clone(mode=Mode(training=True, axis_name=_AXIS))
-
     def step(state: State, batches: Batch, controls: Controls) -> tuple[State, elbo.Terms]:
-        totals = jax.lax.psum(elbo.count(batches), _AXIS)
+        totals = jax.lax.psum(elbo.count(batches, network.config.frame_pool), _AXIS)
         streams = keys.for_step(controls.seed, controls.step)
 
         def loss(params: Params, stats: Params, batch: Batch) -> tuple[elbo.Scalar, Any]:
@@ -107,8 +119,9 @@ def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtim
                 totals=totals,
                 shares=jax.device_count() * train.accumulate,
                 label_smoothing=train.label_smoothing,
+                ctc_weight=train.ctc_weight,
             )
-            return jnp.stack(terms).sum(), (terms, stats)
+            return jnp.stack(jax.tree.leaves(terms)).sum(), (terms, stats)
 
         def gradient(stats: Params, batch: Batch) -> tuple[Params, Any]:
             grads, (terms, stats) = jax.grad(loss, has_aux=True)(state.params, stats, batch)
@@ -119,9 +132,13 @@ def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtim
         grads, terms = jax.lax.psum(sums, _AXIS) if jax.device_count() > 1 else sums
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
             grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
-        updates, adam = optimizer.direction(grads, state.adam, train)
-        params = optax.tree.add_scale(state.params, -controls.learning_rate, updates)
-        return State(params, stats, adam), terms
+        if own := network.mode.extensions.optimizer:  # Its updates hold a learning rate already.
+            updates, moments = own.update(grads, state.optimizer, state.params)
+            factor = controls.learning_rate / train.learning_rate
+        else:
+            updates, moments = optimizer.direction(grads, state.optimizer, train)
+            factor = -controls.learning_rate
+        return State(optax.tree.add_scale(state.params, factor, updates), stats, moments), terms
 
     mapped = jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
     return runtime.PerShape(mapped, lambda state, batch, controls: batch)
@@ -131,7 +148,7 @@ def _accumulate(
     gradient: Callable[[Params, Batch], tuple[Params, Any]], stats: Params, batches: Batch
 ) -> tuple[Params, Any]:
     """Sums `gradient`'s results over the micro-batches, passing the statistics along."""
-    first = Batch(*(x[0] for x in batches))
+    first = jax.tree.map(lambda x: x[0], batches)
     if len(batches.lengths) == 1:
         return gradient(stats, first)
 

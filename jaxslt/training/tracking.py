@@ -1,7 +1,10 @@
 """metrics.jsonl, and TensorBoard if it is asked for. It holds no times, so it is exact too."""
 
+import collections
 import json
 import os
+import statistics
+import time
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +52,27 @@ class Log:
         self._file.close()
         if self._board is not None:
             self._board.close()
+
+
+class Smoothed:
+    """The loss over the last steps, as people are shown it."""
+
+    def __init__(self) -> None:
+        self._steps: collections.deque[tuple[float, float, float]] = collections.deque(maxlen=50)
+
+    def add(self, loss: float, kl: float) -> None:
+        self._steps.append((loss, kl, time.monotonic()))
+
+    @property
+    def speed(self) -> float:
+        seconds = self._steps[-1][2] - self._steps[0][2] if self._steps else 0
+        return (len(self._steps) - 1) / seconds if seconds else 0.0
+
+    def __str__(self) -> str:
+        if not self._steps:
+            return "starting"
+        loss, kl, _ = map(statistics.fmean, zip(*self._steps, strict=True))
+        return f"loss {loss:.2f}" + (f" ({kl / loss:.1%} KL)" if kl and loss else "")
 
 
 def read_log(run: Path) -> list[dict[str, float]]:

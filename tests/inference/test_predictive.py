@@ -49,7 +49,7 @@ def cached_log_probs(models, options, memory=2**30, at_once=64):
 def teacher_forced(network, variables, noise):
     mask = (np.arange(9) < LENGTHS[:, None]).repeat(2, 0)
     tokens = TOKENS.reshape(4, 4)
-    logits = network.apply(variables, SOURCE.repeat(2, 0), mask, tokens, tokens > 1, noise)
+    logits, _ = network.apply(variables, SOURCE.repeat(2, 0), mask, tokens, tokens > 1, noise)
     return logits.reshape(2, 2, 4, -1)
 
 

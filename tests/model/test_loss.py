@@ -43,10 +43,10 @@ def test_source_dropout_hides_its_share_of_the_frames_in_training_alone():
     def unseen(noise):
         def output(frames):
             mask = np.ones((1, len(frames)), bool)
-            context = model.card.network.apply(
+            encoding = model.card.network.apply(
                 model.variables, frames[None], mask, noise, method="encode"
             )
-            return context.layers[0].keys.sum()
+            return encoding.context.layers[0].keys.sum()
 
         return (jax.grad(output)(clip) == 0).all(1).mean()
 

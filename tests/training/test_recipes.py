@@ -28,9 +28,21 @@ def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
         assert list(np.array(parent.card.vocabulary.tokens)[equal]) == [token] * (token != "hail")
 
 
-def test_fine_tuning_another_network_is_refused(cli, config, run, tmp_path):
-    settings = ("--set", f"train.init_from={run}", "--set", "model.heads=4")
-    assert "model.heads" in cli("train", config, "--out", tmp_path, *settings, code=1).err
+@pytest.mark.parametrize(
+    "setting", ["heads=4", "feed_forward_scale=1", "frame_norm_first=true", "frame_activation=elu"]
+)
+def test_fine_tuning_another_network_is_refused(cli, config, run, tmp_path, setting):
+    settings = ("--set", f"train.init_from={run}", "--set", f"model.{setting}")
+    err = cli("train", config, "--out", tmp_path, *settings, code=1).err
+    assert f"model.{setting.split('=')[0]}" in err
+
+
+def test_fine_tuning_keeps_the_parents_standardisation_whatever_the_config_says(config, tmp_path):
+    jaxslt.train(config, tmp_path, settings={"data.standardize": True, "train.steps": 1})
+    loaded = load(str(config), [f"train.init_from={tmp_path}", "model.dropout=0.3"])
+    card = setup.new_record(loaded, setup.load_data(loaded)).card
+    assert card.inputs.mean and card.inputs == runs.load_model(tmp_path).card.inputs
+    finetuning.first_variables(card)
 
 
 def test_gloss_to_subword_text_learns_and_logs_to_tensorboard(cli, config, tmp_path):

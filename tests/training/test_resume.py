@@ -11,9 +11,10 @@ import time
 import numpy as np
 import pytest
 
+import jaxslt
 from jaxslt import files
 from jaxslt.storage import checkpoints, runs
-from jaxslt.training import step
+from jaxslt.training import saving, schedule, step
 from jaxslt.training.tracking import read_log
 from tests.helpers import finish, saved_state, snapshot, start, write_corpus
 
@@ -72,6 +73,46 @@ def test_a_signal_saves_and_the_run_resumes_to_the_same_bits(
     assert "Saved step 6" in cli("train", config, "--out", tmp_path, code=128 + number).err
     cli("train", config, "--out", tmp_path)
     assert_same_bits(run, tmp_path)
+
+
+def test_a_large_state_is_written_seldom_and_its_best_step_is_kept(config, tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "SMALL", 0)
+    monkeypatch.setattr(saving, "INTERVAL", np.inf)
+    merits, written, save = iter([1.0, 3.0, 2.0]), [], checkpoints.save
+    monkeypatch.setattr(schedule, "merit", lambda scores, name: next(merits))
+    monkeypatch.setattr(checkpoints, "save", lambda *x: (written.append(x[1].step), save(*x)))
+    assert jaxslt.train(config, tmp_path / "all").best_step == 8
+    assert written == checkpoints.steps(tmp_path / "all" / "checkpoints") == [8, 12]
+    merits = iter([1.0, 3.0])
+    jaxslt.train(config, tmp_path / "short", settings={"train.steps": 8})
+    np.testing.assert_equal(saved_state(tmp_path / "all", 8), saved_state(tmp_path / "short", 8))
+
+
+def test_the_steps_may_fall_to_any_that_is_not_yet_past(cli, config, run, tmp_path, monkeypatch):
+    of = step.Controls.of
+
+    def signalling(seed, index, rate):
+        if index == 5:
+            signal.raise_signal(signal.SIGINT)
+        return of(seed, index, rate)
+
+    monkeypatch.setattr(step.Controls, "of", signalling)
+    with pytest.raises(KeyboardInterrupt):
+        jaxslt.train(config, tmp_path, settings={"train.steps": 1000})
+    cli("train", config, "--out", tmp_path)
+    assert_same_bits(run, tmp_path)
+
+
+def test_a_refused_run_leaves_nothing(cli, config, copy, tmp_path):
+    cli("train", config, "--out", tmp_path / "new", "--set", "data.dev=absent.tsv", code=1)
+    cli("train", config, "--out", copy, "--set", "seed=9", code=1)
+    assert not (tmp_path / "new").exists() and not (copy / ".lock").exists()
+
+
+@pytest.mark.parametrize("setting", ["model.width=1000000", "model.decoder_layers=2000000000"])
+def test_a_model_that_cannot_fit_is_refused_with_its_size(cli, config, tmp_path, setting):
+    err = cli("train", config, "--out", tmp_path, "--set", setting, code=1).err
+    assert "needs at least" in err and " GB" in err
 
 
 def test_a_second_train_is_refused_while_the_first_goes_on(cli, config, run, tmp_path):

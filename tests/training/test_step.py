@@ -20,12 +20,12 @@ def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
     def moments(parts):
         config = replace(model.card.config, train=TrainConfig(accumulate=parts))
         config = replace(config, kl=replace(config.kl, form="sum", scale=0.0))
-        batch = step.split(Batch(*(np.concatenate([x] * parts) for x in half)), parts)
+        batch = step.split(jax.tree.map(lambda x: np.concatenate([x] * parts), half), parts)
         state = step.replicate(step.initial_state(model.variables))
         state, terms = step.make_step(model.card.network, config)(
             state, batch, step.Controls.of(1, 0, 0.1)
         )
-        return jax.tree.leaves(step.to_host((state.adam.mu, terms)))
+        return jax.tree.leaves(step.to_host((state.optimizer.mu, terms)))
 
     for whole, summed in zip(moments(1), moments(2), strict=True):
         np.testing.assert_allclose(summed, whole, rtol=1e-4, atol=1e-6)
@@ -39,7 +39,7 @@ def test_muon_evens_out_the_hidden_matrices_and_leaves_the_rest_to_adam():
     grads["encoder"]["layers_0"]["attention"]["query"]["kernel"] = uneven
 
     def direction(name):
-        config, moments = TrainConfig(optimizer=name), step.initial_state(variables).adam
+        config, moments = TrainConfig(optimizer=name), step.initial_state(variables).optimizer
         return flatten(jax.jit(lambda g: optimizer.direction(g, moments, config)[0])(grads))
 
     adam, muon = direction("adam"), direction("muon")

@@ -1,0 +1,5 @@
+# `poses` with ordinary weights and ReLU.
+base: poses
+model:
+  weights: ordinary
+  activation: relu

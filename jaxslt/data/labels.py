@@ -1,0 +1,73 @@
+"""What a CTC head learns to recognise: a clip's glosses, or else its sentence's tokens."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from jaxslt.config.schema import TextConfig
+from jaxslt.data import vocabulary
+from jaxslt.data.clips import Clip
+from jaxslt.data.vocabulary import PAD, Vocabulary
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.progress import say
+
+BLANK = PAD  # No sentence holds it.
+
+
+class Labels(Struct, frozen=True):
+    """`joint` says that a label's id is that of a token, so that the head can score sentences."""
+
+    vocabulary: Vocabulary
+    source: Literal["gloss", "text"]
+    joint: bool
+
+    def of(self, clip: Clip) -> list[int]:
+        return self.vocabulary.encode(getattr(clip, self.source))
+
+
+def choose(
+    clips: Sequence[Clip], words: Vocabulary, source: Literal["auto", "gloss", "text"]
+) -> Labels:
+    glossed = [clip for clip in clips if clip.gloss]
+    if source == "gloss" and not glossed:
+        raise JaxsltError("No training clip has glosses. Add them, or set train.ctc_labels: text.")
+    if source == "text" or not glossed:
+        return Labels(words, "text", joint=True)
+    if spelling := _spelling(glossed, words):
+        tokens = tuple(spelling.get(token, token) for token in words.tokens)
+        return Labels(replace(words, tokens=tokens, lowercase=False), "gloss", joint=True)
+    glosses = vocabulary.build([clip.gloss for clip in glossed], TextConfig())
+    return Labels(glosses, "gloss", joint=False)
+
+
+def _spelling(clips: Sequence[Clip], words: Vocabulary) -> dict[str, str] | None:
+    """Each token's gloss, where the glosses only repeat the sentences in another case."""
+    pairs = {
+        pair
+        for clip in clips
+        for pair in itertools.zip_longest(words.split(clip.text), clip.gloss.split(), fillvalue="")
+    }
+    one_to_one = len(pairs) == len(dict(pairs)) == len({gloss for _, gloss in pairs})
+    alike = all(token.casefold() == gloss.casefold() for token, gloss in pairs)
+    return dict(pairs) if one_to_one and alike else None
+
+
+def report(labels: Labels, clips: Sequence[Clip], size: int, *, joint_wanted: bool) -> None:
+    """Names the clips that the head cannot learn from, where `size` frames make a position."""
+    if bare := [clip.id for clip in clips if not labels.of(clip)]:
+        say(f"{len(bare):,} clips have no glosses and add no CTC loss: {listing(bare, 3)}.")
+    if short := [c.id for c in clips if -(-c.frames // size) < frames_needed(labels.of(c))]:
+        say(
+            f"{len(short):,} clips are too short for their labels and add no CTC loss: "
+            f"{listing(short, 3)}. A smaller data.stride or model.frame_pool gives more positions."
+        )
+    if joint_wanted and not labels.joint:
+        say("The glosses are not the sentences' words, so the search will not use the CTC head.")
+
+
+def frames_needed(labels: Sequence[int]) -> int:
+    """One a label, and a blank between two that are the same."""
+    return len(labels) + sum(one == other for one, other in itertools.pairwise(labels))

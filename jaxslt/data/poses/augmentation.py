@@ -1,0 +1,89 @@
+"""Other ways in which a clip might have been signed, filmed or tracked.
+
+Each is a pure function of its input and a generator, which training seeds by (seed, step, clip).
+"""
+
+import math
+
+import numpy as np
+from jaxtyping import Bool, Float32
+
+from jaxslt.config.schema import AugmentConfig, PoseConfig
+from jaxslt.data.clips import Kind
+from jaxslt.data.poses import layouts
+from jaxslt.data.poses.features import HANDS, Points, centre, has_bare_hands, seen
+
+Random = np.random.RandomState  # NumPy keeps its stream fixed across versions.
+_RESTING = 0.7  # How far below the other a hand rests, in the unit of normalised points.
+_FLICKER = 0.2  # The share of further frames that lose the lower hand.
+
+
+def retime(
+    frames: Float32[np.ndarray, "frames width"], tempo: float, most: int, random: Random
+) -> Float32[np.ndarray, "other_frames width"]:
+    """At another, slightly uneven speed. Frames repeat or drop out; none is interpolated."""
+    count = min(most, max(1, round(len(frames) * math.exp(random.uniform(-tempo, tempo)))))
+    times = np.linspace(0, len(frames) - 1, count) + random.uniform(-0.5, 0.5, count)
+    return frames[np.rint(times).astype(int).clip(0, len(frames) - 1)]
+
+
+def mirror(points: Points, kind: Kind, pose: PoseConfig) -> Points:
+    """As if signed with the other hand. Normalised points turn about their origin."""
+    axis = 0 if pose.normalize else centre(points.reshape(1, -1, 2))[0, 0, 0]
+    turned = np.concatenate([2 * axis - points[..., :1], points[..., 1:]], -1)
+    return np.where(seen(points), turned, np.float32(0))[:, layouts.mirrored(kind, pose)]
+
+
+def _turn_and_stretch(degrees: float, scale: float, random: Random) -> Float32[np.ndarray, "2 2"]:
+    angle = math.radians(random.uniform(-degrees, degrees))
+    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    return (turn * np.exp(random.uniform(-scale, scale, 2))).astype(np.float32)
+
+
+def _both_seen(points: Points, hands: list[slice]) -> Bool[np.ndarray, "frames"]:
+    return np.all([seen(points[:, hand]).any((1, 2)) for hand in hands], 0)
+
+
+def _lose_hands(points: Points, hands: list[slice], config: AugmentConfig, random: Random) -> bool:
+    """Blanks hands in place, one a frame at most. Tells whether the resting one left the view."""
+    both = _both_seen(points, hands)
+    lost = random.random(len(points)) < 2 * config.hand_dropout * random.random()
+    which = random.randint(2, size=len(points))
+    if out_of_view := random.random() < config.resting_hand:
+        first, second = (centre(points[:, hand])[:, 0, 1] for hand in hands)  # y points down.
+        resting = (abs(first - second) > _RESTING) | (random.random(len(points)) < _FLICKER)
+        which, lost = np.where(resting & ~lost, second > first, which), lost | resting
+    for index, hand in enumerate(hands):
+        points[both & lost & (which == index), hand] = 0
+    return out_of_view
+
+
+def _normalized(points: Points, hands: list[slice]) -> Points:
+    """By their spread, where a hand that is alone in its frame counts for both."""
+    alone = ~_both_seen(points, hands)
+    counted = np.concatenate([points, points[alone]]).reshape(-1, 2)
+    counted = counted[seen(counted)[:, 0]]
+    if not len(counted):
+        return points
+    return (points - counted.mean(0)) / (np.sqrt(counted.var(0).mean()) or np.float32(1))
+
+
+def augment(
+    points: Points, kind: Kind, pose: PoseConfig, config: AugmentConfig, random: Random
+) -> Points:
+    """Missing points stay missing."""
+    parts, points = layouts.parts(kind, pose), points.copy()
+    hands = [parts[name] for name in HANDS if name in parts]
+    if random.random() < config.mirror:
+        points = mirror(points, kind, pose)
+    out_of_view = len(hands) == 2 and _lose_hands(points, hands, config, random)
+    present = seen(points)
+    if out_of_view and pose.normalize and has_bare_hands(kind):  # Origin and unit move with it.
+        points = _normalized(points, hands)
+    for hand in hands if config.hand_rotation else ():
+        middle = centre(points[:, hand] * present[:, hand])
+        change = _turn_and_stretch(config.hand_rotation, config.scale, random)
+        points[:, hand] = middle + (points[:, hand] - middle) @ change
+    change = _turn_and_stretch(config.rotation, config.scale, random)
+    shift = random.uniform(-config.shift, config.shift, 2).astype(np.float32)
+    return ((points.reshape(-1, 2) @ change + shift).reshape(points.shape)) * present

@@ -1,0 +1,67 @@
+"""What a model sees of the points: hand shapes, the face around its nose, and velocities."""
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data.clips import Kind
+from jaxslt.data.poses import layouts
+
+Points = Float32[np.ndarray, "frames points 2"]  # A missing point is (0, 0).
+HANDS = ("left_hand", "right_hand")
+
+
+def seen(points: Points) -> np.ndarray:
+    return (points[..., :1] != 0) | (points[..., 1:] != 0)
+
+
+def centre(points: Points) -> Float32[np.ndarray, "frames 1 2"]:
+    """Of the points that are seen."""
+    count = seen(points).sum(1, keepdims=True, dtype=np.float32)
+    return points.sum(1, keepdims=True) / np.maximum(count, 1)
+
+
+def has_bare_hands(kind: Kind) -> bool:
+    """A tracker of hands alone has no body by which to tell the left from the right."""
+    return kind == "hands"
+
+
+def sort_hands(points: Points, left: slice, right: slice) -> Points:
+    """The hands in the image's order in every frame. One that is alone takes both places."""
+    one, other = points[:, left], points[:, right]
+    one = np.where(seen(one).any(1, keepdims=True), one, other)
+    other = np.where(seen(other).any(1, keepdims=True), other, one)
+    crossed = centre(one)[..., :1] > centre(other)[..., :1]
+    points = points.copy()
+    points[:, left], points[:, right] = np.where(crossed, other, one), np.where(crossed, one, other)
+    return points
+
+
+def _from(origin: Points, points: Points) -> Points:
+    return np.where(seen(origin) & seen(points), points - origin, np.float32(0))
+
+
+def features(
+    points: Points, kind: Kind, pose: PoseConfig
+) -> Float32[np.ndarray, "frames features"]:
+    """With `relative`, a part that moves as a whole becomes its place and its shape."""
+    if not (pose.sort_hands or pose.relative or pose.velocities):
+        return points.reshape(len(points), -1)
+    parts = layouts.parts(kind, pose)
+    hands = [parts[name] for name in HANDS if name in parts]
+    if pose.sort_hands and has_bare_hands(kind) and len(hands) == 2:
+        points = sort_hands(points, *hands)
+    places, shapes = points, []
+    if pose.relative:
+        origins = {name: parts[name].start for name in HANDS if name in parts}  # The wrists.
+        if "face" in parts and (nose := layouts.nose(kind, pose)) is not None:
+            origins["face"] = nose
+        shapes = [_from(points[:, [at]], points[:, parts[name]]) for name, at in origins.items()]
+        whole = [
+            centre(points[:, at]) if n in origins else points[:, at] for n, at in parts.items()
+        ]
+        if len(hands) == 2:
+            whole.append(_from(*(centre(points[:, hand]) for hand in hands)))
+        places = np.concatenate(whole, 1)
+    motion = [_from(np.concatenate([places[:1], places[:-1]]), places)] if pose.velocities else []
+    return np.concatenate([places, *shapes, *motion], 1).reshape(len(points), -1)

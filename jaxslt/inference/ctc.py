@@ -1,0 +1,89 @@
+"""Decoding with a CTC head: its best path, and prefix scores for joint search.
+
+The prefix score is that of Watanabe et al., "Hybrid CTC/Attention Architecture" (2017).
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxslt.data.labels import BLANK
+from jaxslt.data.vocabulary import BOS, EOS
+
+LogProbs = Float[Array, "batch frames labels"]
+_NEVER = -1e9  # Finite, so that differences are too.
+
+
+class Prefixes(NamedTuple):
+    """For each beam and t: the log-probability that the first t frames spell exactly its tokens."""
+
+    on_label: Float[Array, "batch beams frames+1"]  # With frame t on the last token.
+    on_blank: Float[Array, "batch beams frames+1"]
+    last: Int[Array, "batch beams"]
+
+
+def log_probs(logits: LogProbs, mask: Bool[Array, "batch frames"]) -> LogProbs:
+    """Padding is certainly blank, so that it changes no score."""
+    padding = jnp.where(jnp.arange(logits.shape[-1]) == BLANK, 0, _NEVER)
+    return jnp.where(mask[..., None], jax.nn.log_softmax(logits), padding[None, None])
+
+
+def empty(frames: LogProbs, beam: int) -> Prefixes:
+    silent = jnp.pad(frames[..., BLANK].cumsum(1), ((0, 0), (1, 0)))[:, None].repeat(beam, 1)
+    return Prefixes(jnp.full_like(silent, _NEVER), silent, jnp.full(silent.shape[:2], BOS, int))
+
+
+def extend(
+    frames: LogProbs,
+    prefixes: Prefixes,
+    tokens: Int[Array, "batch beams"],
+    parents: Int[Array, "batch beams"],
+) -> Prefixes:
+    """Each beam's parent, with one more token."""
+    on_label, on_blank, last = (x[jnp.arange(len(x))[:, None], parents] for x in prefixes)
+    # The same label again needs a blank between.
+    ready = jnp.where((tokens == last)[..., None], on_blank, jnp.logaddexp(on_label, on_blank))
+    emitted = jnp.take_along_axis(frames, tokens[:, None], 2)
+
+    def one_frame(before: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[tuple, tuple]:
+        (label, blank), (entering, of_token, of_blank) = before, now
+        after = jnp.logaddexp(label, entering) + of_token, jnp.logaddexp(label, blank) + of_blank
+        return after, before
+
+    by_frame = jnp.moveaxis(ready, 2, 0)[:-1], emitted.swapaxes(0, 1), frames.T[BLANK, ..., None]
+    final, earlier = jax.lax.scan(one_frame, (jnp.full(tokens.shape, _NEVER, float),) * 2, by_frame)
+    label, blank = (
+        jnp.moveaxis(jnp.concatenate([x, end[None]]), 0, 2)
+        for x, end in zip(earlier, final, strict=True)
+    )
+    return Prefixes(label, blank, tokens)
+
+
+def next_token(frames: LogProbs, prefixes: Prefixes) -> Float[Array, "batch beams labels"]:
+    """log p(the next label | the labels so far), with `</s>` for none."""
+    on_label, on_blank, last = prefixes
+    spelt = jnp.logaddexp(on_label, on_blank)
+    # Σ over t of p(spelt by t − 1)·p(the label at t), for all labels in one product.
+    top = spelt.max(-1, keepdims=True)
+    total = jnp.matmul(jnp.exp(spelt - top)[..., :-1], jnp.exp(frames), precision="highest")
+    scores = top + jnp.log(jnp.maximum(total, jnp.finfo(total.dtype).tiny))
+    again = on_blank[..., :-1] + jnp.take_along_axis(frames, last[:, None], 2).swapaxes(1, 2)
+    labels = jax.lax.broadcasted_iota(jnp.int32, scores.shape, 2)
+    scores = jnp.where(labels == last[..., None], jax.nn.logsumexp(again, -1)[..., None], scores)
+    scores = jnp.where((labels == BLANK) | (labels == BOS), _NEVER, scores)
+    return jax.nn.log_softmax(jnp.where(labels == EOS, spelt[..., -1:], scores))
+
+
+def runs(path: Sequence[int]) -> list[tuple[int, int, int]]:
+    """A path's labels, each with its first frame and the one after its last."""
+    found, start = [], 0
+    for label, frames in itertools.groupby(path):
+        end = start + len(list(frames))
+        if label not in (BLANK, BOS, EOS):
+            found.append((label, start, end))
+        start = end
+    return found

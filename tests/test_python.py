@@ -1,0 +1,140 @@
+"""The Python interface, its extensions, and the examples."""
+
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import numpy as np
+import optax
+import pytest
+
+import jaxslt
+from jaxslt.config.schema import KLConfig
+from jaxslt.model.extensions import Extensions
+from jaxslt.model.loss import kl_terms
+from jaxslt.model.posterior import Gaussian
+from jaxslt.training.tracking import read_log
+from tests.helpers import read_clips
+from tests.training.test_resume import assert_same_bits
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def test_clips_in_memory_train_to_the_bits_of_files_and_resume(cli, config, run, tmp_path):
+    clips = {split: read_clips(config, split) for split in ("train", "dev")}
+    jaxslt.train(config, tmp_path, **clips, settings={"train.steps": 4})
+    with pytest.raises(jaxslt.JaxsltError, match="has other clips"):
+        jaxslt.train(config, tmp_path, train=clips["train"][1:], dev=clips["dev"])
+    jaxslt.train(config, tmp_path, **clips, settings={"train.steps": 8})
+    cli("train", tmp_path / "config.yaml", "--out", tmp_path, "--set", "train.steps=12")
+    assert_same_bits(run, tmp_path)
+
+
+def test_a_result_has_the_fields_of_the_json(cli, config, trained):
+    printed = json.loads(cli("evaluate", trained, "--split", "test", "--beam", 2, "--json").out)
+    found = jaxslt.evaluate(trained, data=read_clips(config, "test"), beam=2)
+    assert found.to_json() == printed and found.bleu4 == printed["bleu4"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda config, run: jaxslt.train(config, 3),
+        lambda config, run: jaxslt.train(None, run),
+        lambda config, run: jaxslt.train(config, run, train=[{"id": "a"}]),
+        lambda config, run: jaxslt.train(config, run, train=7),
+        lambda config, run: jaxslt.train(config, run, settings={"train.stepz": 1}),
+        lambda config, run: jaxslt.train(config, run, settings="train.steps=1"),
+        lambda config, run: jaxslt.train(config, run, extensions={"kl": abs}),
+        lambda config, run: jaxslt.evaluate(run, split="valid"),
+        lambda config, run: jaxslt.evaluate(run, data=[]),
+        lambda config, run: jaxslt.evaluate(run, data=np.zeros((2, 4, 6))),
+        lambda config, run: jaxslt.evaluate(run, split="dev", beams=2),
+        lambda config, run: jaxslt.Extensions(optimizer="adam"),
+    ],
+)
+def test_wrong_arguments(call, config, run):
+    with pytest.raises(jaxslt.JaxsltError):
+        call(config, run)
+
+
+def test_importing_and_translating_leave_the_host_as_it_was(config, run):
+    program = f"""
+import logging, os, signal, sys, jax, orbax.checkpoint
+def host():
+    absl = logging.getLogger("absl")
+    hooks = sys.unraisablehook, sys.excepthook, signal.getsignal(signal.SIGINT)
+    return hooks, absl.level, absl.disabled, dict(os.environ), dict(jax.config.values)
+jax.devices()
+before = host()
+import jaxslt
+assert set(dir(jaxslt)) >= set(jaxslt.__all__) >= {{"train", "evaluate", "Translator"}}
+jaxslt.Translator.load({str(run)!r}, beam=1).translate([{str(config.parent / "dev0.npy")!r}])
+assert host() == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_notebook_is_shown_progress(config, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    jaxslt.train(config, tmp_path)
+    err = capsys.readouterr().err
+    assert "Compiling 0/1" in err and "Training 0/12" in err
+    assert re.search(r"Step 12: loss [\d.]+ \([\d.]+% KL\); dev loss \d", err)
+
+
+def test_another_optimiser_and_activation_resume_and_are_asked_for_again(config, tmp_path):
+    ours = Extensions(activation=jax.nn.gelu, optimizer=optax.sgd(0.01, momentum=0.9))
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    jaxslt.train(config, whole, extensions=ours)
+    jaxslt.train(config, parts, extensions=ours, settings={"train.steps": 8})
+    with pytest.raises(jaxslt.JaxsltError, match="activation=gelu"):
+        jaxslt.train(config, parts)
+    jaxslt.train(config, parts, extensions=ours)
+    assert_same_bits(whole, parts)
+    assert read_log(whole)[0]["winner_kl"] == 0  # No unit competes.
+    with pytest.raises(jaxslt.JaxsltError, match="Python function gelu"):
+        jaxslt.Translator.load(whole)
+
+
+def test_the_priors_scale_and_a_kl_function():
+    posterior = Gaussian(np.float32([0.3]), np.float32([0.1]))
+    declared, sigma = {"encoder": {"attention": (posterior,)}}, float(posterior.sigma[0])
+    scaled, _ = kl_terms(KLConfig(form="sum", prior_scale=0.5), declared, {})
+    wanted = np.log(0.5 / sigma) + (sigma**2 + 0.3**2) / (2 * 0.5**2) - 0.5
+    assert float(scaled) == pytest.approx(wanted, rel=1e-5)
+    own, _ = kl_terms(KLConfig(form="sum"), declared, {}, Extensions(kl=lambda m, s: m + s))
+    assert float(own) == pytest.approx(0.3 + sigma)
+
+
+def test_layers_under_scan_draw_their_own_noise():
+    class Layer(nn.Module):
+        @nn.compact
+        def __call__(self, x, noise):
+            dense = jaxslt.GaussianDense(64, use_bias=False)
+            return x, dense(x, noise) - dense(x)
+
+    stack = nn.scan(
+        Layer,
+        variable_axes={"params": 0},
+        split_rngs={"params": True},
+        in_axes=nn.broadcast,
+        length=2,
+    )()
+    x, noise = np.eye(8, dtype=np.float32), jaxslt.Noise(weights=jax.random.key(1))
+    _, drawn = stack.apply(stack.init(jax.random.key(0), x, noise), x, noise)
+    assert abs(np.corrcoef(drawn.reshape(2, -1))[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_is_short_and_learns(path, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
+    runpy.run_path(str(path), run_name="__main__")
+    assert float(re.search(r"Word error rate: (\S+)", capsys.readouterr().out)[1]) < 30
+    assert len(path.read_text().splitlines()) < 40
