@@ -17,17 +17,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from workloads import BEAM, FEATURES, FRAMES, TOKENS, WORDS, paper_card, random_batch
 
 from jaxslt.backend import allocator, runtime
-from jaxslt.data.batching import Batch, pad_sentences
-from jaxslt.data.inputs import Inputs
-from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
+from jaxslt.data.batching import Batch
+from jaxslt.data.vocabulary import EOS
 from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Card, Model, initial_variables
-from jaxslt.signjoey.config import load
 from jaxslt.training import step
 
-FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
 WORKLOADS: dict[str, dict[str, Any]] = {
     "train": {"clips": 32},
     "train_baseline": {"clips": 32, "config": "phoenix14t-baseline"},
@@ -54,11 +52,7 @@ def flops(card: Card, clips: int, samples: int | None) -> float:
     return 2 * clips * samples * (embedding + encoder + BEAM * decoder)
 
 
-def training(card: Card, source: np.ndarray) -> Callable[[], object]:
-    rows = len(source)
-    sentences = np.random.default_rng(1).integers(EOS + 1, WORDS, (rows, TOKENS - 1)).tolist()
-    tokens = pad_sentences(sentences, rows, TOKENS)
-    batch = Batch(source, np.full(rows, FRAMES, np.int32), tokens, np.arange(rows, dtype=np.int32))
+def training(card: Card, batch: Batch) -> Callable[[], object]:
     batch = step.split(batch, card.config.train.accumulate)
     take_step = step.make_step(card.network, card.config)
     state = step.replicate(step.initial_state(initial_variables(card)))
@@ -96,10 +90,8 @@ def measure(
     overrides: list[str], repeats: int, clips: int, config: str = "phoenix14t", **options: Any
 ) -> dict[str, float]:
     runtime.configure()
-    words = Vocabulary((*SPECIALS, *map(str, range(WORDS - len(SPECIALS)))))
-    card = Card(load(config, overrides), words, Inputs("features", FEATURES), TOKENS)
-    source = np.random.default_rng(0).standard_normal((clips, FRAMES, FEATURES), np.float32)
-    run = decoding(card, source, **options) if options else training(card, source)
+    card, batch = paper_card(overrides, config), random_batch(clips)
+    run = decoding(card, batch.source, **options) if options else training(card, batch)
     size = 2048 if jax.default_backend() == "cpu" else 8192
     matrix = jnp.asarray(np.random.default_rng(0).standard_normal((size, size), np.float32))
     product = jax.jit(lambda x: jnp.matmul(x, x, precision="highest"))

@@ -1,11 +1,15 @@
 """The array operations that the model leaves to the backend. `cpu.py` tunes them for CPUs."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxslt.backend import cpu
+
+BLOCK = 512  # Queries.
 
 
 def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
@@ -31,6 +35,18 @@ def affine(
 ) -> Float[Array, "*leading outputs"]:
     y = einsum(cpu.DENSE, x, kernel, dtype)
     return y if bias is None else y + jnp.broadcast_to(cpu.materialize(bias), y.shape)
+
+
+def in_blocks(
+    attend: Callable[[Array], Array], queries: Float[Array, "batch heads queries depth"]
+) -> Float[Array, "batch heads queries depth"]:
+    """A block of queries at a time, so that memory grows with a clip's length, not its square."""
+    *leading, count, depth = queries.shape
+    if count <= BLOCK:
+        return attend(queries)
+    padded = jnp.pad(queries, ((0, 0), (0, 0), (0, -count % BLOCK), (0, 0)))
+    blocks = jax.lax.map(attend, jnp.moveaxis(padded.reshape(*leading, -1, BLOCK, depth), 2, 0))
+    return jnp.moveaxis(blocks, 0, 2).reshape(padded.shape)[:, :, :count]
 
 
 def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:

@@ -3,18 +3,25 @@
 import contextlib
 import functools
 import os
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import jax
 import psutil
 
+from jaxslt import files
+from jaxslt.backend import cpu
 from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
-from jaxslt.files import cache_folder
+from jaxslt.progress import say
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+_UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
+_GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
 
 
@@ -24,10 +31,35 @@ def configure() -> None:
         os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         with contextlib.suppress(OSError):  # Without a cache, programs are compiled each time.
-            folder = cache_folder() / "compiled"
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+            _use_cache(files.cache_folder() / "compiled")
+
+
+def _use_cache(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    show = warnings.showwarning
+
+    def replace_damaged(message: Warning | str, *where: Any, **more: Any) -> None:
+        """JAX warns of an entry that it cannot read, and stores the new one only if it is gone."""
+        if not (found := re.match(_UNREADABLE, str(message))):
+            return show(message, *where, **more)
+        for path in folder.glob(f"{found[1]}-*"):
+            path.unlink(missing_ok=True)
+
+    warnings.filterwarnings("always", _UNREADABLE)
+    warnings.showwarning = replace_damaged
+
+
+@functools.cache
+def note_unused_gpu() -> None:
+    """JAX's own warning is easy to miss, and a run would take days instead of minutes."""
+    chosen = os.environ.get("JAX_PLATFORMS") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if cpu.in_use() and not chosen and any(map(os.path.exists, _GPU_FILES)):
+        say(
+            "Warning: this machine has a GPU, but JAX runs on the CPU. Install jaxslt's extra "
+            "`cuda` or `cuda13`, whichever `nvidia-smi` supports, or set JAX_PLATFORMS=cpu."
+        )
 
 
 def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
@@ -85,6 +117,7 @@ def on_device(tree: Any) -> Any:
 
 def device_memory() -> int:
     """Bytes of memory on this process's first device."""
+    note_unused_gpu()  # Training and translation both begin by asking.
     statistics = jax.local_devices()[0].memory_stats() or {}
     return statistics.get("bytes_limit") or psutil.virtual_memory().total
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from jaxslt import progress
-from jaxslt.backend import runtime
+from jaxslt.backend import ops, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Source
@@ -115,7 +115,10 @@ class Engine:
             cached = 2 * config.decoder_layers * config.width * (frames + beam * self.max_length)
             kept += _FLOAT * draws_here * (cached + beam * group.network.words)
             kept += _FLOAT * draws_here * frames * (group.network.labels or 0)
-            inner = 3 * max(config.feed_forward, config.heads * frames) + 4 * config.width
+            inner = (
+                3 * max(config.feed_forward, config.heads * min(frames, ops.BLOCK))
+                + 4 * config.width
+            )
             passing, count = max(passing, _FLOAT * frames * inner), max(count, draws_here)
         most = max(1, self._batch_memory // (kept + passing))
         rows = min(1 << (most.bit_length() - 1), 1 << (clips - 1).bit_length())

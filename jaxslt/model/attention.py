@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxslt.backend.ops import einsum
+from jaxslt.backend.ops import einsum, in_blocks
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout, OrdinaryDense
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import GaussianDense
 
+Heads = Float[Array, "batch heads positions depth"]
 _MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
 
 
@@ -55,14 +56,18 @@ class Attention(nn.Module):
         dtype = self.config.precision
         queries = self._heads(self.query(x, noise))
         queries /= math.sqrt(queries.shape[-1])
-        scores = einsum("bhqd,bhsd->bhqs", queries, attended.keys, dtype)
-        weights = jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
-        if self.is_mutable_collection("attention") and not self.is_initializing():
-            self.sow("attention", "weights", weights)
-        mixed = einsum("bhqs,bhsd->bhqd", self.dropout(weights, noise), attended.values, dtype)
+        watched = self.is_mutable_collection("attention") and not self.is_initializing()
+
+        def attend(queries: Heads) -> Heads:
+            scores = einsum("bhqd,bhsd->bhqs", queries, attended.keys, dtype)
+            weights = jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
+            if watched:
+                self.sow("attention", "weights", weights)
+            return einsum("bhqs,bhsd->bhqd", self.dropout(weights, noise), attended.values, dtype)
+
+        queries_alike = visible.shape[1] == 1 and noise.dropout is None and not watched
+        mixed = in_blocks(attend, queries) if queries_alike else attend(queries)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape), noise)
 
-    def _heads(
-        self, x: Float[Array, "batch positions width"]
-    ) -> Float[Array, "batch heads positions depth"]:
+    def _heads(self, x: Float[Array, "batch positions width"]) -> Heads:
         return x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)

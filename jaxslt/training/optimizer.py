@@ -8,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
+from jaxtyping import Array, Float
 
+from jaxslt.backend.ops import einsum
 from jaxslt.config.schema import TrainConfig
 from jaxslt.model.layers import Params
 
+Matrices = Float[Array, "matrices rows columns"]
 _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
 
 
@@ -21,26 +24,39 @@ def no_moments(params: Params) -> optax.ScaleByAdamState:
 
 
 def direction(
-    grads: Params, moments: optax.ScaleByAdamState, config: TrainConfig
+    grads: Params, moments: optax.ScaleByAdamState, config: TrainConfig, precision: str = "float32"
 ) -> tuple[Params, optax.ScaleByAdamState]:
     """Muon keeps its momentum as the first moment, so both methods have one kind of state."""
     updates, after = optax.scale_by_adam(*config.betas).update(grads, moments)
     if config.optimizer == "adam":
         return updates, after
-    flat, gradients, momenta = map(flatten_dict, (updates, grads, moments.mu))
+    flat, gradients, momenta = map(flatten_dict, (updates, grads, after.mu))
     alike = collections.defaultdict(list)  # Stacked, they compile as one.
     for path, gradient in gradients.items():
         if path[-1] == "kernel" and path[-2] not in ("logits", "head"):
             alike[gradient.shape].append(path)
-    muon = optax.contrib.scale_by_muon(
-        ns_steps=3,  # With this preconditioning, enough; five take a quarter of a small step.
-        preconditioning="schatten",
-        beta=config.betas[0],
-        weight_dimension_numbers=optax.contrib.MuonDimensionNumbers(1, 2),
-    )
+    beta, unbiased = config.betas[0], optax.tree.bias_correction
     for shape, paths in alike.items():
         gradient, momentum = (jnp.stack([x[path] for path in paths]) for x in (gradients, momenta))
-        state = muon.init(momentum)._replace(count=moments.count, mu=momentum)
-        orthogonal, _ = muon.update(gradient, state)
-        flat |= zip(paths, _MUON_SIZE * math.sqrt(max(shape)) * orthogonal, strict=True)
+        nesterov = beta * unbiased(momentum, beta, after.count + 1)
+        nesterov += (1 - beta) * unbiased(gradient, beta, after.count)
+        size = _MUON_SIZE * math.sqrt(max(shape))
+        flat |= zip(paths, size * orthogonalize(nesterov, precision), strict=True)
     return unflatten_dict(flat), after
+
+
+def orthogonalize(x: Matrices, precision: str) -> Matrices:
+    """Three Newton-Schulz steps, which are enough after scaling by the Schatten-4 norm.
+
+    Optax's do the same in a loop with a conditional, at which a GPU waits for the host.
+    """
+    if x.shape[1] > x.shape[2]:
+        return orthogonalize(x.mT, precision).mT
+    for number in range(3):
+        gram = einsum("nik,njk->nij", x, x, precision)
+        if number == 0:
+            norm = jnp.maximum(jnp.linalg.norm(gram, axis=(1, 2), keepdims=True), 1e-8)
+            x, gram = x * jax.lax.rsqrt(norm), gram / norm
+        mixing = -4.7750 * gram + 2.0315 * einsum("nik,nkj->nij", gram, gram, precision)
+        x = 3.4445 * x + einsum("nik,nkj->nij", mixing, x, precision)
+    return x

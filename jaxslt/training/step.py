@@ -22,7 +22,7 @@ from jaxslt.model.noise import Noise
 from jaxslt.model.transformer import Mode, Transformer
 from jaxslt.training import optimizer
 
-_AXIS = "devices"
+AXIS = "devices"
 
 
 class State(NamedTuple):
@@ -55,7 +55,7 @@ def initial_state(variables: dict[str, Params], extensions: Extensions = NONE) -
 
 
 def _mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), (_AXIS,))
+    return Mesh(np.array(jax.devices()), (AXIS,))
 
 
 def replicate(state: State) -> State:
@@ -81,7 +81,7 @@ def place(batch: Batch) -> Batch:
     """A batch from `split` on its devices. Among several processes `pmap` places it itself."""
     if jax.process_count() > 1:
         return batch
-    return jax.device_put(batch, NamedSharding(_mesh(), PartitionSpec(_AXIS)))
+    return jax.device_put(batch, NamedSharding(_mesh(), PartitionSpec(AXIS)))
 
 
 def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
@@ -99,14 +99,25 @@ def make_step(
 
     It donates the state's buffers and never waits. Runs that differ in the seed share it.
     """
-    network = network.clone(mode=Mode(True, _AXIS, extensions))
-    return _make_step(network, config.kl, config.train)
+    return _make_step(in_training(network, extensions), config.kl, config.train)
+
+
+def in_training(network: Transformer, extensions: Extensions = NONE) -> Transformer:
+    return network.clone(mode=Mode(True, AXIS, extensions))
 
 
 @functools.lru_cache(1)
 def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtime.PerShape:
+    return runtime.PerShape(mapped_step(network, kl, train), lambda state, batch, controls: batch)
+
+
+def mapped_step(
+    network: Transformer, kl: KLConfig, train: TrainConfig, devices: list[Any] | None = None
+) -> Any:
+    count = len(devices or jax.devices())
+
     def step(state: State, batches: Batch, controls: Controls) -> tuple[State, elbo.Terms]:
-        totals = jax.lax.psum(elbo.count(batches, network.config.frame_pool), _AXIS)
+        totals = jax.lax.psum(elbo.count(batches, network.config.frame_pool), AXIS)
         streams = keys.for_step(controls.seed, controls.step)
 
         def loss(params: Params, stats: Params, batch: Batch) -> tuple[elbo.Scalar, Any]:
@@ -117,7 +128,7 @@ def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtim
                 Noise(*streams, rows=jnp.asarray(batch.rows)),
                 kl=kl,
                 totals=totals,
-                shares=jax.device_count() * train.accumulate,
+                shares=count * train.accumulate,
                 label_smoothing=train.label_smoothing,
                 ctc_weight=train.ctc_weight,
             )
@@ -129,19 +140,21 @@ def _make_step(network: Transformer, kl: KLConfig, train: TrainConfig) -> runtim
 
         stats, sums = _accumulate(gradient, state.batch_stats, batches)
         # On one device the sum would still copy every gradient.
-        grads, terms = jax.lax.psum(sums, _AXIS) if jax.device_count() > 1 else sums
+        grads, terms = jax.lax.psum(sums, AXIS) if count > 1 else sums
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
             grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
         if own := network.mode.extensions.optimizer:  # Its updates hold a learning rate already.
             updates, moments = own.update(grads, state.optimizer, state.params)
             factor = controls.learning_rate / train.learning_rate
         else:
-            updates, moments = optimizer.direction(grads, state.optimizer, train)
+            updates, moments = optimizer.direction(
+                grads, state.optimizer, train, network.config.precision
+            )
             factor = -controls.learning_rate
         return State(optax.tree.add_scale(state.params, factor, updates), stats, moments), terms
 
-    mapped = jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
-    return runtime.PerShape(mapped, lambda state, batch, controls: batch)
+    axes: dict[str, Any] = {"in_axes": (None, 0, None), "out_axes": None}
+    return jax.pmap(step, AXIS, **axes, devices=devices, donate_argnums=0)
 
 
 def _accumulate(

@@ -1,5 +1,7 @@
 import jax
 import numpy as np
+import optax
+import pytest
 from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
@@ -48,6 +50,21 @@ def test_muon_evens_out_the_hidden_matrices_and_leaves_the_rest_to_adam():
     inner = rotations[0].T @ muon["encoder/layers_0/attention/query/kernel"] @ rotations[1].T
     np.testing.assert_allclose(inner, np.diag(np.diag(inner)), atol=1e-4)
     assert 0 < np.diag(inner).max() < 2 * np.diag(inner).min()
+
+
+@pytest.mark.parametrize("shape", [(6, 10), (10, 6)])
+def test_muon_is_optaxs_without_its_loop(shape):
+    config, random = TrainConfig(optimizer="muon"), np.random.default_rng(0)
+    theirs = optax.contrib.scale_by_muon(ns_steps=3, preconditioning="schatten", beta=0.9)
+    ours = jax.jit(lambda grads, moments: optimizer.direction(grads, moments, config))
+    steps = [{"layer": {"kernel": random.standard_normal(shape, np.float32)}} for _ in range(3)]
+    moments, state = optimizer.no_moments(steps[0]), theirs.init(steps[0])
+    for grads in steps:
+        (got, moments), (wanted, state) = ours(grads, moments), jax.jit(theirs.update)(grads, state)
+        scaled = 0.5 * 10**0.5 * wanted["layer"]["kernel"]
+        np.testing.assert_allclose(got["layer"]["kernel"], scaled, atol=1e-4)
+    program = ours.lower(grads, moments).as_text()
+    assert "while" not in program and "case" not in program and "DEFAULT" not in program
 
 
 def test_warm_up_and_decay_scale_the_plateaus_rate():

@@ -1,0 +1,127 @@
+"""Compiles the paper-size model for an H100 on a machine without one, and counts what it would run.
+
+It needs `pip install ".[cuda13]"` (4.4 GB). Nothing is executed, so these are not times.
+"""
+
+import argparse
+import json
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+import jax
+import numpy as np
+from jax.experimental import topologies
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from workloads import BEAM, TOKENS, paper_card, random_batch
+
+from jaxslt.backend import cpu
+from jaxslt.inference import predictive
+from jaxslt.inference.translator import Translator
+from jaxslt.model.card import Card, Model, initial_variables
+from jaxslt.training import step
+
+CLIPS = 32
+_INSTRUCTION = re.compile(r"\s*(?:ROOT )?(%\S+) = (.*?) ([a-z-]+)\(([^)]*)\)")
+_KERNELS = ("fusion", "custom-call")
+
+
+def h100s(count: int) -> list[Any]:
+    figures = Path(__file__).with_name("h100.txtpb").read_text()
+    shape = f"1x1x{count}"
+    return topologies.get_topology_desc(
+        "h100", "cuda", target_config=figures, topology=shape
+    ).devices
+
+
+def cost(compiled: Any) -> dict[str, float]:
+    """The top-level kernels, the GB of their operands and results, and what waits for the host."""
+    text = compiled.as_text()
+    sizes: dict[str, int] = {}
+    kinds, moved = [], 0
+    for found in filter(None, map(_INSTRUCTION.match, text.split("\nENTRY ")[1].splitlines())):
+        name, shape, kind, operands = found.groups()
+        arrays = re.findall(r"[a-z]+(\d*)\[([\d,]*)\]", shape)
+        if kind == "custom-call":
+            arrays = arrays[:-1] or arrays  # The last is a library's workspace.
+        sizes[name] = sum(
+            int(bits or 8) // 8 * math.prod(int(n) for n in axes.split(",") if n)
+            for bits, axes in arrays
+        )
+        kinds.append(kind)
+        if kind in _KERNELS:
+            moved += sizes[name] + sum(sizes[x] for x in re.findall(r"%[\w.-]+", operands))
+    return {
+        "kernels": sum(kind in _KERNELS for kind in kinds),
+        "gb_moved": moved / 1e9,
+        "temporary_gb": compiled.memory_analysis().temp_size_in_bytes / 1e9,
+        "collectives": sum(kind in ("all-reduce", "all-reduce-start") for kind in kinds),
+        "loops_and_conditionals": len(re.findall(r" (?:while|conditional)\(", text)),
+    }
+
+
+def placed(tree: Any, devices: list[Any], *axes: str) -> Any:
+    place = NamedSharding(Mesh(np.array(devices), (step.AXIS,)), PartitionSpec(*axes))
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place), tree)
+
+
+def training(card: Card, count: int) -> Any:
+    """The batch of 32 clips is split over `count` devices."""
+    devices, state = h100s(count), step.initial_state(initial_variables(card))
+    batch = jax.tree.map(lambda x: x.reshape(count, 1, -1, *x.shape[1:]), random_batch(CLIPS))
+    mapped = step.mapped_step(
+        step.in_training(card.network), card.config.kl, card.config.train, devices
+    )
+    controls = step.Controls.of(1, 0, 1e-3)
+    return mapped.lower(
+        placed(state, devices), placed(batch, devices, step.AXIS), placed(controls, devices)
+    ).compile()
+
+
+def decoding(card: Card) -> Any:
+    """One more token for every beam and sample of 32 clips."""
+    model, batch = Model("random", card, initial_variables(card)), random_batch(CLIPS)
+    ensemble = Translator([model], beam=BEAM, max_length=TOKENS).engine.ensemble
+    encoded = jax.eval_shape(lambda: predictive.encode(ensemble, batch.source, batch.lengths, 4))
+    past = jax.eval_shape(lambda x: predictive.empty_past(x, BEAM, TOKENS), encoded)
+    beams = np.zeros((CLIPS, BEAM), np.int32)
+
+    def one_step(ensemble: Any, encoded: Any, *rest: Any) -> Any:
+        return predictive.stepper(ensemble, encoded, BEAM, TOKENS)[0](*rest)
+
+    arguments = placed((ensemble, encoded, past, beams, beams, np.int32(0)), h100s(1))
+    return jax.jit(one_step, donate_argnums=2).lower(*arguments).compile()
+
+
+def main() -> None:
+    programs = {
+        "train": lambda card: training(card, 1),
+        "train_4_devices": lambda card: training(card, 4),
+        "decoder_step": decoding,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--only", nargs="+", choices=programs, default=list(programs))
+    parser.add_argument("--set", action="append", default=["model.precision=bfloat16"])
+    parser.add_argument("--dump", type=Path, metavar="DIR", help="keep the programs' text here")
+    args = parser.parse_args()
+    cpu.in_use = lambda: False  # The programs are traced here, but are not for this CPU.
+    results = {}
+    for name in args.only:
+        compiled = programs[name](paper_card(args.set))
+        results[name] = cost(compiled)
+        if args.dump:
+            args.dump.mkdir(parents=True, exist_ok=True)
+            (args.dump / f"{name}.txt").write_text(compiled.as_text())
+        if not args.json:
+            print(f"{name:18}", *(f"{key} {value:.4g} " for key, value in results[name].items()))
+    if args.json:
+        print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()

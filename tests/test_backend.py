@@ -1,0 +1,104 @@
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from jaxslt.backend import cluster, cpu, ops, runtime
+from jaxslt.model.attention import Attention
+from jaxslt.model.noise import Noise
+from tests.helpers import TINY
+
+
+def self_attention(frames):
+    def apply(layer, x, visible):
+        return layer(x, layer.keys_values(x, Noise()), visible, Noise())
+
+    x = np.random.default_rng(0).standard_normal((1, frames, TINY.width), np.float32)
+    visible = np.arange(frames)[None, None] < frames - 5
+    params = Attention(TINY).init(jax.random.key(0), x[:, :2], visible[..., :2], method=apply)
+    return jax.jit(lambda x: Attention(TINY).apply(params, x, visible, method=apply)), x
+
+
+def test_attention_in_blocks_gives_the_same(monkeypatch):
+    attend, x = self_attention(50)
+    whole = attend(x)
+    monkeypatch.setattr(ops, "BLOCK", 16)
+    attend, x = self_attention(50)
+    assert "while" in attend.lower(x).as_text()
+    np.testing.assert_allclose(attend(x), whole, atol=1e-5)
+
+
+def test_memory_grows_with_a_clips_length_and_not_its_square():
+    def memory(frames):
+        attend, x = self_attention(frames)
+        return attend.lower(x).compile().memory_analysis().temp_size_in_bytes
+
+    assert memory(16_384) < min(4.5 * memory(4096), 3e8)
+
+
+def test_no_cpu_trick_reaches_another_device(monkeypatch):
+    def program():
+        attend, x = self_attention(8)
+        return jax.jit(jax.grad(lambda x: ops.log_softmax(attend(x)).sum())).lower(x).as_text()
+
+    assert ("optimization_barrier" in program()) == cpu.in_use()
+    with monkeypatch.context() as patch:
+        patch.setattr(cpu, "in_use", lambda: False)
+        jax.clear_caches()
+        assert "optimization_barrier" not in program()
+    jax.clear_caches()
+
+
+def test_bfloat16_products_are_summed_in_float32():
+    x = np.ones((1, 257), np.float32)  # bfloat16 holds 256 and 258, but not 257.
+    assert ops.affine(x, x.T, None, "bfloat16").item() == 257
+
+
+def test_a_truncated_compiled_program_is_replaced(tmp_path):
+    program = (
+        "import jax; from jaxslt.backend import runtime; runtime.configure();"
+        "print(jax.jit(jax.numpy.square)(3.0))"
+    )
+
+    def run():
+        environment = os.environ | {"JAXSLT_CACHE": str(tmp_path)}
+        command = [sys.executable, "-c", program]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        assert done.stdout == "9.0\n" and "cache" not in done.stderr
+
+    run()
+    (entry,) = tmp_path.glob("compiled/jit_square-*")
+    entry.write_bytes(entry.read_bytes()[:100])
+    run()
+    assert entry.stat().st_size > 100
+
+
+@pytest.mark.parametrize(("platforms", "warned"), [("", True), ("cpu", False)])
+def test_a_gpu_that_is_not_used_is_pointed_out(monkeypatch, capsys, platforms, warned):
+    monkeypatch.setattr(runtime, "_GPU_FILES", [__file__])
+    monkeypatch.setattr(cpu, "in_use", lambda: True)
+    monkeypatch.setenv("JAX_PLATFORMS", platforms)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    runtime.note_unused_gpu.__wrapped__()
+    assert ("JAX runs on the CPU" in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(
+    ("visible", "task", "others", "wanted"),
+    [
+        ("0,1,2,3", 0, {"SLURM_STEP_TASKS_PER_NODE": "1(x2)"}, [0, 1, 2, 3]),
+        ("0,1,2,3", 1, {"SLURM_STEP_TASKS_PER_NODE": "4,2"}, [2, 3]),
+        ("0,1,2,3", 3, {"SLURM_STEP_TASKS_PER_NODE": "4(x2)"}, [3]),
+        ("2,3", 1, {"SLURM_GPUS_PER_TASK": "h100:2"}, [0, 1]),
+        ("0,1,2,3", 1, {"SLURM_GPUS_PER_TASK": "2"}, [2, 3]),
+        ("3", 3, {"SLURM_STEP_TASKS_PER_NODE": "4(x2)"}, [0]),
+        ("0,1", 0, {"JAX_LOCAL_DEVICE_IDS": "1"}, None),
+        ("", 0, {}, None),
+    ],
+)
+def test_a_slurm_task_takes_all_the_gpus_that_it_was_granted(visible, task, others, wanted):
+    environment = {"CUDA_VISIBLE_DEVICES": visible, "SLURM_LOCALID": str(task), "SLURM_NODEID": "1"}
+    assert cluster.granted_gpus(environment | others) == wanted
