@@ -33,8 +33,9 @@ WORKLOADS: dict[str, dict[str, Any]] = {
     "decode_single": {"clips": 1, "samples": 4},
     "decode_single_mean": {"clips": 1, "samples": 4, "weights": "mean"},
 }
-SCALING: dict[str, dict[str, Any]] = {
-    f"samples_{samples}": {"clips": 8, "samples": samples} for samples in (4, 16, 64)
+FURTHER: dict[str, dict[str, Any]] = {
+    "decode_baseline": {"clips": 32, "samples": 1, "config": "phoenix14t-baseline"},
+    **{f"samples_{samples}": {"clips": 8, "samples": samples} for samples in (4, 16, 64)},
 }
 
 
@@ -86,12 +87,17 @@ def seconds_of(function: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(
-    overrides: list[str], repeats: int, clips: int, config: str = "phoenix14t", **options: Any
-) -> dict[str, float]:
+def prepare(
+    overrides: list[str], clips: int, config: str = "phoenix14t", **options: Any
+) -> tuple[Callable[[], object], float]:
+    """A workload, and its FLOPs."""
     runtime.configure()
     card, batch = paper_card(overrides, config), random_batch(clips)
     run = decoding(card, batch.source, **options) if options else training(card, batch)
+    return run, flops(card, clips, options.get("samples"))
+
+
+def measure(run: Callable[[], object], work: float, repeats: int) -> dict[str, float]:
     size = 2048 if jax.default_backend() == "cpu" else 8192
     matrix = jnp.asarray(np.random.default_rng(0).standard_normal((size, size), np.float32))
     product = jax.jit(lambda x: jnp.matmul(x, x, precision="highest"))
@@ -102,7 +108,6 @@ def measure(
 
     rate(), run()
     pairs = [(rate(), seconds_of(run)) for _ in range(repeats)]
-    work = flops(card, clips, options.get("samples"))
     host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
@@ -120,12 +125,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS | SCALING, default=list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS | FURTHER, default=list(WORKLOADS))
     parser.add_argument("--set", action="append", default=[], help="e.g. model.precision=bfloat16")
     parser.add_argument("--child", help=argparse.SUPPRESS)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)  # For peer.py.
     args = parser.parse_args()
-    if args.child:
-        print(json.dumps(measure(args.set, args.repeats, **(WORKLOADS | SCALING)[args.child])))
+    if name := args.child or args.serve:
+        run, work = prepare(args.set, **(WORKLOADS | FURTHER)[name])
+        if args.child:
+            print(json.dumps(measure(run, work, args.repeats)))
+        for _ in sys.stdin if args.serve else ():
+            run()
+            print(flush=True)
         return
     results = {}
     for name in args.only:

@@ -102,7 +102,8 @@ def evaluate(
     if diagnose or report or train_data:
         extra["diagnosis"] = splits.diagnose(card, corpus, hypotheses, known)
     if splits.has_glosses(card, corpus):
-        extra["gloss_wer"] = splits.gloss_wer(translator, corpus)
+        read = (" ".join(gloss.text for gloss in each) for each in translator.recognize(corpus))
+        extra["gloss_wer"] = splits.gloss_wer(read, corpus)
     if known:
         sides = hypotheses, [clip.text for clip in corpus.clips]
         extra["recitation"] = count(*(seen(side, known, card.vocabulary) for side in sides))

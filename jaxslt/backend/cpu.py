@@ -33,12 +33,15 @@ def in_use() -> bool:
 @functools.cache
 def compiler_options() -> dict[str, Any]:
     """Those of our options that this version of XLA knows."""
-    known = {}
-    for name, value in _OPTIONS.items() if in_use() else ():
+
+    def known(options: dict[str, Any]) -> bool:
         with contextlib.suppress(jax.errors.JaxRuntimeError):
-            jax.jit(lambda: 0).lower().compile({name: value})
-            known[name] = value
-    return known
+            return bool(jax.jit(lambda: 0).lower().compile(options))
+        return False
+
+    if not in_use():
+        return {}
+    return _OPTIONS if known(_OPTIONS) else {k: x for k, x in _OPTIONS.items() if known({k: x})}
 
 
 def materialize(x: T) -> T:

@@ -42,10 +42,11 @@ def _use_cache(folder: Path) -> None:
 
     def replace_damaged(message: Warning | str, *where: Any, **more: Any) -> None:
         """JAX warns of an entry that it cannot read, and stores the new one only if it is gone."""
-        if not (found := re.match(_UNREADABLE, str(message))):
-            return show(message, *where, **more)
-        for path in folder.glob(f"{found[1]}-*"):
-            path.unlink(missing_ok=True)
+        if found := re.match(_UNREADABLE, str(message)):
+            for path in folder.glob(f"{found[1]}-*"):
+                path.unlink(missing_ok=True)
+        else:
+            show(message, *where, **more)
 
     warnings.filterwarnings("always", _UNREADABLE)
     warnings.showwarning = replace_damaged
@@ -109,10 +110,6 @@ class PerShape:
         if (key := self._key(args)) not in self._programs:
             self.prepare([args])
         return self._programs.get(key, self._mapped)(*args)
-
-
-def on_device(tree: Any) -> Any:
-    return jax.device_put(tree, jax.local_devices()[0])
 
 
 def device_memory() -> int:

@@ -131,9 +131,12 @@ class Batches:
         steps = range(first, min(last, first + 2 * self.per_epoch))
         return sorted({self._entry(step)[0]: step for step in steps}.values())
 
+    def clips(self, step: int) -> Int[np.ndarray, "clips"]:
+        return self._entry(step)[1]
+
     def count(self, step: int) -> tuple[int, int]:
         """The sentences and the predicted tokens of a step's whole batch."""
-        group = self._entry(step)[1]
+        group = self.clips(step)
         return len(group), sum(len(self._sentences[clip]) + 1 for clip in group)
 
     def at(self, step: int, rows: range) -> Batch:

@@ -1,7 +1,7 @@
 """A split as a model reads it, and how its translations are scored and diagnosed."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +88,8 @@ def has_glosses(card: Card, corpus: Corpus) -> bool:
     )
 
 
-def gloss_wer(translator: Translator, corpus: Corpus) -> float:
-    """Of the CTC head's best path, on the clips that have glosses."""
-    found = (" ".join(gloss.text for gloss in each) for each in translator.recognize(corpus))
+def gloss_wer(found: Iterable[str], corpus: Corpus) -> float:
+    """On the clips that have glosses."""
     pairs = [(x, clip.gloss) for x, clip in zip(found, corpus.clips, strict=True) if clip.gloss]
     return word_error_rate(*zip(*pairs, strict=True))
 

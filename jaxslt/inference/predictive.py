@@ -48,7 +48,7 @@ class Past(NamedTuple):
     prefixes: ctc.Prefixes | None  # For each member.
 
 
-def _encode(
+def encode_clips(
     ensemble: Ensemble,
     source: Source,
     lengths: Int[Array, "batch"],
@@ -148,7 +148,7 @@ def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) ->
     return step, empty_past(encoded, beam, max_length)
 
 
-def _decode(
+def search_sentences(
     ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, ""], options: DecodeConfig
 ) -> Hypotheses:
     assert options.max_length is not None
@@ -164,5 +164,5 @@ def _decode(
     )
 
 
-encode = runtime.jit(_encode, "at_once")
-decode = runtime.jit(_decode, "options")
+encode = runtime.jit(encode_clips, "at_once")
+decode = runtime.jit(search_sentences, "options")

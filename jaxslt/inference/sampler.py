@@ -14,7 +14,7 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 from jaxslt import keys
 from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
-from jaxslt.model.card import Model
+from jaxslt.model.card import Model, Variables
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_weights
 from jaxslt.model.transformer import Transformer
@@ -128,6 +128,15 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tupl
         return Samples(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
 
     return tuple(group(*kind, members) for kind, members in groups.items())
+
+
+def of_means(network: Transformer, variables: Variables, options: DecodeConfig) -> Samples:
+    """One model's samples with mean weights. Unlike `prepare`, it works under `jit`."""
+    winners = network.config.has_winners and not options.deterministic
+    samples = options.samples if winners else 1
+    shared = _for_decoding({name: x[None] for name, x in point_values(variables).items()})
+    streams = _streams(jnp.uint32(options.seed), jnp.zeros(1, jnp.uint32), samples)
+    return Samples(network, 1, samples, shared, {}, None, streams.winners if winners else None)
 
 
 def _stack(*arrays: np.ndarray) -> np.ndarray:

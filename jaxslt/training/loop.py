@@ -17,7 +17,8 @@ from msgspec.structs import replace
 from jaxslt.backend import cluster, runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
-from jaxslt.model.card import Card, Model
+from jaxslt.errors import JaxsltError
+from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say
@@ -122,7 +123,16 @@ class _Loop:
         last = min(train.steps or 2**31 - 1, train.epochs * self.batches.per_epoch)
         if first >= last or self._rate_is_spent():
             return self.progress
-        take_step, feed = self._compiled(last), feeding.Feed(self.batches, train)
+        shapes = self.batches.one_of_each_shape(first, last)
+        say(
+            f"{len(self.batches):,} clips, {len(self.card.vocabulary):,} tokens, "
+            f"{self.batches.per_epoch} steps an epoch. Compiling {len(shapes)} batch shape(s) "
+            f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
+        )
+        take_step = step.make_step(self.card.network, config, self.extensions)
+        feed = feeding.Feed(self.batches, train)
+        # The first step comes before the other shapes, so that a fault shows without that wait.
+        self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
             for batch in feed.steps(first, last):
                 number, rate = self.progress.step + 1, schedule.learning_rate(self.progress, train)
@@ -130,6 +140,10 @@ class _Loop:
                 self.state, terms = take_step(self.state, batch, controls)
                 self.progress = replace(self.progress, step=number)
                 self.pending.append((number, rate, terms))
+                if number == first + 1:
+                    self._record(leave=0)
+                    say(f"Step {number}: {self.recent}.")
+                    self._compile(take_step, shapes)
                 self._record(leave=_AHEAD)
                 advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
                 if validated := number % train.validate_every == 0 or number == last:
@@ -147,19 +161,11 @@ class _Loop:
         say(f"Trained for {seconds:.0f} s, {feed.waited / seconds:.1%} of it waiting for data.")
         return self.progress
 
-    def _compiled(self, last: int) -> runtime.PerShape:
-        config, numbers = self.card.config, self.batches.one_of_each_shape(self.progress.step, last)
-        say(
-            f"{len(self.batches):,} clips, {len(self.card.vocabulary):,} tokens, "
-            f"{self.batches.per_epoch} steps an epoch. Compiling {len(numbers)} batch shape(s) "
-            f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
-        )
-        take_step = step.make_step(self.card.network, config, self.extensions)
-        batches = (step.local_batch(self.batches, config.train, n) for n in numbers)
-        with bar("Compiling", len(numbers)) as advance:
+    def _compile(self, take_step: runtime.PerShape, steps: list[int]) -> None:
+        batches = (step.local_batch(self.batches, self.card.config.train, n) for n in steps)
+        with bar("Compiling", len(steps)) as advance:
             calls = ((self.state, batch, step.Controls.of(0, 0, 0)) for batch in batches)
             take_step.prepare(calls, lambda: advance(1, ""))
-        return take_step
 
     def _rate_is_spent(self) -> bool:
         train = self.card.config.train
@@ -189,10 +195,15 @@ class _Loop:
     def _validate(self) -> None:
         self._record(leave=0)
         train, number = self.card.config.train, self.progress.step
-        variables = step.to_host(self.state.variables)
-        if not saving.is_finite(variables):
-            raise saving.diverged(self.run, number, self.saver)
-        scores = self.validation(Model(str(self.run), self.card, variables))
+        scores = self.validation(step.on_first_device(self.state.variables))
+        if not math.isfinite(scores["loss"]):
+            if not saving.is_finite(step.to_host(self.state.variables)):
+                raise saving.diverged(self.run, number, self.saver)
+            self._save(validated=False, final=True)
+            raise JaxsltError(
+                "The model's output on dev is not finite. "
+                "Check that the features of data.dev have the scale of the training data."
+            )
         merit = cluster.largest(schedule.merit(scores, train.select_by))
         self.progress = schedule.note_best(self.progress, merit)
         # An extra validation at the last step must not change a run that is later extended.

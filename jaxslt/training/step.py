@@ -66,9 +66,14 @@ def replicate(state: State) -> State:
     )
 
 
+def on_first_device(tree: Any) -> Any:
+    """Replicated arrays, without a copy."""
+    return jax.tree.map(lambda x: x.addressable_data(0), tree)
+
+
 def to_host(tree: Any) -> Any:
     """NumPy copies of replicated arrays. They outlive the donation of the device's buffers."""
-    return jax.tree.map(lambda x: np.array(x.addressable_data(0)), tree)
+    return jax.tree.map(np.array, on_first_device(tree))
 
 
 def split(batch: Batch, accumulate: int) -> Batch:

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float32
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
 from jaxslt.data.poses import layouts
-from jaxslt.data.poses.features import HANDS, Points, centre, has_bare_hands, seen
+from jaxslt.data.poses.features import HANDS, Points, centre, has_bare_hands, masked, seen
 
 Random = np.random.RandomState  # NumPy keeps its stream fixed across versions.
 _RESTING = 0.7  # How far below the other a hand rests, in the unit of normalised points.
@@ -61,11 +61,12 @@ def _lose_hands(points: Points, hands: list[slice], config: AugmentConfig, rando
 def _normalized(points: Points, hands: list[slice]) -> Points:
     """By their spread, where a hand that is alone in its frame counts for both."""
     alone = ~_both_seen(points, hands)
-    counted = np.concatenate([points, points[alone]]).reshape(-1, 2)
-    counted = counted[seen(counted)[:, 0]]
+    counted = np.concatenate([points, points[alone]]).view(np.complex64)
+    counted = counted[counted != 0]
     if not len(counted):
         return points
-    return (points - counted.mean(0)) / (np.sqrt(counted.var(0).mean()) or np.float32(1))
+    unit = np.sqrt(counted.var() / 2) or np.float32(1)
+    return ((points.view(np.complex64) - counted.mean()) / unit).view(np.float32)
 
 
 def augment(
@@ -81,9 +82,10 @@ def augment(
     if out_of_view and pose.normalize and has_bare_hands(kind):  # Origin and unit move with it.
         points = _normalized(points, hands)
     for hand in hands if config.hand_rotation else ():
-        middle = centre(points[:, hand] * present[:, hand])
+        middle = centre(masked(points[:, hand], present[:, hand]))
         change = _turn_and_stretch(config.hand_rotation, config.scale, random)
         points[:, hand] = middle + (points[:, hand] - middle) @ change
     change = _turn_and_stretch(config.rotation, config.scale, random)
     shift = random.uniform(-config.shift, config.shift, 2).astype(np.float32)
-    return ((points.reshape(-1, 2) @ change + shift).reshape(points.shape)) * present
+    moved = (points.reshape(-1, 2) @ change).view(np.complex64) + shift.view(np.complex64)
+    return masked(moved.view(np.float32).reshape(points.shape), present)

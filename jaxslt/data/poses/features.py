@@ -1,7 +1,7 @@
 """What a model sees of the points: hand shapes, the face around its nose, and velocities."""
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Complex64, Float32
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Kind
@@ -11,14 +11,23 @@ Points = Float32[np.ndarray, "frames points 2"]  # A missing point is (0, 0).
 HANDS = ("left_hand", "right_hand")
 
 
-def seen(points: Points) -> np.ndarray:
-    return (points[..., :1] != 0) | (points[..., 1:] != 0)
+def _whole(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
+    """As x + iy, because NumPy is slow along an axis of two."""
+    return np.ascontiguousarray(points, np.float32).view(np.complex64)
+
+
+def seen(points: Points) -> Bool[np.ndarray, "frames points 1"]:
+    return _whole(points) != 0
+
+
+def masked(points: Points, present: Bool[np.ndarray, "frames points 1"]) -> Points:
+    return (_whole(points) * present).view(np.float32)
 
 
 def centre(points: Points) -> Float32[np.ndarray, "frames 1 2"]:
     """Of the points that are seen."""
     count = seen(points).sum(1, keepdims=True, dtype=np.float32)
-    return points.sum(1, keepdims=True) / np.maximum(count, 1)
+    return _whole(points).sum(1, keepdims=True).view(np.float32) / np.maximum(count, 1)
 
 
 def has_bare_hands(kind: Kind) -> bool:
@@ -38,7 +47,8 @@ def sort_hands(points: Points, left: slice, right: slice) -> Points:
 
 
 def _from(origin: Points, points: Points) -> Points:
-    return np.where(seen(origin) & seen(points), points - origin, np.float32(0))
+    start, end = _whole(origin), _whole(points)
+    return ((end - start) * ((start != 0) & (end != 0))).view(np.float32)
 
 
 def features(
