@@ -34,6 +34,7 @@ data:
     sort_hands: false         # for `hands`: put the two in the image's order in every frame
     relative: false           # each hand as its place and its shape from the wrist; the face likewise
     velocities: false         # add each place's change since the frame before
+    bones: false              # add the direction of each of a hand's 20 bones
   augment:                    # random changes to training clips; all but tempo need points
     tempo: 0.0                # speed, by a factor of up to e^±this
     rotation: 0.0             # up to so many degrees

@@ -5,6 +5,7 @@ data:
     sort_hands: true
     relative: true
     velocities: true
+    bones: true
   augment:
     tempo: 0.25
     rotation: 9
@@ -31,7 +32,7 @@ model:
   frame_activation: relu
   frame_norm_first: true
 train:
-  steps: 1000
+  steps: 2000
   batch_size: 16
   buckets: 2
   optimizer: muon
@@ -45,4 +46,5 @@ train:
   plateau:
     factor: 1.0
 decode:
+  alpha: 2.0
   ctc_weight: 0.5

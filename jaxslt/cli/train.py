@@ -35,8 +35,8 @@ def train(
         str,
         Argument(
             metavar="CONFIG",
-            help="A YAML file, or demo, small, best, gloss2text or phoenix14t; "
-            "all but demo have a NAME-baseline too.",
+            help="A YAML file, or a shipped config: demo, small, best, poses, gloss2text, "
+            "phoenix14t or phoenix14t-poses. Most have a NAME-baseline too.",
         ),
     ],
     out: Run,

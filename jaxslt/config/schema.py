@@ -47,6 +47,7 @@ class PoseConfig(Section, frozen=True):
     sort_hands: bool = False
     relative: bool = False
     velocities: bool = False
+    bones: bool = False
 
 
 class AugmentConfig(Section, frozen=True):

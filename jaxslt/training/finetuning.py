@@ -28,7 +28,7 @@ def inherit(
 ) -> tuple[Vocabulary, Inputs]:
     """The parent's weights expect its standardisation and its subwords."""
     parent.inputs.require(prepared.kind, prepared.width, "data.train")
-    pose = ("sort_hands", "relative", "velocities")
+    pose = ("sort_hands", "relative", "velocities", "bones")
     for key in pose if prepared.pose else ():
         if getattr(prepared.pose, key) != (theirs := getattr(parent.inputs.pose, key)):
             raise JaxsltError(f"train.init_from has data.pose.{key}: {theirs}. Set the same.")

@@ -147,9 +147,9 @@ def new_record(config: Config, data: Data, extensions: Extensions = NONE) -> run
         parent = runs.load_model(Path(config.train.init_from)).card
         words, prepared = finetuning.inherit(parent, config, words, prepared)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
-        raise JaxsltError(
-            f"data.augment moves points, but data.train has {prepared.describe()}. If they are "
-            "points, name them with data.pose.layout; otherwise keep data.augment.tempo alone."
+        progress.say(
+            f"data.train has {prepared.describe()}, so of data.augment only the tempo applies. "
+            "If they are points, name them with data.pose.layout: that reads signs far better."
         )
     card = Card(
         config,

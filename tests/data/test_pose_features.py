@@ -34,6 +34,19 @@ def test_a_hand_is_measured_from_its_wrist_and_the_face_from_its_nose():
     assert not left[0, 4].any()
 
 
+def test_bones_point_the_same_way_for_any_size_of_hand():
+    given, pose = points(), PoseConfig(bones=True)
+    given[0, 6] = 0
+    found = features(given, "hands", pose).reshape(9, 82, 2)[:, 42:]
+    for bone, start, end in [(0, 0, 1), (3, 3, 4), (4, 0, 5), (39, 40, 41)]:
+        along = given[:, end] - given[:, start]
+        wanted = along / np.linalg.norm(along, axis=1, keepdims=True)
+        np.testing.assert_allclose(found[:, bone], wanted, atol=1e-6)
+    assert not found[0, 5:7].any()
+    larger = features(3 * given, "hands", pose).reshape(9, 82, 2)[:, 42:]
+    np.testing.assert_allclose(larger, found, atol=1e-5)
+
+
 def test_a_velocity_needs_the_point_in_both_frames():
     given = points()
     given[3, 7] = 0

@@ -9,6 +9,7 @@ from jaxslt.data.poses import layouts
 
 Points = Float32[np.ndarray, "frames points 2"]  # A missing point is (0, 0).
 HANDS = ("left_hand", "right_hand")
+_JOINT_BEFORE = [joint if joint % 4 else 0 for joint in range(20)]  # A finger starts at the wrist.
 
 
 def _whole(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
@@ -51,11 +52,17 @@ def _from(origin: Points, points: Points) -> Points:
     return ((end - start) * ((start != 0) & (end != 0))).view(np.float32)
 
 
+def bones(hand: Float32[np.ndarray, "frames 21 2"]) -> Float32[np.ndarray, "frames 20 2"]:
+    """Their directions, which are the same for every size of hand and length of finger."""
+    along = _whole(_from(hand[:, _JOINT_BEFORE], hand[:, 1:]))
+    return (along / np.maximum(abs(along), np.float32(1e-12))).view(np.float32)
+
+
 def features(
     points: Points, kind: Kind, pose: PoseConfig
 ) -> Float32[np.ndarray, "frames features"]:
     """With `relative`, a part that moves as a whole becomes its place and its shape."""
-    if not (pose.sort_hands or pose.relative or pose.velocities):
+    if not (pose.sort_hands or pose.relative or pose.velocities or pose.bones):
         return points.reshape(len(points), -1)
     parts = layouts.parts(kind, pose)
     hands = [parts[name] for name in HANDS if name in parts]
@@ -73,5 +80,7 @@ def features(
         if len(hands) == 2:
             whole.append(_from(*(centre(points[:, hand]) for hand in hands)))
         places = np.concatenate(whole, 1)
+    if pose.bones:
+        shapes += [bones(points[:, hand]) for hand in hands]
     motion = [_from(np.concatenate([places[:1], places[:-1]]), places)] if pose.velocities else []
     return np.concatenate([places, *shapes, *motion], 1).reshape(len(points), -1)
