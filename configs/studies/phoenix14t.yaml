@@ -6,6 +6,12 @@ samples: [1, 4, 16]           # Table 1's rows, after the deterministic one; [] 
 confidence: true              # calibrate each run on dev, and assess its confidence on test
 tune: true                    # choose each run's beam and alpha on dev; false keeps its config's
 examples: 8                   # Table 3's rows
+baselines: false              # add each variant with ordinary weights and ReLU
+sweep: {}                     # config keys with values to try, as in model.competitors: [2, 4, 8]
+folds: null                   # `signer` trains without each signer of data.train, and scores on them
+new_sentences:                # in folds, keep some of the sorted sentences out of training:
+  every: null                 # one in so many,
+  first: 1                    # starting with this one
 variants:                     # a config's name or file, or `base` with the keys that differ
   stochastic: phoenix14t
   baseline: phoenix14t-baseline

@@ -14,14 +14,18 @@ from jaxslt.progress import say
 def study(
     plan: Annotated[
         str,
-        Argument(metavar="STUDY", help="A YAML file, or small, best, gloss2text or phoenix14t."),
+        Argument(
+            metavar="STUDY",
+            help="A study's YAML file; small, best, gloss2text, ablation, poses or phoenix14t; or "
+            "a config, to study beside its baseline.",
+        ),
     ],
     out: Annotated[
         Path, Option(metavar="DIR", help="The study's folder. An existing one resumes.")
     ],
     overrides: Overrides = None,
 ) -> None:
-    """Train variants × seeds and write the paper's tables."""
+    """Train variants × seeds and write the paper's tables, or train folds by signer."""
     from jaxslt.reports.formats import markdown_table
     from jaxslt.studies import tables
 

@@ -45,6 +45,7 @@ class Scorer:
     ) -> None:
         self.references = list(references)
         tokenizer = fitting_tokenizer(references) if tokenizer == "auto" else tokenizer
+        self.tokenizer: BleuTokenizer = tokenizer
         self.bleu = BLEU(lowercase, force=True, tokenize=tokenizer, references=[references])
         self.chrf = CHRF(lowercase=lowercase, references=[references])
 

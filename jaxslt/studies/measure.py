@@ -1,17 +1,14 @@
 """Trains a study's runs and measures them. Each measurement is stored once it is made."""
 
 import dataclasses
-import hashlib
 import statistics
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
 import msgspec
 
-from jaxslt import files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
@@ -21,9 +18,10 @@ from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.progress import say
 from jaxslt.storage import compression, runs
+from jaxslt.studies import folds, memory
 from jaxslt.studies.plan import Plan, Settings
-from jaxslt.studies.tables import summary
-from jaxslt.training import loop, setup, step
+from jaxslt.studies.tables import METRICS, summary
+from jaxslt.training import setup, step
 from jaxslt.training.tracking import read_log
 
 VERSION = 1
@@ -33,22 +31,15 @@ _TIMED_STEPS = 30
 
 
 def run_study(plan: Plan, out: Path) -> Json:
+    needed = "train" if plan.settings.folds else "test"
     for name, configs in plan.variants.items():
-        for config in configs.values():
-            if not (config.data.test or config.data.synthetic):
-                raise JaxsltError(f"Variant {name} has no data.test. Add --set data.test=MANIFEST.")
+        data = next(iter(configs.values())).data
+        if not (getattr(data, needed) or (data.synthetic and needed == "test")):
+            raise JaxsltError(
+                f"Variant {name} has no data.{needed}. Add --set data.{needed}=MANIFEST."
+            )
     with runs.locked(out):
-        folders = {
-            name: {seed: out / "runs" / name / f"seed{seed}" for seed in configs}
-            for name, configs in plan.variants.items()
-        }
-        for name, configs in plan.variants.items():
-            for seed, config in configs.items():
-                say(f"Variant {name}, seed {seed}.")
-                loop.train(config, folders[name][seed])
-        variants = {
-            name: _Variant(plan.settings, each, out).measure() for name, each in folders.items()
-        }
+        variants = folds.measure(plan, out) if plan.settings.folds else _measure(plan, out)
     environment = msgspec.to_builtins(runs.current_environment())
     return {
         "version": VERSION,
@@ -58,14 +49,27 @@ def run_study(plan: Plan, out: Path) -> Json:
     }
 
 
+def _measure(plan: Plan, out: Path) -> Json:
+    folders = {
+        name: {seed: out / "runs" / name / f"seed{seed}" for seed in configs}
+        for name, configs in plan.variants.items()
+    }
+    for name, configs in plan.variants.items():
+        for seed, config in configs.items():
+            say(f"Variant {name}, seed {seed}.")
+            memory.train(config, folders[name][seed])
+    return {name: _Variant(plan.settings, each, out).measure() for name, each in folders.items()}
+
+
 class _Variant:
     def __init__(self, settings: Settings, folders: dict[int, Path], out: Path) -> None:
-        self.settings, self.folders, self.store = settings, folders, out / "measurements"
+        self.settings, self.folders = settings, folders
         self.models = {seed: runs.load_model(folder) for seed, folder in folders.items()}
         self.first = next(iter(self.models.values()))
         self.config: Config = self.first.card.config
         translator = Translator([self.first], deterministic=True)
         self.corpora: dict[str, Corpus] = {s: splits.load(translator, s) for s in SPLITS}
+        self._remembered = memory.Memory(out, list(self.corpora.values()))
 
     def measure(self) -> Json:
         searches = {seed: self._search(model) for seed, model in self.models.items()}
@@ -85,7 +89,7 @@ class _Variant:
             "scores": {
                 split: {
                     metric: summary([single[split][metric] for single in singles.values()])
-                    for metric in ("bleu4", "chrf", "rouge_l")
+                    for metric in METRICS
                 }
                 for split in SPLITS
             },
@@ -108,26 +112,6 @@ class _Variant:
                 for index in shown[: self.settings.examples]
             ],
         }
-
-    def _remembered(self, models: list[Model], question: object, answer: Callable[[], Any]) -> Any:
-        """Keyed by the models and the data, so a run that trained on is measured again."""
-        digest = hashlib.sha256(msgspec.json.encode([VERSION, question, self._described(models)]))
-        for corpus in self.corpora.values():
-            digest.update(corpus.fingerprint().encode())
-        for array in (array for model in models for array in model.arrays.values()):
-            digest.update(array.tobytes())
-        path = self.store / f"{digest.hexdigest()[:32]}.json"
-        if not path.exists():
-            files.write(path, msgspec.json.encode(answer()))
-        return msgspec.json.decode(path.read_bytes())
-
-    @staticmethod
-    def _described(models: list[Model]) -> list[Any]:
-        """All that decides a score besides the weights. Where the data lies does not."""
-        cards = (model.card for model in models)
-        return [
-            (c.config.model, c.config.text, c.config.decode, c.vocabulary, c.inputs) for c in cards
-        ]
 
     def _search(self, model: Model) -> Search:
         if not self.settings.tune:
@@ -219,7 +203,8 @@ class _Variant:
             if "dev_bleu4" not in line:
                 since.append(line["cross_entropy_per_token"])
                 continue
-            for key, value in (line | {"cross_entropy_per_token": statistics.fmean(since)}).items():
-                curve[key].append(value)
+            line["cross_entropy_per_token"] = statistics.fmean(since)
+            for key, values in curve.items():
+                values.append(line[key])
             since = []
         return curve

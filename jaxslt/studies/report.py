@@ -11,6 +11,8 @@ from jaxslt.studies.tables import Json, preamble, tables
 
 def pictures(results: Json) -> dict[str, Picture]:
     """By the name of their file."""
+    if results.get("folds"):  # Their dev is too small or too familiar for a curve to mean much.
+        return {}
     variants = results["variants"]
     curves = plots.learning_curves(variants)
     found = {"curves.svg": Picture("Figure 1: learning curves", "One line a seed.", curves)}

@@ -8,6 +8,8 @@ from jaxslt.reports import evaluation
 from jaxslt.reports.formats import Table
 
 Json = dict[str, Any]
+METRICS = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
+_PARTS = {"all": "all sentences", "known": "known sentences", "new": "new sentences"}
 
 
 def summary(values: Sequence[float]) -> Json:
@@ -33,32 +35,38 @@ def _mode(variant: Json) -> str:
     return f"{decoding['weights']} weights, S = {decoding['samples']}, {_searches(variant)}"
 
 
+def _modes(variants: dict[str, Json]) -> str:
+    return "; ".join(f"{name}: {_mode(variant)}" for name, variant in variants.items()) + "."
+
+
 def preamble(results: Json) -> list[str]:
     variants = results["variants"].values()
     synthetic = "The corpus is synthetic." if any(v["synthetic"] for v in variants) else ""
     seeds = ", ".join(map(str, results["seeds"]))
     signatures = " and ".join(dict.fromkeys(variant["signature"] for variant in variants))
-    method = f"Mean ± sample standard deviation over seeds {seeds}. BLEU signature: {signatures}"
+    over = "Mean ± sample standard deviation over seeds" if "," in seeds else "Seed"
+    method = f"{over} {seeds}. BLEU signature: {signatures}"
     return [text for text in (results["note"], synthetic, method) if text]
 
 
 def tables(results: Json) -> list[Table]:
     variants: dict[str, Json] = results["variants"]
+    if results.get("folds"):
+        return _folds(variants, results["new_sentences"])
     splits = ("dev", "test")
     columns = [(form, split) for form in ("32-bit", "reduced") for split in splits]
     overview = Table(
         "Single models and ensembles",
-        "; ".join(f"{name}: {_mode(variant)}" for name, variant in variants.items())
-        + ". An ensemble is the best two or more seeds on dev.",
+        f"{_modes(variants)} An ensemble is the best two or more seeds on dev.",
         [
-            *("variant", "dev BLEU-4", "test BLEU-4", "test chrF", "test ROUGE-L"),
+            *("variant", "dev BLEU-4", "test BLEU-4", "test chrF", "test ROUGE-L", "test WER"),
             *("ensemble's seeds", "ensemble dev", "ensemble test"),
         ],
         [
             [
                 name,
                 *(_spread(variant["scores"][split]["bleu4"]) for split in splits),
-                *(_spread(variant["scores"]["test"][metric]) for metric in ("chrf", "rouge_l")),
+                *(_spread(variant["scores"]["test"][metric]) for metric in METRICS[1:4]),
                 ", ".join(map(str, variant["ensemble"]["seeds"])),
                 *(f"{variant['ensemble'][split]:.2f}" for split in splits),
             ]
@@ -100,6 +108,57 @@ def tables(results: Json) -> list[Table]:
         for name, variant in variants.items()
     ]
     return [overview, *sampling, times, *_confidence(variants), *examples]
+
+
+def _folds(variants: dict[str, Json], new: Json) -> list[Table]:
+    method = "Each fold trains on the other signers, and scores its last checkpoint on one."
+    if new["every"]:
+        method += (
+            f" One in {new['every']} of the sorted sentences, from number {new['first']}, "
+            "is kept out of training."
+        )
+
+    def parts(variant: Json) -> list[str]:
+        return list(variant["scores"]) if len(variant["scores"]) > 2 else ["all"]
+
+    overview = Table(
+        "New signers",
+        f"Means over the folds. {method} An output is recited if it is a training sentence. "
+        + _modes(variants),
+        ["variant", "clips", "WER", "sentence accuracy", "BLEU-4", "chrF", "recited"],
+        [
+            [
+                f"{name}, {_PARTS[part]}",
+                f"{sum(fold['clips'].get(part, 0) for fold in variant['folds']):,}",
+                *(
+                    _spread(variant["scores"][part][key])
+                    for key in ("wer", "sentence_accuracy", "bleu4", "chrf", "recited")
+                ),
+            ]
+            for name, variant in variants.items()
+            for part in parts(variant)
+        ],
+    )
+    by_signer = [
+        Table(
+            f"WER by signer ({name})",
+            "Of the fold that leaves the signer out.",
+            ["signer", "clips", *(_PARTS[part] for part in parts(variant))],
+            [
+                [
+                    fold["signer"],
+                    f"{fold['clips']['all']:,}",
+                    *(
+                        _spread(fold["scores"][part]["wer"]) if part in fold["scores"] else ""
+                        for part in parts(variant)
+                    ),
+                ]
+                for fold in variant["folds"]
+            ],
+        )
+        for name, variant in variants.items()
+    ]
+    return [overview, *by_signer]
 
 
 def _confidence(variants: dict[str, Json]) -> list[Table]:
