@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -105,8 +106,8 @@ def test_the_papers_bits_on_the_authors_checkpoint(shared, imported):
 
 
 def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_path):
-    tool = shared / "tools/phoenix_frames.py"
-    subprocess.run([sys.executable, tool, tmp_path, "--splits", "dev"], check=True)
+    tool = [sys.executable, Path(__file__).parents[1] / "benchmarks/phoenix_frames.py"]
+    subprocess.run([*tool, shared / "phoenix14t", tmp_path, "--splits", "dev"], check=True)
     greedy, beam = (
         read_sentences(shared / f"reference/small/dev.deterministic.{name}.txt")
         for name in ("greedy", "beam4")
