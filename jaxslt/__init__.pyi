@@ -1,10 +1,12 @@
 from .api.comparison import Comparison, Scoring, compare, score
 from .api.evaluation import Evaluation, evaluate
-from .api.models import Compression, calibrate, compress, export, import_checkpoint
+from .api.inspection import Info, Inspection, info, inspect
+from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.splitting import Part, split
 from .api.training import Run, study, train
 from .errors import JaxsltError
-from .inference.translations import Translation, Word
+from .evaluation.recitation import Recitation
+from .inference.translations import Gloss, Translation, Word
 from .inference.translator import Translator
 from .model.extensions import Extensions
 from .model.lwta import LWTA
@@ -13,14 +15,19 @@ from .model.posterior import GaussianDense, weight_kl
 
 __all__ = [
     "LWTA",
+    "Calibration",
     "Comparison",
     "Compression",
     "Evaluation",
     "Extensions",
     "GaussianDense",
+    "Gloss",
+    "Info",
+    "Inspection",
     "JaxsltError",
     "Noise",
     "Part",
+    "Recitation",
     "Run",
     "Scoring",
     "Translation",
@@ -32,6 +39,8 @@ __all__ = [
     "evaluate",
     "export",
     "import_checkpoint",
+    "info",
+    "inspect",
     "score",
     "split",
     "study",

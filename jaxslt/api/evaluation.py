@@ -121,15 +121,24 @@ def evaluate(
         **extra,
     )
     if page:
-        files.write(page, _page(translator, corpus, result, 4 if attention is None else attention))
+        files.write(page, _page(translator, corpus, result, known, attention))
         say(f"The report is {page}.")
     return result
 
 
-def _page(translator: Translator, corpus: Corpus, result: Evaluation, clips: int) -> str:
+def _page(
+    translator: Translator, corpus: Corpus, result: Evaluation, known: bytes, clips: int | None
+) -> str:
     from jaxslt.reports import attention, evaluation  # Matplotlib is slow to import.
 
+    card, scorer = translator.card, splits.scorer_for(translator.card, corpus)
     names = " + ".join(Path(model.name).resolve().name for model in translator.models)
-    notes = [_SYNTHETIC] * translator.card.config.data.synthetic
-    title, pictures = f"{names} on {Path(corpus.name).name}", attention.pictures
-    return evaluation.report(title, notes, result.to_json(), pictures(translator, corpus, clips))
+    notes = [_SYNTHETIC] * card.config.data.synthetic
+    notes += [_RECITES] * bool(result.recitation and result.recitation.recites)
+    sides = [
+        seen(x, known, card.vocabulary) for x in (scorer.references, result.hypotheses) if known
+    ]
+    listing = evaluation.sentences(corpus.clips, result.hypotheses, scorer, sides)
+    pictures = attention.pictures(translator, corpus, 4 if clips is None else clips)
+    title = f"{names} on {Path(corpus.name).name}"
+    return evaluation.report(title, notes, result.to_json(), [*pictures, listing])

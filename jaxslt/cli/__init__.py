@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from jaxslt.cli import compare, data, evaluate, models, split, study, train, translate
+from jaxslt.cli import compare, data, evaluate, inspect, models, split, study, train, translate
 from jaxslt.errors import JaxsltError
 
 app = typer.Typer(
@@ -19,12 +20,30 @@ app = typer.Typer(
 for command in (
     *(train.demo, train.train, evaluate.evaluate, translate.translate),
     *(compare.score, compare.compare, study.study, models.calibrate, models.export),
+    *(inspect.info, inspect.inspect),
     *(models.compress, data.extract),
 ):
     app.command()(command)
 app.command("import")(models.import_)
 data.app.command()(split.split)
 app.add_typer(data.app, name="data")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import importlib.metadata
+
+        print("jaxslt", importlib.metadata.version("jaxslt"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str]) -> None:

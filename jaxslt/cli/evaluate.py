@@ -36,7 +36,8 @@ def evaluate(
         Option(metavar="FILE", help="The training sentences, if the model's have moved."),
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="FILE", help="Write both, with plots, as an HTML page.")
+        Path | None,
+        Option(metavar="FILE", help="Write both, with plots and every sentence, as an HTML page."),
     ] = None,
     attention: Annotated[
         int | None,
@@ -52,7 +53,7 @@ def evaluate(
 
     Decoding options default to the model's config.
     """
-    from jaxslt.reports.evaluation import tables
+    from jaxslt.reports.evaluation import recitation, tables
 
     o.configure_jax()
     result = jaxslt.evaluate(
@@ -75,6 +76,8 @@ def evaluate(
         return o.print_json(result)
     o.print_scores(result)
     print("Decoding: " + ", ".join(f"{name} {value}" for name, value in result["decoding"].items()))
+    for line in recitation(result):
+        print(line)
     for table in tables(result):
         print(f"\n{table.title}")
         o.print_table(table.header, table.rows)

@@ -105,7 +105,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def print_scores(scores: dict[str, Any]) -> None:
-    from jaxslt.reports.evaluation import METRICS
+    from jaxslt.reports import evaluation
 
-    print("  ".join(f"{name} {scores[key]:.2f}" for key, name in METRICS.items()))
+    print("  ".join(f"{name} {value}" for name, value in evaluation.scores(scores).items()))
     print(f"Signature: {scores['signature']}")

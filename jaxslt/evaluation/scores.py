@@ -9,6 +9,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from jaxslt.config.schema import BleuTokenizer
 
+Marked = list[tuple[str, bool]]  # A sentence in pieces, and whether each is an error.
 _ROUGE_BETA = 1.2
 _WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Han.
 
@@ -71,6 +72,15 @@ class Scorer:
         """For each sentence, its edit distance in tokens and its reference's length."""
         return [(Levenshtein.distance(h, r), len(r)) for h, r in self._pairs(hypotheses)]
 
+    def differences(self, hypothesis: str, reference: str) -> tuple[Marked, Marked]:
+        """Both sentences, with the tokens marked that the word error rate counts."""
+        ours, theirs = self.tokens(hypothesis), self.tokens(reference)
+        edits = Levenshtein.editops(ours, theirs)
+        return (
+            _marked(hypothesis, ours, {e.src_pos for e in edits if e.tag != "insert"}),
+            _marked(reference, theirs, {e.dest_pos for e in edits if e.tag != "delete"}),
+        )
+
     def sentence_error_rates(self, hypotheses: Sequence[str]) -> list[float]:
         """Each sentence's word error rate as a share, which can pass 1."""
         return [errors / max(length, 1) for errors, length in self.edits(hypotheses)]
@@ -94,6 +104,17 @@ class Scorer:
     def _pairs(self, hypotheses: Sequence[str]) -> list[tuple[list[str], list[str]]]:
         pairs = zip(hypotheses, self.references, strict=True)
         return [(self.tokens(h), self.tokens(r)) for h, r in pairs]
+
+
+def _marked(text: str, tokens: list[str], wrong: set[int]) -> Marked:
+    if len("".join(tokens)) != len("".join(text.split())):  # The tokeniser did more than cut.
+        text = " ".join(tokens)
+    pieces, end = [], 0
+    for index, token in enumerate(tokens):
+        start = len(text) - len(text[end:].lstrip())
+        pieces += [(text[end:start], False), (text[start : start + len(token)], index in wrong)]
+        end = start + len(token)
+    return pieces
 
 
 def word_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:

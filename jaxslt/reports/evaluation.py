@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jaxslt.reports.formats import Picture, Table, page
+from jaxslt.data.clips import Clip
+from jaxslt.evaluation.scores import Scorer
+from jaxslt.reports.formats import Listing, Picture, Table, page
 
 Json = dict[str, Any]
 METRICS = {
     **{f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)},
-    **{
-        "chrf": "chrF",
-        "rouge_l": "ROUGE-L",
-        "wer": "WER",
-        "sentence_accuracy": "Sentence accuracy",
-    },
+    "chrf": "chrF",
+    "rouge_l": "ROUGE-L",
+    "wer": "WER",
+    "sentence_accuracy": "Sentence accuracy",
+    "gloss_wer": "Gloss WER",  # Only of a model with a gloss head.
 }
 CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
 CONFIDENCE_DIGITS = (3, 2, 2, 3)
@@ -27,6 +28,46 @@ def confidence_figures(assessment: Json) -> list[float]:
     """The values under `CONFIDENCE_COLUMNS`."""
     bleu = {kept["coverage"]: kept["bleu4"] for kept in assessment["coverage"]}
     return [assessment["calibration_error"], bleu[0.5], bleu[1.0], assessment["noise_auroc"]]
+
+
+def scores(result: Json) -> dict[str, str]:
+    return {name: f"{result[key]:.2f}" for key, name in METRICS.items() if key in result}
+
+
+def recitation(result: Json) -> list[str]:
+    """A sentence on it, where the model's training sentences are known."""
+    if not (counts := result.get("recitation")):
+        return []
+    return [
+        f"Training sentences, word for word: {counts['outputs']:,} of the {counts['sentences']:,} "
+        f"outputs, and {counts['references']:,} of the references."
+    ]
+
+
+def sentences(
+    clips: Sequence[Clip], hypotheses: Sequence[str], scorer: Scorer, seen: Sequence[Sequence[bool]]
+) -> Listing:
+    """`seen` says which references and which hypotheses are in training, if that is known."""
+    pairs = list(map(scorer.differences, hypotheses, scorer.references))
+    columns: dict[str, list[Any]] = {
+        "id": [clip.id for clip in clips],
+        "signer": [clip.signer for clip in clips],
+        "reference": [reference for _, reference in pairs],
+        "translation": [hypothesis for hypothesis, _ in pairs],
+        "WER": [f"{100 * rate:.0f}" for rate in scorer.sentence_error_rates(hypotheses)],
+    }
+    if not any(columns["signer"]):
+        del columns["signer"]
+    caption = "Marks show the words that are missing, added or changed. Click a heading to sort."
+    if seen:
+        kinds = zip(*seen, strict=True)
+        columns["sentence"] = ["seen" if old else "recited" if out else "new" for old, out in kinds]
+        caption += (
+            " A reference is seen in training or new; recited is a new one that was answered "
+            "with a training sentence."
+        )
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Listing("Sentences", caption, list(columns), rows)
 
 
 def tables(result: Json) -> list[Table]:
@@ -80,15 +121,17 @@ def _diagnosis(result: Json) -> list[Table]:
     return found
 
 
-def report(title: str, notes: Sequence[str], result: Json, attention: Sequence[Picture]) -> str:
+def report(
+    title: str, notes: Sequence[str], result: Json, more: Sequence[Picture | Listing]
+) -> str:
     from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
 
     decoding = ", ".join(f"{name} {value}" for name, value in result["decoding"].items())
-    scores = Table(
+    overall = Table(
         "Scores",
         f"Decoding: {decoding}. BLEU signature: {result['signature']}",
-        ["clips", *METRICS.values()],
-        [[str(result["clips"]), *(f"{result[key]:.2f}" for key in METRICS)]],
+        ["clips", *scores(result)],
+        [[str(result["clips"]), *scores(result).values()]],
     )
     confidence = Picture(
         "Reliability and coverage",
@@ -96,4 +139,6 @@ def report(title: str, notes: Sequence[str], result: Json, attention: Sequence[P
         plots.confidence({kind: [each] for kind, each in result["confidence"].items()}),
     )
     summary, *others = tables(result)
-    return page(title, notes, [scores, summary, confidence, *others, *attention])
+    return page(
+        title, [*notes, *recitation(result)], [overall, summary, confidence, *others, *more]
+    )

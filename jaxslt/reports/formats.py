@@ -17,6 +17,15 @@ class Table(NamedTuple):
     numeric: bool = True
 
 
+class Listing(NamedTuple):
+    """A long table for the page alone, to sort and search. A cell is text, or pieces to mark."""
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str | list[tuple[str, bool]]]]
+
+
 class Picture(NamedTuple):
     title: str
     caption: str
@@ -49,6 +58,38 @@ th, td { padding: .35rem .7rem; text-align: left; vertical-align: top;
 th { border-bottom-color: #333; vertical-align: bottom; font-size: .85rem }
 .numeric :is(td, th) + * { text-align: right }
 .numeric td { white-space: nowrap }
+mark { background: #ffd9b8; text-decoration: underline; border-radius: 2px }
+input { font: inherit; padding: .3rem .5rem; margin: 0 .7rem .5rem 0; width: min(20rem, 70%) }
+.listing { width: 100%; min-width: 40rem }
+.listing td:first-child { font-size: .85rem; overflow-wrap: anywhere; min-width: 5rem }
+th button { font: inherit; color: inherit; border: 0; background: none; padding: 0; cursor: pointer;
+            text-align: left; white-space: nowrap }
+th button::after { content: " ↕"; color: #888 }
+[aria-sort=ascending] button::after { content: " ↑"; color: inherit }
+[aria-sort=descending] button::after { content: " ↓"; color: inherit }
+"""
+# It follows its table, and is the same on every page: no user's text enters it.
+_SCRIPT = """
+const box = document.currentScript.parentNode, body = box.querySelector("tbody");
+const rows = [...body.rows], search = box.querySelector("input");
+const heads = box.querySelectorAll("th");
+const fold = text => text.normalize("NFC").toLowerCase();
+const texts = rows.map(row => fold([...row.cells].map(cell => cell.textContent).join("\\n")));
+const {compare} = new Intl.Collator(undefined, {numeric: true});
+(search.oninput = () => {
+  const wanted = fold(search.value.trim());
+  rows.forEach((row, at) => row.hidden = !texts[at].includes(wanted));
+  box.querySelector("output").value = `${rows.filter(row => !row.hidden).length} of ${rows.length}`;
+})();
+heads.forEach((head, column) => head.onclick = () => {
+  const sign = head.getAttribute("aria-sort") == "ascending" ? -1 : 1;
+  heads.forEach(each => each.removeAttribute("aria-sort"));
+  head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  const text = row => row.cells[column].textContent;
+  const sorted = [...rows].sort((a, b) => sign * compare(text(a), text(b)));
+  body.replaceChildren();
+  sorted.forEach(row => body.append(row));
+});
 """
 
 
@@ -82,14 +123,31 @@ def latex_table(table: Table) -> str:
     return "\n".join(lines)
 
 
-def page(title: str, preamble: Sequence[str], sections: Sequence[Table | Picture]) -> str:
+def page(title: str, preamble: Sequence[str], sections: Sequence[Table | Listing | Picture]) -> str:
     def element(tag: str, text: str) -> str:
         return f"<{tag}>{html.escape(text)}</{tag}>"
 
     def row(tag: str, cells: list[str]) -> str:
         return f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>"
 
-    def body(section: Table | Picture) -> str:
+    def cell(pieces: str | list[tuple[str, bool]]) -> str:
+        pieces = [(pieces, False)] if isinstance(pieces, str) else pieces
+        parts = (element("mark", text) if marked else html.escape(text) for text, marked in pieces)
+        return f'<td dir="auto">{"".join(parts)}</td>'
+
+    def listing(section: Listing) -> str:
+        heads = "".join(f"<th>{element('button', name)}</th>" for name in section.header)
+        lines = [
+            '<section><input type="search" placeholder="Search" aria-label="Search">',
+            f'<output></output><div><table class="listing"><thead><tr>{heads}</tr></thead><tbody>',
+            *(f"<tr>{''.join(map(cell, cells))}</tr>" for cells in section.rows),
+            f"</tbody></table></div><script>{{{_SCRIPT}}}</script></section>",
+        ]
+        return "\n".join(lines)
+
+    def body(section: Table | Listing | Picture) -> str:
+        if isinstance(section, Listing):
+            return listing(section)
         if isinstance(section, Picture):
             image = f"data:image/svg+xml;base64,{base64.b64encode(section.svg.encode()).decode()}"
             return f'<img alt="{html.escape(section.title)}" src="{image}">'

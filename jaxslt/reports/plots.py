@@ -108,3 +108,21 @@ def attention(
         else:
             axes.set_xlabel("frame")
         return _svg(figure)
+
+
+def distributions(names: Sequence[str], panels: dict[str, list[list[float]]]) -> str:
+    """In each panel, a row of five percentiles for each name."""
+    with _figure(0.8 + 0.2 * len(names)) as figure:
+        (row,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+        places = np.arange(len(names))
+        for axes, (label, percentiles) in zip(row, panels.items(), strict=True):
+            least, low, median, high, most = np.transpose(percentiles)
+            axes.hlines(places, least, most, "C0", lw=1)
+            axes.hlines(places, low, high, "C0", lw=6)
+            axes.plot(median, places, "o", color="white", markeredgecolor="C0", markersize=5)
+            axes.set(xlabel=label, xlim=(0, None), ylim=(len(names) - 0.4, -0.6))
+            axes.locator_params("x", nbins=4)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(alpha=0.25)
+        row[0].set_yticks(places, names, fontsize=8)
+        return _svg(figure)

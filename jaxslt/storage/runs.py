@@ -102,12 +102,17 @@ def load_model(path: Path) -> Model:
         raise JaxsltError(f"{path} does not exist. Name a run folder or a model file.")
     if not path.is_dir():
         return model_file.load(path)
-    if path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS:
-        run = path.absolute().parent.parent
-        card, step = read_record(run).card, int(path.name)
-    else:
-        run, card, step = path, read_record(path).card, _best_step(path)
+    run, step = checkpoint_of(path)
+    card = read_record(run).card
     return Model(str(path), card, checkpoints.restore(run / CHECKPOINTS, step, "model"))
+
+
+def checkpoint_of(path: Path) -> tuple[Path, int]:
+    """The run and the step that a folder means."""
+    if path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS:
+        return path.absolute().parent.parent, int(path.name)
+    read_record(path)  # It says if this is no run.
+    return path, _best_step(path)
 
 
 def _best_step(run: Path) -> int:

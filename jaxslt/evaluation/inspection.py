@@ -1,0 +1,132 @@
+"""Inside a model: how sure it is of its weights, and how its units compete on data."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import flatten_dict
+from jaxtyping import Array, Float
+
+from jaxslt import progress
+from jaxslt.backend import runtime
+from jaxslt.data.batching import Batch, Batches
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.vocabulary import PAD
+from jaxslt.inference.translator import Translator
+from jaxslt.model.card import Model, Variables
+from jaxslt.model.layers import POSTERIORS
+from jaxslt.model.lwta import likeliest_winners, winner_kl
+from jaxslt.model.noise import Noise
+from jaxslt.model.posterior import Gaussian, point_values, posteriors
+from jaxslt.model.transformer import Transformer
+from jaxslt.storage.compression import deserved_bits
+
+PERCENTILES = (1, 25, 50, 75, 99)
+_BATCH = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    """A dense layer's matrix. Lists hold the 1st, 25th, 50th, 75th and 99th percentile.
+
+    `magnitude` is |μ|, `signal` is |μ|/σ, and `uncertain` the share of weights where that is
+    under 1. `bits` is the paper's t. All but the first are None where the weights have no σ.
+    """
+
+    name: str
+    weights: int
+    magnitude: list[float]
+    sigma: list[float] | None = None
+    signal: list[float] | None = None
+    uncertain: float | None = None
+    bits: int | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Competition:
+    """An LWTA layer over so many `positions` of data.
+
+    `entropy` is the mean over positions and blocks of that of the winner, in bits: 0 for a sure
+    one, log₂(`competitors`) for a coin toss. A `dead` unit is nowhere its block's likeliest.
+    """
+
+    name: str
+    units: int
+    competitors: int
+    positions: int
+    entropy: float
+    dead: int
+
+
+def layers(model: Model) -> list[Layer]:
+    """The encoder's first."""
+    gaussians, found = posteriors(model.variables["params"]), []
+    for path, mean in point_values(model.variables["params"]).items():
+        if not path.endswith("/kernel"):
+            continue
+        layer = Layer(path.removesuffix("/kernel"), mean.size, _percentiles(np.abs(mean)))
+        if path in gaussians:
+            sigma = np.asarray(gaussians[path].sigma)
+            signal = np.abs(mean) / np.maximum(sigma, np.finfo(np.float32).tiny, dtype=np.float64)
+            layer = dataclasses.replace(
+                layer,
+                sigma=_percentiles(sigma),
+                signal=_percentiles(signal),
+                uncertain=float(np.mean(signal < 1)),
+                bits=deserved_bits(sigma),
+            )
+        found.append(layer)
+    return sorted(found, key=lambda layer: _order(layer.name))
+
+
+def _order(name: str) -> tuple[bool, bool, str]:
+    return not name.startswith("encoder"), "embedding" not in name, name
+
+
+def _percentiles(values: Float[np.ndarray, "inputs outputs"]) -> list[float]:
+    return np.percentile(values, PERCENTILES).tolist()
+
+
+def _tally(
+    network: Transformer, variables: Variables, batch: Batch
+) -> dict[str, tuple[Array, Array]]:
+    """For each LWTA layer: every unit's wins, and the summed KL of its winners."""
+    frames = jnp.arange(batch.source.shape[1])[None] < batch.lengths[:, None]
+    inputs, tokens = batch.tokens[:, :-1], jnp.asarray(batch.tokens[:, 1:]) != PAD
+    outputs: Any
+    outputs, sown = network.apply(
+        variables, batch.source, frames, inputs, tokens, Noise(), mutable=[POSTERIORS]
+    )
+    masks = {"encoder": outputs[1].context.mask, "decoder": tokens}
+    found = {}
+    for (*path, role), (a, *_) in flatten_dict(sown.get(POSTERIORS, {})).items():
+        if not isinstance(a, Gaussian):
+            mask = frames if role == "frames" else masks[path[0]]
+            wins = jnp.where(mask[..., None, None], likeliest_winners(a), 0).sum((0, 1))
+            found["/".join(path[:-1])] = (wins, jnp.where(mask, winner_kl(a), 0).sum())
+    return found
+
+
+_compiled = runtime.jit(_tally, "network")
+
+
+def competitions(translator: Translator, corpus: Corpus) -> list[Competition]:
+    """With mean weights and the likeliest winners. The decoder is given the references."""
+    (model,), sources = translator.models, translator.sources(corpus)
+    sentences = [model.card.vocabulary.encode(clip.text) for clip in corpus.clips]
+    batches = Batches(sources.read, sources.lengths, sentences, size=_BATCH, buckets=1, seed=0)
+    variables, totals = jax.device_put(model.variables), None
+    for number in progress.track(range(batches.per_epoch), "Inspecting", batches.per_epoch):
+        tally = _compiled(model.network, variables, batches.at(number, range(_BATCH)))
+        tally = jax.tree.map(lambda x: np.asarray(x, np.float64), tally)
+        totals = tally if totals is None else jax.tree.map(np.add, totals, tally)
+    found = []
+    for name, (wins, kl) in (totals or {}).items():
+        # The KL to the uniform prior is what the entropy lacks of log U.
+        entropy = max(0.0, math.log2(len(wins)) - float(kl / wins.sum()) / math.log(2))
+        positions, dead = int(wins[:, 0].sum()), int((wins == 0).sum())
+        found.append(Competition(name, wins.size, len(wins), positions, entropy, dead))
+    return sorted(found, key=lambda each: _order(each.name))
