@@ -19,6 +19,7 @@ data:
     start: null
     end: null
     split: null
+  fps: null                   # frames a second of clips that state none, so that times can cut them
   synthetic: false            # true: with no data.train, train on the demo's generated corpus
   source: frames              # frames, or gloss for gloss to text
   max_frames: 400             # longer training clips are left out, before the stride; null keeps all

@@ -1,4 +1,5 @@
 from .api.comparison import Comparison, Scoring, compare, score
+from .api.data import DataCheck, Extraction, check_data, extract
 from .api.evaluation import Evaluation, evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
@@ -18,8 +19,10 @@ __all__ = [
     "Calibration",
     "Comparison",
     "Compression",
+    "DataCheck",
     "Evaluation",
     "Extensions",
+    "Extraction",
     "GaussianDense",
     "Gloss",
     "Info",
@@ -34,10 +37,12 @@ __all__ = [
     "Translator",
     "Word",
     "calibrate",
+    "check_data",
     "compare",
     "compress",
     "evaluate",
     "export",
+    "extract",
     "import_checkpoint",
     "info",
     "inspect",

@@ -1,6 +1,7 @@
 """The error that users are meant to read."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 
 
@@ -13,6 +14,18 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def counted(messages: Iterable[str], most: int = 3) -> list[str]:
+    """A few of each kind of message, and a count of the rest. Those of a kind end alike."""
+    kinds: dict[str, list[str]] = {}
+    for message in messages:
+        kinds.setdefault(re.sub(r"\d+", "", message.rpartition(". ")[2])[-20:], []).append(message)
+    lines = []
+    for each in kinds.values():
+        rest = f"... and {len(each) - most:,} more like that, {len(each):,} in all."
+        lines += [*each[:most], rest] if len(each) > most + 1 else each
+    return lines
 
 
 @contextlib.contextmanager

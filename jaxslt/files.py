@@ -1,24 +1,19 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import contextlib
 import os
+import re
+import sys
+import time
 import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from jaxslt.errors import JaxsltError, reading
 
 MAX_TEXT_BYTES = 2**30
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 def cache_folder() -> Path:
@@ -27,37 +22,60 @@ def cache_folder() -> Path:
     return Path(os.environ.get("JAXSLT_CACHE") or default).absolute()
 
 
+def trim(folder: Path, limit: float | None = None) -> None:
+    """Deletes a cache's least recently used files beyond `limit` bytes, but never the latest."""
+    if limit is None:
+        setting = os.environ.get("JAXSLT_CACHE_GB") or "50"
+        if not re.fullmatch(r"\d+\.?\d*", setting):
+            raise JaxsltError(f"JAXSLT_CACHE_GB is {setting!r}. Set it to a number of gigabytes.")
+        limit = float(setting) * 1e9
+    found = []
+    for path in folder.glob("*"):
+        with contextlib.suppress(OSError):  # Another process may be trimming too.
+            status = path.stat()
+            if path.suffix != ".partial" or time.time() - status.st_mtime > 24 * 3600:
+                found.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(found, reverse=True):
+        if total and total + size > limit:
+            with contextlib.suppress(OSError):
+                path.unlink()
+        total += size
+
+
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):  # A cache may be read-only.
+        os.utime(path)
+
+
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252 text, with composed accents and \\n for every line end."""
+    """Text in any common encoding, with composed accents and \\n for every line end."""
+    import chardet
+
     with reading(path, "a text file"), path.open("rb") as file:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise JaxsltError(f"{path} is over the limit of 1 GiB for a text file. Split it.")
-        text = _decode(file.read(MAX_TEXT_BYTES), path)
-        if "\0" in text:
+        raw = file.read(MAX_TEXT_BYTES)
+        # All of it, because a table's first accent may come late.
+        encoding = chardet.detect(
+            raw,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            max_bytes=len(raw) + 1,
+        )["encoding"]
+        if encoding is None or "\0" in (text := raw.decode(encoding)):
             raise ValueError("it holds binary data")
+    if not (raw.isascii() or encoding.lower().startswith("utf")):
+        example = re.search(r"[^\s,;|]{0,20}[^\0-\x7f][^\s,;|]{0,20}", text)
+        print(
+            f"Reading {path} as {encoding}. If {example and example[0]!r} is misspelt, "
+            "save the file as UTF-8.",
+            file=sys.stderr,
+        )
     text = text.replace("\ufeff", "").rstrip("\x1a")
     for ending in ("\r\r\n", "\r\n", "\r"):
         text = text.replace(ending, "\n")
     return unicodedata.normalize("NFC", text)
-
-
-def _decode(raw: bytes, path: Path) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return raw.decode(encoding)
-    even, odd = raw[0:400:2].count(0), raw[1:400:2].count(0)
-    if max(even, odd) > len(raw[:400]) / 4:
-        return raw.decode("utf-16-be" if even > odd else "utf-16-le")
-    try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError as error:
-        stray = len(raw) - len(raw.decode("utf-8", "ignore").encode())
-        if sum(byte > 127 for byte in raw) - stray < stray:
-            return raw.decode("cp1252")
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise JaxsltError(
-            f"{path} mixes UTF-8 with another encoding at line {line}. Save all of it as UTF-8."
-        ) from error
 
 
 def read_lines(path: Path) -> list[str]:
@@ -66,13 +84,25 @@ def read_lines(path: Path) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """With frame9 before frame10."""
+
+    def key(path: Path) -> list[str | int]:
+        parts = re.split(r"([0-9]+)", path.as_posix())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    return sorted(sorted(paths), key=key)
+
+
 def sync(path: Path) -> None:
     """Waits until a file, or a folder's list of names, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    # Windows and some network drives sync no folder, and Windows only a file open for writing.
+    with contextlib.suppress(OSError) if path.is_dir() else contextlib.nullcontext():
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextlib.contextmanager

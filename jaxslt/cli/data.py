@@ -1,15 +1,15 @@
 """`data check` and `extract`."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import counted
 from jaxslt.progress import say
 
 app = typer.Typer(help="Check or split a corpus.", no_args_is_help=True, rich_markup_mode=None)
@@ -29,20 +29,9 @@ def check(
     json: o.Json = False,
 ) -> None:
     """Report a corpus's figures and every problem. Exits with 1 if there is a problem."""
-    from jaxslt.config import loading
-    from jaxslt.data.check import check as run_check
-    from jaxslt.signjoey.config import load
-
-    settings = [*(overrides or ()), *o.data_overrides(root, column)]
-    settings += [f"data.source={source}"] * bool(source)
-    path = Path(target)
-    if path.suffix.lower() in (".yaml", ".yml") or not (path.is_file() or path.suffix):
-        config = load(target, settings)
-    else:
-        config = loading.resolve(loading.parse_overrides(settings) | {"data.train": target}, target)
-    if not (config.data.train or config.data.dev or config.data.test):
-        raise JaxsltError(f"{target} names no data. Set data.train, data.dev and data.test.")
-    report = run_check(config)
+    report = jaxslt.check_data(
+        target, source=source, root=root, columns=o.columns(column), settings=overrides
+    )
     if json:
         totals = {
             key: sum(getattr(f, key) for f in report.splits.values()) for key in ("clips", "frames")
@@ -58,7 +47,7 @@ def check(
         if rows:
             o.print_table(["", *report.splits], rows)
         for label, messages in (("Warning", report.warnings), ("Problem", report.problems)):
-            print("".join(f"{label}: {message}\n" for message in messages), end="")
+            print("".join(f"{label}: {message}\n" for message in counted(messages)), end="")
         print(f"{len(report.problems):,} to mend." if report.problems else "No problems.")
     raise typer.Exit(1 if report.problems else 0)
 
@@ -71,26 +60,18 @@ def _cell(value: object) -> str:
 
 def extract(
     source: Annotated[
-        Path, Argument(metavar="SOURCE", help="A folder of videos, or a manifest of them.")
+        Path,
+        Argument(metavar="SOURCE", help="A folder or manifest of videos, or of frame folders."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="For the .pose files and their manifest.")],
-    jobs: Annotated[
-        int | None, Option(min=1, help="Videos at once. [default: the cores, to 8]")
-    ] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Videos at once. [default: one a core]")] = None,
     root: o.Root = None,
     column: o.Column = None,
 ) -> None:
     """Turn videos into .pose files. Running it again goes on where it stopped."""
-    from jaxslt.data import extraction
-
-    rows = extraction.find_videos(source, root, o.data_config(root, column).columns)
-    manifest = out / f"{source.resolve().stem}.tsv"
-    if manifest.exists() and manifest.samefile(source):
-        raise JaxsltError(f"The new manifest would replace {source}. Choose another --out.")
-    extraction.require_own_names(rows, manifest)
-    failures = extraction.extract(rows, out, jobs or min(8, os.cpu_count() or 1))
-    extraction.write_manifest(rows, manifest)
-    for failure in failures:
+    done = jaxslt.extract(source, out, jobs=jobs, root=root, columns=o.columns(column))
+    for failure in counted(done.failures, 20):
         say(f"Failed: {failure}")
-    say(f"{len(rows) - len(failures)} of {len(rows)} clips are extracted. Manifest: {manifest}")
-    raise typer.Exit(1 if failures else 0)
+    good = done.clips - len(done.failures)
+    say(f"{good} of {done.clips} clips are extracted. Manifest: {done.manifest}")
+    raise typer.Exit(1 if done.failures else 0)

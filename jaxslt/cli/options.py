@@ -73,17 +73,6 @@ def columns(given: list[str] | None) -> dict[str, str]:
     return dict(column.split("=", 1) for column in given or ())
 
 
-def data_overrides(root: Path | None, given: list[str] | None) -> list[str]:
-    named = [f"data.columns.{role}={name}" for role, name in columns(given).items()]
-    return named + [f"data.root={root}"] * bool(root)
-
-
-def data_config(root: Path | None, given: list[str] | None) -> Any:
-    from jaxslt.config import loading
-
-    return loading.resolve(loading.parse_overrides(data_overrides(root, given)), "--column").data
-
-
 def configure_jax() -> None:
     from jaxslt.backend import runtime
 

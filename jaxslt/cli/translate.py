@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.progress import say
 
 if TYPE_CHECKING:
@@ -43,7 +43,13 @@ def translate(
     ] = False,
     root: o.Root = None,
     column: o.Column = None,
-    output: o.Output = None,
+    fps: Annotated[
+        float | None, Option(min=1e-3, max=1e5, help="Frame rate of clips that state none.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write id|sentence lines, or an .srt, .vtt or ELAN .eaf file."),
+    ] = None,
     json: o.Json = False,
     **decoding: Any,
 ) -> None:
@@ -60,6 +66,8 @@ def translate(
 
     from jaxslt import files
     from jaxslt.api.arguments import new_file
+    from jaxslt.data import subtitling
+    from jaxslt.data.formats.finding import locate
     from jaxslt.data.formats.sentences import format_lines
     from jaxslt.evaluation import splits
 
@@ -69,12 +77,18 @@ def translate(
     ids = clips or []
     sources: Any = clips
     if data:
-        sources = splits.load(translator, None, data, root, o.columns(column), references=False)
+        sources = splits.load(
+            translator, None, data, root, o.columns(column), references=False, fps=fps
+        )
         ids = [clip.id for clip in sources.clips]
+    places = []
+    if subtitling.is_timed(output):
+        locations = sources.locations if data else list(map(locate, ids))
+        places = subtitling.places(locations, fps or translator.card.config.data.fps)
     signs = translator.recognize(sources) if glosses else [[] for _ in ids]
     min_confidence = translator.threshold() if min_confidence is None else min_confidence
     marked = sys.stdout.isatty() and not (output or json)
-    if json or marked or n_best != 1 or min_confidence:
+    if json or marked or places or n_best != 1 or min_confidence:
         found = translator.translate_with_confidence(
             sources, n_best=n_best, min_confidence=min_confidence
         )
@@ -83,7 +97,11 @@ def translate(
     if min_confidence:
         translator.note_if_uncalibrated()
         say(f"Withheld {sum(each.withheld for each in found)} of {len(found)} sentences.")
-    if output:
+    if output and places:
+        texts, sure = [each.text for each in found], [each.confidence for each in found]
+        spans = [[(gloss.text, gloss.start, gloss.end) for gloss in seen] for seen in signs]
+        say(f"Wrote {listing(subtitling.write(output, places, texts, sure, spans), 3)}.")
+    elif output:
         files.write(output, format_lines(ids, (each.text for each in found)))
     rows = list(zip(ids, found, signs, strict=True))
     if json:

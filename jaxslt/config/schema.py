@@ -68,6 +68,7 @@ class DataConfig(Section, frozen=True):
     test: Files = None
     root: str | None = None
     columns: Columns = Columns()
+    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
     synthetic: bool = False
     source: Literal["frames", "gloss"] = "frames"
     max_frames: Count | None = 400

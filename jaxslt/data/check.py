@@ -1,16 +1,29 @@
 """A report on a corpus before training: its figures, and every problem at once."""
 
+import collections
 import dataclasses
 import itertools
 import statistics
+import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
-from jaxslt.config.schema import SPLITS, Config
+from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.data import corpus as corpora
 from jaxslt.data import published, vocabulary
+from jaxslt.data.formats import manifests, subtitles
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.poses import layouts
 from jaxslt.data.poses.video import NoEstimator
 from jaxslt.errors import JaxsltError, listing
+
+_NO_HANDS = (
+    "have no point of either hand. Estimate them again with hands (OpenPose needs --hand), or "
+    "take the hands out of data.pose.components"
+)
+_CONSTANT = "have constant features, like a placeholder. Extract them again, or check data.root"
+_COPIES = "have the same frames as a clip with another sentence. Check their paths and times"
+_ONE_GLOSS = "have one gloss for a whole sentence, such as {!r}. Put spaces or / between glosses"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +42,7 @@ class Figures:
 
 
 @dataclasses.dataclass
-class Report:
+class DataCheck:
     """Problems must be mended. Warnings are what a reader of your scores should know."""
 
     splits: dict[str, Figures]
@@ -37,20 +50,39 @@ class Report:
     warnings: list[str]
 
 
-def check(config: Config) -> Report:
-    report, loaded = Report({}, [], []), {}
+def holds_labels(path: Path) -> bool:
+    """A folder such as `demo` may have a shipped config's name."""
+    return path.is_file() or any(p.suffix.lower() in subtitles.SUFFIXES for p in path.glob("*"))
+
+
+def splits_in(path: Path, config: DataConfig) -> list[str]:
+    """Those of a manifest that has several. Any other stands for the training set."""
+    try:
+        # A larger file holds one split's frames, and is slow to read.
+        is_small = path.stat().st_size < 2**27
+        rows = manifests.read_manifest(path, None, config.columns) if is_small else []
+    except (OSError, JaxsltError):  # The check will report it.
+        rows = []
+    found = {manifests.split_of(clip) for clip, _ in rows}
+    return [split for split in SPLITS if split in found and len(found) > 1] or ["train"]
+
+
+def check(config: Config) -> DataCheck:
+    report, loaded = DataCheck({}, [], []), {}
     for split in SPLITS:
         if not (files := getattr(config.data, split)):
             continue
         report.warnings += published.differences(files)
         try:
-            loaded[split] = corpora.load(files, config.data, split)
+            loaded[split] = corpora.load(files, config.data, split, report.warnings.append)
         except NoEstimator:
             raise
         except JaxsltError as error:
             report.problems.append(f"{split}: {error}")
             continue
         report.problems += [f"{split}: {p}" for p in loaded[split].all_problems(references=True)]
+        _unlearnable(split, loaded[split], config.data, report)
+    report.warnings = list(dict.fromkeys(report.warnings))
     train, limit = loaded.get("train"), config.data.max_frames
     clips = train.clips if train else []
     if long := [clip.id for clip in clips if limit and clip.frames > limit]:
@@ -68,6 +100,43 @@ def check(config: Config) -> Report:
     for pair in itertools.combinations(loaded, 2):
         _compare(pair, loaded[pair[0]], loaded[pair[1]], report)
     return report
+
+
+def _unlearnable(split: str, corpus: corpora.Corpus, config: DataConfig, report: DataCheck) -> None:
+    """What is true of most clips is a problem, and what is true of a few a warning."""
+    found = {} if corpus.kind == "gloss" or corpus.problems else _idle_frames(corpus, config)
+    glossed = [clip for clip in corpus.clips if clip.gloss and _words(clip.text) > 2]
+    single = [clip for clip in glossed if " " not in clip.gloss]
+    if len(single) > 0.9 * len(glossed):
+        found[_ONE_GLOSS.format(single[0].gloss[:40])] = [clip.id for clip in single]
+    for fault, names in found.items():
+        kind = report.problems if len(names) > len(corpus.clips) / 2 else report.warnings
+        share = f"{len(names):,} of {len(corpus.clips):,} clips ({listing(names, 3)})"
+        kind.append(f"{split}: {share} {fault}.")
+    if len(corpus.clips) > 1 and len({clip.text for clip in corpus.clips} - {""}) == 1:
+        report.warnings.append(f"{split}: all clips have one sentence. Is it the right column?")
+
+
+def _idle_frames(corpus: corpora.Corpus, config: DataConfig) -> dict[str, list[str]]:
+    """By fault, the clips whose frames cannot tell their sentence."""
+    hands = [at for name, at in layouts.parts(corpus.kind, config.pose).items() if "hand" in name]
+    found, sentences = collections.defaultdict(list), collections.defaultdict(set)
+    for clip in corpus.clips:
+        sentences[clip.digest].add(clip.text)
+    for index, clip in enumerate(corpus.clips):
+        values = corpus.read(index)
+        if hands and not any(values[:, 2 * at.start : 2 * at.stop].any() for at in hands):
+            found[_NO_HANDS].append(clip.id)
+        elif (values == values[0]).all() and (len(values) > 1 or values.min() == values.max()):
+            found[_CONSTANT].append(clip.id)
+        elif len(sentences[clip.digest] - {""}) > 1:
+            found[_COPIES].append(clip.id)
+    return found
+
+
+def _words(text: str) -> float:
+    """Roughly: a word of Chinese or Japanese has two characters."""
+    return max(len(text.split()), sum(unicodedata.east_asian_width(c) == "W" for c in text) / 2)
 
 
 def _spread(values: Sequence[int]) -> dict[str, float]:
@@ -92,7 +161,7 @@ def _figures(corpus: corpora.Corpus, words: vocabulary.Vocabulary) -> Figures:
 
 
 def _compare(
-    names: tuple[str, str], first: corpora.Corpus, second: corpora.Corpus, report: Report
+    names: tuple[str, str], first: corpora.Corpus, second: corpora.Corpus, report: DataCheck
 ) -> None:
     def shared(field: str) -> list[str]:
         seen = {getattr(clip, field) for clip in first.clips} - {""}

@@ -1,5 +1,6 @@
 """The records that readers pass on."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -41,12 +42,20 @@ class Span(NamedTuple):
     unit: Literal["seconds", "frames"]
 
 
+class Frames(NamedTuple):
+    """An array as a file holds it."""
+
+    values: np.ndarray
+    are_points: bool = False  # The file says so.
+
+
 class Location(NamedTuple):
     """Where a clip's signal is: a file or folder, a key inside it, and a part of that."""
 
     path: Path
     key: str | None = None
     span: Span | None = None
+    content: Callable[[], Frames] | None = None  # Where the file is a whole split's.
 
 
 class Signal(NamedTuple):

@@ -1,10 +1,12 @@
 """A split as clips whose frames are read on demand, with everything that is wrong with it."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import hashlib
 import os
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,11 +21,14 @@ from jaxslt import files, progress
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import limits, store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Location, Signal
-from jaxslt.data.formats import datasets
-from jaxslt.data.formats.manifests import of_split, read_manifest
+from jaxslt.data.formats import manifests
+from jaxslt.data.formats.manifests import Rows
 from jaxslt.data.formats.readers import read_signal, signal_of_array
-from jaxslt.data.poses.video import NoEstimator
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.data.poses import video
+from jaxslt.errors import JaxsltError, counted, listing
+
+Entries = list[tuple[Clip, Callable[[], Signal]]]
+Warn = Callable[[str], None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Corpus:
     clips: list[Clip]
     read: Callable[[int], Float32[np.ndarray, "frames width"]]
     problems: list[str]
+    locations: Sequence[Location] = ()  # Of clips that are in files.
 
     def fingerprint(self) -> str:
         """Depends on the ids, sentences and signals in their order, and not on where they are."""
@@ -70,19 +76,25 @@ class Corpus:
         if len(problems) == 1:
             raise JaxsltError(f"{self.name}: {problems[0]}")
         if problems:
-            rest = ["`jaxslt data check` lists them all."] if len(problems) > 5 else []
-            lines = [f"{self.name} has {len(problems):,} problems:", *problems[:5], *rest]
+            shown = counted(problems)[:8]
+            rest = ["`jaxslt data check` reports them all."] if shown != problems else []
+            lines = [f"{self.name} has {len(problems):,} problems:", *shown, *rest]
             raise JaxsltError("\n  ".join(lines))
         return self
 
 
-def load(paths: str | Sequence[str], config: DataConfig, split: str | None = None) -> Corpus:
-    """One manifest or bundle, or several whose features are joined by clip id.
+def load(
+    paths: str | Sequence[str],
+    config: DataConfig,
+    split: str | None = None,
+    warn: Warn = manifests.warn,
+) -> Corpus:
+    """One manifest, or several whose features are joined by clip id.
 
     Of a table with several splits, only the rows of `split` are read.
     """
     listed = [paths] if isinstance(paths, str) else paths
-    parts = [_load(Path(path), config, split) for path in listed]
+    parts = [_load(Path(path), config, split, warn) for path in listed]
     return parts[0] if len(parts) == 1 or config.source == "gloss" else _join(parts)
 
 
@@ -91,7 +103,7 @@ def of_mappings(
 ) -> Corpus:
     """Clips in memory, each with `id`, `frames`, `text`, and perhaps `gloss` and `signer`."""
     needed = ["id", "gloss" if config.source == "gloss" else "frames", *["text"] * references]
-    entries: datasets.Entries = []
+    entries: Entries = []
     for index, given in enumerate(clips):
         what = f"{name}[{index}]"
         if not isinstance(given, Mapping):
@@ -105,7 +117,7 @@ def of_mappings(
         fields = []
         for key in ("id", "text", "gloss", "signer"):
             try:
-                fields.append(datasets.words(given.get(key)))
+                fields.append(_words(given.get(key)))
             except ValueError as error:
                 raise JaxsltError(f"{what}[{key!r}]: {error}. Give a string.") from error
         clip = Clip(fields[0], fields[1], fields[2], fields[3])
@@ -118,10 +130,46 @@ def of_mappings(
     return _survey(name, entries, None).checked(references=references)
 
 
-def of_locations(name: str, rows: Sequence[tuple[Clip, Location]], pose: PoseConfig) -> Corpus:
-    """Clips that are read where they lie, each time."""
-    entries: datasets.Entries = [(clip, partial(read_signal, at, pose)) for clip, at in rows]
-    return _survey(name, entries, None)
+def of_locations(
+    name: str, rows: Sequence[tuple[Clip, Location]], pose: PoseConfig, fps: float | None = None
+) -> Corpus:
+    """Clips that are read where they lie, each time. One that has changed since is an error."""
+    stamps = [_stamp([at.path]) for _, at in rows]
+    corpus = _survey(name, _entries(rows, pose, fps), None)
+
+    def read(index: int) -> Float32[np.ndarray, "frames width"]:
+        path, values = rows[index][1].path, corpus.read(index)
+        if (stamp := _stamp([path])) != stamps[index]:
+            if _digest(np.ascontiguousarray(values).data) != corpus.clips[index].digest:
+                raise JaxsltError(
+                    f"{path} has changed since it was checked. Put it back, or start afresh."
+                )
+            stamps[index] = stamp
+        return values
+
+    return dataclasses.replace(corpus, read=read, locations=[at for _, at in rows])
+
+
+def _entries(rows: Sequence[tuple[Clip, Location]], pose: PoseConfig, fps: float | None) -> Entries:
+    """Estimates the poses of all videos first, on every core."""
+
+    def estimate(path: Path) -> None:
+        with contextlib.suppress(JaxsltError):  # Reading the clip reports it.
+            video.estimate(path)
+
+    videos = [p for p in dict.fromkeys(at.path for _, at in rows) if video.is_video(p)]
+    if len(new := [p for p in videos if p.exists() and not video.cached(p).exists()]) > 1:
+        video.in_parallel(estimate, new, None)
+    return [(clip, partial(read_signal, at, pose, fps)) for clip, at in rows]
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
+        value = " ".join(value)
+    if not isinstance(value, str | int | np.integer | None):
+        raise ValueError(f"a {type(value).__name__} stands where text belongs")
+    text = "" if value is None else str(value).encode().decode()
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def of_glosses(name: str, clips: Sequence[Clip]) -> Corpus:
@@ -138,29 +186,67 @@ def _digest(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _load(path: Path, config: DataConfig, split: str | None) -> Corpus:
-    if datasets.is_bundle(path):
-        if config.source == "gloss":
-            return of_glosses(str(path), [clip for clip, _ in datasets.read_bundle(path)])
-        stamp = _stamp(datasets.bundle_files(path), None)
-        return _stored(path, config.pose, stamp, lambda: datasets.read_bundle(path, config.pose))
-    rows = read_manifest(path, Path(config.root) if config.root else None, config.columns)
-    rows = of_split(rows, split, path)
+def _load(path: Path, config: DataConfig, split: str | None, warn: Warn) -> Corpus:
+    options = msgspec.json.encode([config.pose, config.root, config.columns, config.fps, split])
+    name = _digest(os.fsencode(path.resolve()) + options)
+    target, own = files.cache_folder() / "stores" / f"{name}.store", _stamp([path])
+    # A pickle with its frames inside is slow to read, and its own stamp tells if it has changed.
+    if config.source != "gloss" and (found := _fresh(target, own)):
+        return of_store(str(path), found)
+    warnings: list[str] = []
+    rows = manifests.read_manifest(path, Path(config.root) if config.root else None, config.columns)
+    rows = manifests.of_split(rows, split, path, warnings.append)
+    if config.source != "gloss" and not (config.columns.start or config.columns.end):
+        rows = _uncut(rows, path, warnings.append)
+    for warning in warnings:
+        warn(warning)
     if config.source == "gloss":
-        return of_glosses(str(path), [clip for clip, _ in rows])
-    if not config.pose.layout and all(location.path.suffix == ".npy" for _, location in rows):
-        return of_locations(str(path), rows, config.pose)
-    where = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
-    stamp = _stamp(list(dict.fromkeys(at.path for _, at in rows)), where)
-    entries: datasets.Entries = [(clip, partial(read_signal, at, config.pose)) for clip, at in rows]
-    return _stored(path, (config.pose, config.root, config.columns, split), stamp, lambda: entries)
+        corpus = of_glosses(str(path), [clip for clip, _ in rows])
+        return dataclasses.replace(corpus, locations=[at._replace(content=None) for _, at in rows])
+    if not config.pose.layout and all(_is_plain(at) for _, at in rows):
+        return of_locations(str(path), rows, config.pose, config.fps)
+    sources = list(dict.fromkeys(at.path for _, at in rows))
+    if sources == [path] and path.suffix != ".skels" and not warnings:
+        stamp, locations = own, []
+    else:
+        where = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
+        stamp, locations = _stamp(sources, where), [at._replace(content=None) for _, at in rows]
+    if found := _fresh(target, stamp):
+        corpus = of_store(str(path), found)
+    else:
+        progress.say(f"Reading {path} into the feature store.")
+        corpus = _stored(str(path), _entries(rows, config.pose, config.fps), target, stamp)
+    return dataclasses.replace(corpus, locations=locations)
 
 
-def _stamp(paths: list[Path], extra: object) -> str:
+def _is_plain(location: Location) -> bool:
+    return location.path.suffix == ".npy" and not location.content
+
+
+def _uncut(rows: Rows, path: Path, warn: Warn) -> Rows:
+    """fairseq's tables count an offset and a length in the video, and load an .npy file whole.
+
+    Only a file that several rows share can be a recording, from which they cut.
+    """
+    uses = collections.Counter(at.path for _, at in rows)
+    spanned = {at.path for _, at in rows if _is_plain(at) and at.span and at.span.unit == "frames"}
+    if shared := sorted(each.name for each in spanned if uses[each] > 1):
+        warn(f"{path}: signs_offset and signs_length cut {listing(shared, 3)}, which rows share.")
+    if whole := {each for each in spanned if uses[each] == 1}:
+        warn(
+            f"{path}: {len(whole):,} .npy files are read whole, as if already cut. To cut them by "
+            "signs_offset and signs_length, add --column start=signs_offset."
+        )
+    return [(clip, at._replace(span=None) if at.path in whole else at) for clip, at in rows]
+
+
+def _stamp(paths: list[Path], extra: object = None) -> str:
     digest = hashlib.sha256(repr(extra).encode())
     for path in paths:
         try:
-            for each in sorted(path.iterdir()) if path.is_dir() else [path]:
+            for each in (
+                video.images_in(path) or sorted(path.iterdir()) if path.is_dir() else [path]
+            ):
                 status = each.stat()
                 digest.update(
                     f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode()
@@ -170,33 +256,31 @@ def _stamp(paths: list[Path], extra: object) -> str:
     return digest.hexdigest()
 
 
+def _fresh(path: Path, stamp: str) -> store.Store | None:
+    if (found := store.open_store(path)) is None or found.contents.stamp != stamp:
+        return None
+    files.mark_used(path)
+    return found
+
+
 class _Unfit(Exception):
     """Leaves no store behind for a corpus with problems."""
 
 
-def _stored(
-    source: Path, options: object, stamp: str, entries: Callable[[], datasets.Entries]
-) -> Corpus:
-    """The source's store, which is made first if it is absent or out of date."""
-    name = _digest(os.fsencode(source.resolve()) + msgspec.json.encode(options))
-    path = files.cache_folder() / "stores" / f"{name}.store"
-    found = store.open_store(path)
-    if found is None or found.contents.stamp != stamp:
-        progress.say(f"Reading {source} into the feature store.")
-        try:
-            with files.atomic(path) as file:
-                corpus = _survey(str(source), entries(), file)
-                if corpus.problems or not corpus.clips:
-                    raise _Unfit
-                contents = store.Index(
-                    store.VERSION, stamp, corpus.kind, corpus.width, corpus.clips
-                )
-                store.finish(file, contents)
-        except _Unfit:
-            return corpus
-        if (found := store.open_store(path)) is None:
-            raise JaxsltError(f"{path} cannot be read back. Set JAXSLT_CACHE to another folder.")
-    return of_store(str(source), found)
+def _stored(name: str, entries: Entries, path: Path, stamp: str) -> Corpus:
+    try:
+        with files.atomic(path) as file:
+            corpus = _survey(name, entries, file)
+            if corpus.problems or not corpus.clips:
+                raise _Unfit
+            index = store.Index(store.VERSION, stamp, corpus.kind, corpus.width, corpus.clips)
+            store.finish(file, index)
+    except _Unfit:
+        return corpus
+    if (found := store.open_store(path)) is None:
+        raise JaxsltError(f"{path} cannot be read back. Set JAXSLT_CACHE to another folder.")
+    files.trim(path.parent)
+    return of_store(name, found)
 
 
 def of_store(name: str, opened: store.Store) -> Corpus:
@@ -207,14 +291,14 @@ def of_store(name: str, opened: store.Store) -> Corpus:
     )
 
 
-def _survey(name: str, entries: datasets.Entries, sink: BinaryIO | None) -> Corpus:
+def _survey(name: str, entries: Entries, sink: BinaryIO | None) -> Corpus:
     """Reads every clip once, to measure and check it, and copies it to `sink` if there is one."""
     clips, problems = [], []
     shapes: dict[tuple[Kind, int], list[str]] = collections.defaultdict(list)
     for clip, read in progress.track(entries, f"Checking {Path(name).name}", len(entries)):
         try:
             signal: Signal = read()
-        except NoEstimator:
+        except video.NoEstimator:
             raise
         except JaxsltError as error:
             problems.append(str(error) if clip.id in str(error) else f"{clip.id}: {error}")
@@ -258,4 +342,5 @@ def _join(parts: list[Corpus]) -> Corpus:
         return np.hstack([part.read(at[name]) for part, at in zip(parts, places, strict=True)])
 
     name = " + ".join(part.name for part in parts)
-    return Corpus(name, "features", sum(part.width for part in parts), clips, read, problems)
+    width = sum(part.width for part in parts)
+    return Corpus(name, "features", width, clips, read, problems, first.locations)

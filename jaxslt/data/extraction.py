@@ -1,23 +1,23 @@
 """Videos to .pose files: in parallel, resumable, and past a video that fails."""
 
 import collections
-import csv
+import contextlib
 import hashlib
-import io
+import os
 import re
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Iterator
 from pathlib import Path
 
-from jaxslt import files, progress
-from jaxslt.config.schema import Columns
+from jaxslt import files
+from jaxslt.config.schema import Columns, DataConfig
 from jaxslt.data.clips import Clip, Location
-from jaxslt.data.formats import poses
-from jaxslt.data.formats.manifests import read_manifest
+from jaxslt.data.formats import poses, tables
+from jaxslt.data.formats.manifests import SPLIT_NAMES, Rows, read_manifest
 from jaxslt.data.formats.readers import frames_of
 from jaxslt.data.poses import points, video
 from jaxslt.errors import JaxsltError, listing
 
-Rows = list[tuple[Clip, Location]]
+_KINDS = f"{' '.join(video.VIDEOS)}, or a folder of images"
 
 
 def file_name(identity: str) -> str:
@@ -28,39 +28,49 @@ def file_name(identity: str) -> str:
     return f"{safe}.pose"
 
 
-def find_videos(source: Path, root: Path | None, columns: Columns) -> Rows:
+def manifest_name(source: Path) -> str:
+    """labels.train and labels.dev must not both become labels.tsv."""
+    source = source.resolve()
+    return f"{source.name if source.suffix[1:].lower() in SPLIT_NAMES else source.stem}.tsv"
+
+
+def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
+    """With their ids. Images are frames only in a folder that holds no video and no folder."""
+    for top, folders, names in os.walk(source):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = [Path(top, name) for name in names if not name.startswith(".")]
+        videos = [path for path in paths if path.suffix.lower() in video.VIDEOS]
+        yield from ((p.relative_to(source).with_suffix("").as_posix(), p) for p in videos)
+        if not (videos or folders) and len(video.images_in(Path(top))) > 1:
+            name = Path(top).relative_to(source).as_posix()
+            yield source.resolve().name if name == "." else name, Path(top)
+
+
+def find_videos(source: Path, config: DataConfig) -> Rows:
     if source.suffix.lower() in video.VIDEOS:
         rows = [(Clip(source.stem), Location(source))]
     elif source.is_dir():
-        paths = (p for p in sorted(source.rglob("[!.]*")) if p.suffix.lower() in video.VIDEOS)
-        rows = [
-            (Clip(p.relative_to(source).with_suffix("").as_posix()), Location(p)) for p in paths
-        ]
+        found = sorted(_videos_in(source), key=lambda each: each[1])
+        rows = [(Clip(name), Location(path)) for name, path in found]
     else:
-        rows = read_manifest(source, root, columns, suffixes=video.VIDEOS)
+        root = Path(config.root) if config.root else None
+        rows = read_manifest(source, root, config.columns, (*video.VIDEOS, ""))
     if not rows:
-        raise JaxsltError(f"{source} has no videos ({' '.join(video.VIDEOS)}).")
+        raise JaxsltError(f"{source} has no videos ({_KINDS}).")
     counts = collections.Counter(clip.id.casefold() for clip, _ in rows)
     if twice := [name for name, count in counts.items() if count > 1]:
         raise JaxsltError(f"{source} has duplicate ids: {listing(twice)}. Give each clip its own.")
     return rows
 
 
-def extract(rows: Rows, out: Path, jobs: int) -> list[str]:
+def extract(rows: Rows, out: Path, jobs: int | None) -> list[str]:
     """Writes the .pose files that `out` lacks, and returns a message for each clip that failed."""
     by_video: dict[Path, Rows] = collections.defaultdict(list)
     for clip, location in rows:
         if not _is_current(out / file_name(clip.id), location):
             by_video[location.path].append((clip, location))
-    failures: list[str] = []
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        work = [pool.submit(_extract_one, path, clips, out) for path, clips in by_video.items()]
-        for done in progress.track(as_completed(work), "Extracting", len(work)):
-            failures += done.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return sorted(failures)
+    done = video.in_parallel(lambda at: _extract_one(at, by_video[at], out), [*by_video], jobs)
+    return sorted(failure for failures in done for failure in failures)
 
 
 def _origin(target: Path) -> Path:
@@ -68,7 +78,8 @@ def _origin(target: Path) -> Path:
 
 
 def _identity(location: Location) -> str:
-    return f"{location.path.stat().st_size} {location.span and tuple(location.span)}"
+    size = sum(part.stat().st_size for part in video.parts_of(location.path))
+    return f"{size} {location.span and tuple(location.span)}"
 
 
 def _is_current(target: Path, location: Location) -> bool:
@@ -80,9 +91,15 @@ def _is_current(target: Path, location: Location) -> bool:
 
 def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     try:
-        if path.suffix.lower() not in video.VIDEOS and path.exists():
-            raise JaxsltError(f"{path} is not a video ({' '.join(video.VIDEOS)}).")
-        pose = poses.open_pose_file(video.estimate(path))
+        if not os.path.exists(path):
+            raise JaxsltError(f"{path} is missing. Check the path, and --root.")
+        if not video.is_video(path):
+            raise JaxsltError(f"{path} is not a video ({_KINDS}).")
+        was_cached, cached = video.cached(path).exists(), video.estimate(path)
+        pose = poses.open_pose_file(cached)
+        frames, is_cut = len(pose.body.data), any(at.span for _, at in clips)
+        rate = pose.body.fps if path.is_file() else None
+        times = video.clock(path, frames, rate) if is_cut else None
     except video.NoEstimator:
         raise
     except JaxsltError as error:
@@ -90,7 +107,7 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     failures = []
     for clip, location in clips:
         try:
-            part = pose.body[frames_of(location.span, len(pose.body.data), pose.body.fps, path)]
+            part = pose.body[frames_of(location.span, frames, times, path)]
             if not part.confidence.any():
                 raise points.nobody_in(path)
         except JaxsltError as error:
@@ -100,6 +117,8 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
         with files.atomic(target) as file:
             type(pose)(pose.header, part).write(file)
         files.write(_origin(target), _identity(location))
+    if not (was_cached or is_cut or failures):  # The cache would hold the corpus a second time.
+        cached.unlink(missing_ok=True)
     return failures
 
 
@@ -107,7 +126,9 @@ def require_own_names(rows: Rows, manifest: Path) -> None:
     """Splits share a folder, where one's clip must not replace another's of the same id."""
     ours = {file_name(clip.id): location for clip, location in rows}
     for other in set(manifest.parent.glob("*.tsv")) - {manifest}:
-        listed = {line.split("\t")[1] for line in files.read_lines(other) if "\t" in line}
+        listed = set()
+        with contextlib.suppress(JaxsltError):  # Then it is no manifest of ours.
+            listed = {at.path.name for _, at in read_manifest(other, None, Columns())}
         for name in sorted(listed & ours.keys()):
             target = manifest.parent / name
             if target.exists() and not _is_current(target, ours[name]):
@@ -119,8 +140,6 @@ def require_own_names(rows: Rows, manifest: Path) -> None:
 
 def write_manifest(rows: Rows, path: Path) -> None:
     """Lists every clip, failed ones too, so that none drops out of a corpus unnoticed."""
-    table = io.StringIO()
-    writer = csv.writer(table, delimiter="\t", lineterminator="\n")
-    writer.writerow(["id", "path", "text", "gloss", "signer"])
-    writer.writerows([c.id, file_name(c.id), c.text, c.gloss, c.signer] for c, _ in rows)
-    files.write(path, table.getvalue())
+    header = ["id", "path", "text", "gloss", "signer", *["split"] * any(c.split for c, _ in rows)]
+    cells = ([c.id, file_name(c.id), c.text, c.gloss, c.signer, c.split] for c, _ in rows)
+    files.write(path, tables.as_text([header, *(row[: len(header)] for row in cells)]))

@@ -8,6 +8,7 @@ from jaxslt.errors import JaxsltError
 FRAMES = 16_384  # Nine minutes at 30 frames a second.
 WIDTH = 65_536
 VALUES = 2**28  # Of one array.
+CELLS = 2**24  # Of a table.
 CHARACTERS = 4_000  # Of one sentence.
 UNPACKED_BYTES = 64 * 2**30
 
@@ -15,6 +16,11 @@ UNPACKED_BYTES = 64 * 2**30
 def unpacked_bytes(packed: int) -> int:
     """How large a compressed file may become: features shrink a few times, bombs a thousand."""
     return min(UNPACKED_BYTES, max(2**28, 200 * packed))
+
+
+def check_cells(count: int, what: object) -> None:
+    if count > CELLS:
+        raise JaxsltError(f"{what} has over {CELLS:,} cells, the limit for a table. Split it.")
 
 
 def check_values(shape: Sequence[int], what: object) -> None:

@@ -2,9 +2,7 @@
 
 import collections
 import contextlib
-import csv
 import dataclasses
-import io
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -17,7 +15,7 @@ import numpy as np
 from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Clip, Location
 from jaxslt.data.formats import manifests
-from jaxslt.data.formats.tables import column_name, read_table
+from jaxslt.data.formats.tables import as_text, column_name, read_table
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.progress import say
 
@@ -135,12 +133,9 @@ class Listing:
     rows: list[dict[str, str]]
 
     def text(self, chosen: Sequence[int], part: str) -> str:
-        table = io.StringIO()
-        header = [name for name in self.rows[0] if name != "split"] + ["split"]
-        writer = csv.DictWriter(table, header, delimiter="\t", lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(self.rows[index] | {"split": part} for index in chosen)
-        return table.getvalue()
+        header = [name for name in self.rows[0] if name != "split"]
+        cells = ([*(self.rows[index][name] for name in header), part] for index in chosen)
+        return as_text([[*header, "split"], *cells])
 
 
 def read(path: Path, config: DataConfig, folder: Path, only: str | None = None) -> Listing:
@@ -184,7 +179,7 @@ def _place(at: Location, start: Path | None) -> dict[str, str]:
 
 def _cells(path: Path, config: DataConfig, count: int) -> dict[str, Sequence[str]]:
     """A table's columns as they are. Other kinds of manifest have none to keep."""
-    known = {name for names in manifests._NAMES.values() for name in names}
+    known = {name for names in manifests.NAMES.values() for name in names}
     known |= {column_name(name) for name in msgspec.structs.astuple(config.columns) if name}
     columns: dict[str, Sequence[str]] = {}
     with contextlib.suppress(JaxsltError):
@@ -200,7 +195,7 @@ def _merged(ours: list[dict[str, str]], theirs: dict[str, Sequence[str]]) -> lis
     columns: dict[str, Sequence[str]] = {}
     for name in dict.fromkeys(name for row in ours for name in row):
         cells = [row.get(name, "") for row in ours]
-        if any(cells) or theirs.keys() & set(manifests._NAMES[name]):
+        if any(cells) or theirs.keys() & set(manifests.NAMES[name]):
             columns[name] = cells
     if "signs_length" in theirs and not any(columns.get("end", ())):
         columns = {name: cells for name, cells in columns.items() if name not in ("start", "end")}

@@ -37,10 +37,11 @@ def load(
     columns: Mapping[str, str] | None = None,
     *,
     references: bool = True,
+    fps: float | None = None,
 ) -> Corpus:
     """`data`, or else that split of the model's own, read as its training data was."""
     own, inputs = translator.card.config.data, translator.card.inputs
-    own = replace(own, pose=inputs.pose or own.pose)
+    own = replace(own, pose=inputs.pose or own.pose, fps=fps or own.fps)
     if split not in (None, *SPLITS):
         raise JaxsltError(f"There is no split {split!r}. Use train, dev or test.")
     if data is None:

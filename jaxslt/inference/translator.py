@@ -17,7 +17,7 @@ from jaxslt.config.loading import build
 from jaxslt.config.schema import DecodeConfig, PoseConfig
 from jaxslt.data import corpus as corpora
 from jaxslt.data.clips import Clip
-from jaxslt.data.formats.manifests import locate
+from jaxslt.data.formats.finding import locate
 from jaxslt.data.formats.readers import read_signal, signal_of_array
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError

@@ -1,7 +1,9 @@
 import json
 
 import numpy as np
+import pytest
 
+import jaxslt
 from tests.data.test_sources import FLAT, write_pickle
 from tests.helpers import write_corpus
 
@@ -43,3 +45,56 @@ def test_every_problem_at_once(cli, tmp_path):
 def test_a_file_named_like_the_published_one_is_checked(cli, tmp_path):
     path = write_pickle(tmp_path / "phoenix14t.pami0.dev", {"a": FLAT})
     assert "about 11 BLEU" in cli("data", "check", path).out
+
+
+def checked(folder, clips, rows="", **options):
+    for name, values in zip("abc", clips, strict=True):
+        np.save(folder / f"{name}.npy", values)
+    (folder / "t.csv").write_text(rows or "id,text\na,one\nb,two\nc,three\n", "utf-8")
+    return jaxslt.check_data(folder / "t.csv", **options)
+
+
+MOVING = np.random.default_rng(0).uniform(0.1, 1, (3, 4, 137, 2))
+
+
+@pytest.mark.parametrize(
+    ("clips", "message"),
+    [
+        (np.zeros((3, 1, 1)), "constant features"),
+        (MOVING[:, :1].repeat(4, 1), "constant features"),
+        (MOVING[[0, 0, 0]], "the same frames as a clip with another sentence"),
+    ],
+)
+def test_frames_that_teach_nothing_are_a_problem(tmp_path, clips, message):
+    (problem,) = checked(tmp_path, clips).problems
+    assert "3 of 3 clips (a, b, c)" in problem and message in problem
+
+
+def test_missing_hands_are_a_warning_and_in_most_clips_a_problem(tmp_path):
+    clips, settings = MOVING.copy(), {"data.pose.layout": "openpose"}
+    clips[0, :, 95:] = 0
+    report = checked(tmp_path, clips, settings=settings)
+    assert not report.problems and "1 of 3 clips (a) have no point of" in report.warnings[0]
+    clips[:, :, 95:] = 0
+    assert "--hand" in checked(tmp_path, clips, settings=settings).problems[0]
+    settings["data.pose.components"] = ["body"]
+    assert not checked(tmp_path, clips, settings=settings).problems
+
+
+@pytest.mark.parametrize(
+    ("text", "problems"), [("we go home", 1), ("我们星期天回家", 1), ("thank you", 0)]
+)
+def test_one_gloss_a_sentence(tmp_path, text, problems):
+    rows = f"id,text,gloss\na,{text},WE+GO\nb,{text}!,GO+HOME\n"
+    assert len(checked(tmp_path, MOVING, rows, source="gloss").problems) == problems
+
+
+def test_each_split_of_a_table_is_checked(tmp_path):
+    report = checked(tmp_path, MOVING, "id,text,split\na,x,train\nb,y,train\nc,z,valid\n")
+    assert {name: each.clips for name, each in report.splits.items()} == {"train": 2, "dev": 1}
+
+
+def test_repeated_problems_are_counted(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("id,text\n" + "".join(f"c{n},{n}\n" for n in range(50)))
+    out = cli("data", "check", tmp_path / "t.csv", code=1).out
+    assert out.count("is missing") == 3 and "47 more like that, 50 in all" in out

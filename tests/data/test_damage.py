@@ -13,13 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxslt import JaxsltError
-from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import corpus, vocabulary
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import sentences
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.signjoey.checkpoints import _read_state
+from jaxslt.signjoey.config import load
 from jaxslt.storage import model_file
 from tests.data.test_poses import openpose_person, pose_bytes
 from tests.helpers import CONFIG
@@ -57,7 +57,7 @@ READERS = {
         lambda path: as_clip(path.parent),
         json.dumps({"people": [openpose_person(0, 9)]}).encode(),
     ),
-    "config.yaml": (lambda path: loading.load(str(path)), CONFIG.encode()),
+    "config.yaml": (lambda path: load(str(path)), CONFIG.encode()),
     "words.txt": (vocabulary.read_tokens, b"<unk>\nrain\nsun\n"),
     "lines.txt": (sentences.read_sentences, b"a|rain\nb|sun\n"),
     "zip.ckpt": (_read_state, (SAMPLES / "torch/zip.ckpt").read_bytes()),

@@ -12,9 +12,9 @@ import pytest
 
 from jaxslt import JaxsltError, files
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus, inputs, limits
-from jaxslt.data.formats import datasets, pickles
-from jaxslt.data.formats.manifests import locate
+from jaxslt.data import corpus, inputs, limits, store
+from jaxslt.data.formats import pickles
+from jaxslt.data.formats.finding import locate
 from jaxslt.data.formats.readers import read_signal
 
 TORCH = Path(__file__).parents[1] / "samples" / "torch"
@@ -132,8 +132,8 @@ def test_feature_files_join_by_clip_name(tmp_path):
 
 def test_a_pickle_is_converted_once_and_again_when_it_or_the_store_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "cache"))
-    reads, read_bundle = [], datasets.read_bundle
-    monkeypatch.setattr(datasets, "read_bundle", lambda *a: reads.append(a) or read_bundle(*a))
+    reads, unpickle = [], pickles.load
+    monkeypatch.setattr(pickles, "load", lambda *a: reads.append(a) or unpickle(*a))
     path = write_pickle(tmp_path / "x.train", {"a": FLAT})
     assert load(path).fingerprint() == load(path).fingerprint()
     assert isinstance(load(path).read(0), np.memmap) and len(reads) == 1
@@ -176,3 +176,27 @@ def test_standardisation_and_stride(tmp_path):
     wanted = (values - values.mean(0, dtype=float)) / [*values.std(0, dtype=float)[:2], 1]
     np.testing.assert_allclose(fitted.of_clip(loaded, 0), wanted[:10:3], atol=1e-3)
     assert fitted.length(10) == 4
+
+
+def test_the_cache_drops_its_least_recently_used_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("JAXSLT_CACHE_GB", "0.00001")  # Two of these stores.
+    values = np.ones((10, 100), np.float32)
+    paths = [write_pickle(tmp_path / name, {name: values}) for name in "abc"]
+    for path in (paths[0], paths[1], paths[0], paths[2]):
+        load(path)
+        for stored in (tmp_path / "cache/stores").iterdir():
+            os.utime(stored, (0, stored.stat().st_mtime - 60))
+    kept = map(store.open_store, (tmp_path / "cache/stores").iterdir())
+    assert sorted(each.contents.clips[0].id for each in kept) == ["a", "c"]
+
+
+def test_a_file_is_written_where_no_folder_can_be_opened(tmp_path, monkeypatch):
+    def as_on_windows(path, *rest, opener=os.open):
+        if Path(path).is_dir():
+            raise PermissionError
+        return opener(path, *rest)
+
+    monkeypatch.setattr(os, "open", as_on_windows)
+    files.write(tmp_path / "a.txt", "hi")
+    assert (tmp_path / "a.txt").read_text() == "hi"

@@ -14,11 +14,16 @@ import numpy as np
 from jaxtyping import Float32
 
 from jaxslt.data import limits
+from jaxslt.data.clips import Frames
+from jaxslt.data.formats import pickles, records
 from jaxslt.data.poses.points import fitting_layouts
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
 
 CONTAINERS = (".npz", ".h5", ".hdf5", ".zip")
+PICKLES = (".pt", ".pth", ".pkl", ".pickle")
+FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/data.md)."
+KALDI = "a Kaldi archive, which jaxslt does not read"
 TEXTS = (".txt", ".csv", ".tsv", ".dat")
 _WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more than reading it.
 
@@ -47,10 +52,17 @@ def as_numbers(array: Any, what: object) -> Float32[np.ndarray, "frames *width"]
 
 def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
     """Checks a clip's array and flattens its trailing axes."""
-    values = as_numbers(array, what).reshape(len(array), -1)
+    values = as_numbers(array, what)
+    if values.ndim > 2 and values.shape[-1] in (2, 3, 4) and not np.isnan(values).all():
+        missing = np.isnan(values[..., :2]).all(-1, keepdims=True)  # Points without x and y.
+        values = np.where(missing, 0, values) if missing.any() else values
+    values = values.reshape(len(array), -1)
     if not (finite := np.isfinite(values)).all():
         fits = " or ".join(fitting_layouts(array.shape))
-        advice = f"If they are missing points, set data.pose.layout to {fits}."
+        advice = (
+            f"If they are missing points, set data.pose.layout to {fits}, whichever has their "
+            "order (see docs/data.md). For another order, pass the arrays from Python."
+        )
         raise JaxsltError(
             f"{what} has a NaN or infinite value in frame {finite.all(1).argmin()} "
             f"(counting from 0). {advice if fits else 'Mend the features or remove the clip.'}"
@@ -58,8 +70,18 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
     return values
 
 
-def read_array(path: Path, key: str | None) -> np.ndarray:
+def read_frames(path: Path, key: str | None) -> Frames:
     """The array at `key`. A key that starts with ? is a guess, and yields to an only array."""
+    pickled = path.suffix.lower() in PICKLES
+    if path.suffix.lower() == ".npy":
+        with reading(path, "a numeric .npy file"), path.open("rb") as file:
+            pickled = b"'|O'" in file.read(64)  # The type, with which the header starts.
+    if pickled:
+        return records.frames_of_clip(pickles.load(path), path)
+    return Frames(_read_array(path, key))
+
+
+def _read_array(path: Path, key: str | None) -> np.ndarray:
     suffix = path.suffix.lower()
     with reading(path, f"a numeric {suffix} file"):
         if suffix == ".npy":
@@ -106,15 +128,19 @@ def _choose(names: Collection[str], key: str | None, path: Path) -> str:
         return wanted
     if len(names) == 1 and (key is None or key.startswith("?")):
         return next(iter(names))
+    nested = next(iter(names), "") if path.suffix.lower() in (".h5", ".hdf5") else ""
+    if wanted and nested.count("/") > wanted.count("/"):
+        raise JaxsltError(
+            f"{path} keeps its arrays in nested HDF5 groups, such as {nested}, and has none named "
+            f"{wanted}. Write {path.name}:KEY in a path column. Or load the file yourself, and "
+            "pass the arrays from Python (see docs/data.md)."
+        )
     problem = f"has no array named {wanted}" if key else "holds several arrays"
     raise JaxsltError(f"{path} {problem}. Write {path.name}:KEY with one of {listing(names, 4)}.")
 
 
 def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
-    form = np.lib.format
-    is_first = form.read_magic(file) == (1, 0)
-    read_header = form.read_array_header_1_0 if is_first else form.read_array_header_2_0
-    shape, fortran, dtype = read_header(file)
+    shape, fortran, dtype = pickles.npy_header(file)
     limits.check_values(shape, what)
     if dtype.kind not in "fiub":
         raise JaxsltError(f"{what} holds {dtype} values. Save real numbers.")
@@ -125,6 +151,8 @@ def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
 def _read_text(path: Path) -> np.ndarray:
     lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[:2] != "# "]
     with contextlib.suppress(IndexError):
+        if re.match(r"\S+ +\[( |$)", lines[0]):
+            raise JaxsltError(f"{path} is {KALDI}. {FROM_PYTHON}")
         if not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", lines[0], re.IGNORECASE):
             del lines[0]  # A header.
     if not lines:

@@ -1,119 +1,232 @@
-"""A table's rows as clips, and where each clip's signal is."""
+"""A split's file as clips, and where each clip's signal is."""
 
 import collections
-import functools
 import os
 import re
-import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
-from jaxslt import progress
+from jaxslt import files, progress
 from jaxslt.config.schema import Columns
-from jaxslt.data.clips import Clip, Location, Span
-from jaxslt.data.formats.arrays import CONTAINERS
-from jaxslt.data.formats.tables import column_name, read_table
+from jaxslt.data.clips import Clip, Frames, Location, Span
+from jaxslt.data.formats import pickles, records, subtitles, tables
+from jaxslt.data.formats.finding import SUFFIXES, Finder
+from jaxslt.data.formats.skels import read_skels
+from jaxslt.data.formats.tables import column_name
 from jaxslt.data.poses.video import VIDEOS
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.errors import JaxsltError, listing, reading
 
 T = TypeVar("T")
-# Ours first, then the names in PHOENIX, How2Sign, fairseq and MultimodalHugs. The first found wins.
-_NAMES = {
-    "id": ("id", "sentence_name", "name", "clip_id", "sentence_id"),
+Rows = list[tuple[Clip, Location]]
+
+# In published tables these name a whole video, and users keep its clips under their ids.
+_RECORDINGS = ("video", "video_name", "video_path", "yid")
+_LAST_IDS = ("vid", "fileid", "clip_key", "number")  # A path makes a better id than these.
+# Ours first, then other corpora's and toolkits'. The first found wins.
+NAMES = {
+    "id": ("id", "sentence_name", "name", "clip_id", "sentence_id", *_LAST_IDS),
     "path": (
         *("path", "file", "filename", "file_name", "signal", "source_signal", "signs_file"),
-        *("audio", "video", "video_name"),
+        *("audio", *_RECORDINGS),
     ),
-    "text": ("text", "translation", "sentence", "tgt_text", "output", "output_text"),
-    "gloss": ("gloss", "orth", "glosses"),
-    "signer": ("signer", "speaker", "signer_id"),
+    "text": (
+        *("text", "translation", "sentence", "tgt_text", "output", "output_text", "raw_text"),
+        *("chinese_sentences", "label_char", "phrase", "label", "sign"),
+    ),
+    "gloss": ("gloss", "orth", "glosses", "label_gloss", "annotation"),
+    "signer": ("signer", "speaker", "signer_id", "translator", "participant_id"),
     "start": ("start", "start_realigned", "signal_start", "source_start", "signs_offset"),
     "end": ("end", "end_realigned", "signal_end", "source_end", "signs_length"),
     "split": ("split", "subset", "partition"),
 }
-_SPLITS = {
+SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_WORDS = ("text", "gloss", "signer")
 _MILLISECONDS = ("signal_start", "signal_end", "source_start", "source_end")
-_RECORDINGS = ("video", "video_name")  # Published tables, whose clips users keep under their ids.
-_SUFFIXES = (".npy", ".pose", ".npz", ".h5", ".hdf5", *VIDEOS, "", ".txt")
-_IN_CONTAINER = re.compile(rf"(.*(?:{'|'.join(map(re.escape, CONTAINERS))})):(.+)", re.IGNORECASE)
+_TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".skels")
+
+
+def is_manifest(path: Path) -> bool:
+    """By its suffix or first bytes. Any other text file may be a table too."""
+    with reading(path, "a manifest"):
+        named = path.suffix.lower() in (*_TABLES, *subtitles.SUFFIXES)
+        return named or path.is_dir() or pickles.is_one(path)
 
 
 def read_manifest(
-    path: Path, root: Path | None, columns: Columns, suffixes: tuple[str, ...] = _SUFFIXES
-) -> list[tuple[Clip, Location]]:
+    path: Path, root: Path | None, columns: Columns, suffixes: tuple[str, ...] = SUFFIXES
+) -> Rows:
     """`suffixes` are tried, in their order, on a name that is written without one."""
-    chosen = {role: column_name(n) for role, n in msgspec.structs.asdict(columns).items() if n}
-    names = _NAMES | {role: (name,) for role, name in chosen.items()}
-    header, rows = read_table(path, {name for each in names.values() for name in each})
+    chosen = {role: name for role, name in msgspec.structs.asdict(columns).items() if name}
+    suffix = path.suffix.lower()
+    if suffix == ".skels":
+        return list(read_skels(path))
+    if suffix in (".pose", ".npz", ".h5", ".hdf5", *VIDEOS):
+        raise JaxsltError(f"{path} holds frames, and no labels. List its clips in a manifest.")
+    with reading(path, "a manifest"):
+        folder = path if path.is_dir() else None
+        pickled = not folder and pickles.is_one(path)
+    finder = Finder(root or folder or path.parent, root is not None, suffixes)
+    if folder or suffix in subtitles.SUFFIXES:
+        every = files.in_natural_order(path.glob("[!.]*")) if folder else [path]
+        if not (annotated := [each for each in every if each.suffix.lower() in subtitles.SUFFIXES]):
+            raise JaxsltError(f"{path} is a folder without .srt, .vtt or .eaf files. Name a file.")
+        return [row for each in annotated for row in _of_recording(each, chosen, finder)]
+    return _of_table(path, chosen, finder, pickled)
+
+
+def _of_recording(
+    path: Path, chosen: dict[str, str], finder: Finder
+) -> Iterator[tuple[Clip, Location]]:
+    names, cues = subtitles.read_annotations(path, NAMES, chosen)
+    recording = finder.recording(names, Span(0, None, "seconds"))
+    for number, (start, end, *words) in enumerate(cues, 1):
+        if end <= start:
+            raise JaxsltError(f"{path}: cue {number} does not end after its start. Correct it.")
+        text, gloss, signer = (" ".join(tables.tidy(each).split()) for each in words)
+        location = recording._replace(span=Span(start, end, "seconds"))
+        yield Clip(f"{path.stem}_{number}", text, gloss, signer), location
+
+
+def _of_table(path: Path, given: dict[str, str], finder: Finder, pickled: bool) -> Rows:
+    chosen = {role: column_name(name) for role, name in given.items()}
+    names = NAMES | {role: (name,) for role, name in chosen.items()}
+    known = {name for each in names.values() for name in each}
+    labels = records.records_in(pickles.load(path), path) if pickled else []
+    if labels and {"name", "sign"} <= labels[0].keys():
+        # SignJoey's files are read alike whatever a config says of its other splits' columns.
+        given = {role: name for role, name in given.items() if name in labels[0]}
+        chosen = {"id": "name"} | {role: chosen[role] for role in given}
+        known |= {name for each in NAMES.values() for name in each}
+    header, lines = (
+        tables.of_records(labels, known, path) if pickled else tables.read_table(path, known)
+    )
+    found = _columns(header, chosen, path)
+    places = {role: header.index(name) for role, name in found.items()}
+    rows = [{role: cells[place] for role, place in places.items()} for _, cells in lines]
+    glosses = _glosses([row.get("gloss", "") for row in rows])
+    clips = []
+    for number, ((line, _), row) in enumerate(zip(lines, rows, strict=True), 1):
+        where = f"{path}, {'record' if pickled else 'line'} {line}"
+        if role := next((role for role, cell in row.items() if cell in tables.FAULTS), None):
+            raise JaxsltError(f"{where}: {found[role]} is {tables.FAULTS[row[role]]}")
+        if "id" in found and not row["id"]:
+            raise JaxsltError(f"{where}: the id is empty. Fill it in or delete the row.")
+        record = labels[line - 1] if pickled else {}
+        key = records.frames_key(record, given.get("path"))
+        written = "" if key else row.get("path", "").replace("\\", "/")
+        span = None if key else _span(row, found, where)
+        name = row.get("id") or _default_id(written, span) or str(number)
+        if key:
+            location = _held(record, key, name, path, finder)
+        else:
+            location = _located(written, name, span, found.get("path"), finder)
+        text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
+        text = text.replace(" ", "") if found.get("text") == "label_char" else text
+        clip = Clip(name, text, glosses[number - 1], signer, split=row.get("split", ""))
+        clips.append((clip, location))
+    return clips
+
+
+def _columns(header: list[str], chosen: dict[str, str], path: Path) -> dict[str, str]:
+    """The column of each role that has one."""
     if missing := [name for name in chosen.values() if name not in header]:
         raise JaxsltError(f"{path} has no column {missing[0]}. It has {listing(header, 20)}.")
     found = {}
-    for role, candidates in names.items():
-        free = (
-            n for n in candidates if n in header and (role in chosen or n not in chosen.values())
-        )
-        if name := next(free, None):
+    for role, usual in NAMES.items():
+        free = (name for name in usual if name in header and name not in chosen.values())
+        if name := chosen.get(role) or next(free, None):
             if header.count(name) > 1:
                 raise JaxsltError(f"{path} has two columns named {name}. Rename one.")
             found[role] = name
+    has_files = found.get("path", "yid") not in _RECORDINGS[2:]
+    if "id" not in chosen and found.get("id") in _LAST_IDS and has_files:
+        del found["id"]
     if not found.keys() & {"id", "path", "gloss"}:
         raise JaxsltError(
             f"{path} has neither an id nor a path column, only {listing(header, 20)}. "
             "Rename one, or name it with data.columns or --column."
         )
-    finder = _Finder(root or path.parent, suffixes)
-    clips = []
-    for number, (line, cells) in enumerate(rows, 1):
-        row = {role: cells[header.index(name)] for role, name in found.items()}
-        span = _span(row, found, f"{path}, line {line}")
-        written = row.get("path", "").replace("\\", "/")
-        if "id" in found and not row["id"]:
-            raise JaxsltError(
-                f"{path}, line {line}: the id is empty. Fill it in or delete the row."
-            )
-        name = row.get("id") or _default_id(written, span) or str(number)
-        location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
-        if found.get("path") in _RECORDINGS and (span or not os.path.isfile(location.path)):
-            own = finder.by_id(name, None)
-            if "*" in written or (own.path != location.path and os.path.exists(own.path)):
-                location = own
-        text, gloss, signer = (" ".join(row.get(role, "").split()) for role in _WORDS)
-        clips.append((Clip(name, text, gloss, signer, split=row.get("split", "")), location))
-    return clips
+    return found
+
+
+def _located(
+    written: str, name: str, span: Span | None, column: str | None, finder: Finder
+) -> Location:
+    location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
+    if column in _RECORDINGS:
+        inside = location.key is not None and location.path == finder.root
+        if span or inside or column in _RECORDINGS[2:] or not os.path.isfile(location.path):
+            own = finder.by_id(name, None)  # A file of its own is already cut.
+            if "*" in written or (own[:2] != location[:2] and os.path.exists(own.path)):
+                return own
+    return location
+
+
+def _held(record: records.Record, key: Any, name: str, path: Path, finder: Finder) -> Location:
+    """The frames in a record. Where they only hold a place, the real ones are under the root."""
+    read = partial(records.frames_of_record, record, key, f"{path}:{name}")
+    if not isinstance(record[key], pickles.Array) or record[key].objects is not None:
+        return Location(path, name, content=read)
+    with reading(f"{path}:{name}", "an array"):
+        values = record[key].numpy()
+    if values.size > 1 and (len(values) > 1 or values.any()):
+        return Location(path, name, content=read)
+
+    def refuse() -> Frames:
+        raise JaxsltError(
+            f"{path}:{name} is empty but for a placeholder of shape {values.shape}. Name the "
+            "frames' folder with --root or data.root, or read glosses with data.source: gloss."
+        )
+
+    outside = finder.by_id(name, None)
+    return outside if finder.named or outside.path.exists() else Location(path, name, None, refuse)
+
+
+def _glosses(cells: list[str]) -> list[str]:
+    """Separated by spaces, where a table has them as lists or, in most rows, between slashes."""
+    slashes = sum(cell.count("/") for cell in cells) > sum(cell.count(" ") for cell in cells)
+    slashes &= sum("/" in cell for cell in cells) > sum(map(bool, cells)) / 2
+
+    def signs(cell: str) -> list[str]:
+        if cell.startswith(("['", '["')) and cell.endswith("]"):
+            return [each[1:-1] for each in re.findall(r"'[^']*'|\"[^\"]*\"", cell)]
+        return cell.split("/") if slashes else [cell]
+
+    return [" ".join(" ".join(signs(cell)).split()) for cell in cells]
 
 
 def split_of(clip: Clip) -> str:
     """Our name for the clip's split, or its table's where we have none."""
-    return _SPLITS.get(clip.split.lower(), clip.split)
+    return SPLIT_NAMES.get(clip.split.lower(), clip.split)
 
 
-def of_split(rows: list[tuple[Clip, T]], split: str | None, path: Path) -> list[tuple[Clip, T]]:
+def warn(message: str) -> None:
+    progress.say(f"Warning: {message}")
+
+
+def of_split(
+    rows: list[tuple[Clip, T]], split: str | None, path: Path, warn: Callable[[str], None] = warn
+) -> list[tuple[Clip, T]]:
     """The rows of `split`, where the table has several. Otherwise all of them."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)
     if len(counts) < 2:
         return rows
     found = listing(f"{count:,} of {name or 'none'}" for name, count in counts.items())
-    if split is None or not counts.keys() & _SPLITS:
-        progress.say(f"Warning: {path} has several splits ({found}), and all are read as one.")
+    if split is None or not counts.keys() & SPLIT_NAMES:
+        warn(f"{path} has several splits ({found}), and all are read as one.")
         return rows
     if split not in counts:
         raise JaxsltError(f"{path} has no clip of the split {split}, only {found}.")
-    if counts.keys() - _SPLITS:
-        progress.say(f"Warning: {path} has {found}. Only train, dev and test are ever read.")
+    if counts.keys() - SPLIT_NAMES:
+        warn(f"{path} has {found}. Only train, dev and test are ever read.")
     return [row for row in rows if split_of(row[0]) == split]
-
-
-def locate(argument: str) -> Location:
-    """A clip named on its own: a path, or FILE:KEY for an array in a container."""
-    match = _IN_CONTAINER.fullmatch(argument)
-    return Location(Path(match[1]), match[2]) if match else Location(Path(argument))
 
 
 def _default_id(path: str, span: Span | None) -> str:
@@ -139,44 +252,3 @@ def _time(cell: str, where: str) -> float:
         raise JaxsltError(f"{where} is {cell!r}, where the comma may mean two things. Use a dot.")
     parts = (cell or "0").replace(",", ".").split(":")
     return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
-
-
-class _Finder:
-    """Finds files under a root, which may itself be one .npz or HDF5 file."""
-
-    def __init__(self, root: Path, suffixes: tuple[str, ...]) -> None:
-        self.root, self.suffixes = root, suffixes
-
-    def by_path(self, written: str, name: str, span: Span | None) -> Location:
-        if self.root.suffix.lower() in CONTAINERS:
-            return Location(self.root, locate(written).key or written, span)
-        if match := _IN_CONTAINER.fullmatch(written):
-            return Location(self._find(match[1]) or self.root / match[1], match[2], span)
-        path = self._find(written) or self.root / written
-        return Location(path, f"?{name}" if path.suffix.lower() in CONTAINERS else None, span)
-
-    def by_id(self, name: str, span: Span | None) -> Location:
-        if self.root.suffix.lower() in CONTAINERS:
-            return Location(self.root, name, span)
-        if not name.startswith(("/", "~")) and ".." not in name.split("/"):
-            if self._find(name):
-                return self.by_path(name, name, span)
-            if self._only_container:
-                return Location(self._only_container, name, span)
-        return Location(self.root / f"{name.replace('/', '_')}{self.suffixes[0]}", None, span)
-
-    def _find(self, written: str) -> Path | None:
-        """The file with either form of accents, and with a suffix if it was written without."""
-        forms = dict.fromkeys(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))
-        suffixes = ("", *self.suffixes) if Path(written).suffix else self.suffixes
-        for suffix in suffixes:
-            for form in forms:
-                path = self.root / os.path.expanduser(form + suffix)
-                if os.path.exists(path):
-                    return path
-        return None
-
-    @functools.cached_property
-    def _only_container(self) -> Path | None:
-        files = [file for suffix in CONTAINERS for file in self.root.glob(f"*{suffix}")]
-        return files[0] if len(files) == 1 and files[0].suffix != ".zip" else None

@@ -20,10 +20,13 @@ from jaxslt.data import limits
 from jaxslt.errors import JaxsltError, reading
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_NPY = b"\x93NUMPY"
+_STARTS = (_NPY, b"\x1f\x8b", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _STORAGES = {
     "Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": "<u2", "Bool": "?",
     "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1",
 }  # fmt: skip
+_FACTORIES = ("dict", "list", "int", "str")  # Of a defaultdict, which is read as a dict.
 
 
 class _Refused(Exception):
@@ -35,22 +38,27 @@ class Array:
 
     def __init__(self, values: Callable[[], np.ndarray] | None = None) -> None:
         self._values = values
+        self.objects: Any = None  # What an array of objects holds: a list, or its only value.
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         shape, dtype, fortran, raw = state[-4:]
-        self._values = _from_buffer(raw, dtype, shape, "F" if fortran else "C").numpy
+        if dtype.dtype.kind == "O":
+            self.objects = raw if shape else raw[0]
+        else:
+            built = _from_buffer(raw, dtype, shape, "F" if fortran else "C")
+            self._values, self.objects = built._values, built.objects
 
     def numpy(self) -> np.ndarray:
         if self._values is None:
-            raise ValueError("an array has no data")
+            raise ValueError("an array holds no numbers")
         return self._values()
 
 
 class _Dtype:
     def __init__(self, code: str, *_: Any) -> None:
-        if not isinstance(code, str) or code[:1] not in "fiub" or not code[1:].isdecimal():
-            raise _Refused("it holds an array that is not numeric")
-        self.dtype = np.dtype(code)
+        if not isinstance(code, str) or code[:1] not in "fiubUO" or not code[1:].isdecimal():
+            raise _Refused("it holds an array of neither numbers nor text")
+        self.dtype = np.dtype("O" if code[0] == "O" else code)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.dtype = self.dtype.newbyteorder(state[1])
@@ -58,7 +66,11 @@ class _Dtype:
 
 def _from_buffer(raw: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> Array:
     values = np.frombuffer(raw, dtype.dtype).reshape(shape, order=order)
-    return Array(lambda: values)
+    if dtype.dtype.kind != "U":
+        return Array(lambda: values)
+    texts = Array()
+    texts.objects = values
+    return texts
 
 
 class _Storage:
@@ -98,18 +110,24 @@ def _storage_from_bytes(raw: bytes) -> Any:
     return _load_legacy(stream, view)
 
 
+def _scalar(dtype: _Dtype, raw: bytes) -> Any:
+    return np.frombuffer(raw, dtype.dtype).item() if raw else ""
+
+
 def _latin1(text: str, encoding: str) -> bytes:
     return text.encode("latin1")  # How protocol 2 writes bytes; `encoding` is not trusted.
 
 
 _ALLOWED: dict[str, Any] = {
     "collections.OrderedDict": lambda pairs=(): {str.__str__(key): value for key, value in pairs},
+    "collections.defaultdict": lambda factory=None: {},
+    **{f"{module}.{name}": None for module in ("builtins", "__builtin__") for name in _FACTORIES},
     "_codecs.encode": _latin1,
     "__builtin__.bytes": lambda: b"",
     "numpy.ndarray": None,
     "numpy.dtype": _Dtype,
     "numpy.core.multiarray._reconstruct": lambda *_: Array(),
-    "numpy.core.multiarray.scalar": lambda dtype, raw: np.frombuffer(raw, dtype.dtype).item(),
+    "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
     "torch._utils._rebuild_tensor_v2": _tensor,
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
@@ -216,12 +234,24 @@ def _load_zip(path: Path, limit: int) -> Any:
     return result
 
 
-def looks_like_one(head: bytes) -> bool:
-    return head[:2] in (b"\x1f\x8b", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the order is Fortran's, and the type. A pickle follows one of objects."""
+    form = np.lib.format
+    is_first = form.read_magic(file) == (1, 0)
+    return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
+
+
+def is_one(path: Path) -> bool:
+    """By its first bytes: a pickle, gzipped or not, an .npy file, or a file of `torch.save`."""
+    with reading(path, "a file"), path.open("rb") as file:
+        head = file.read(512)
+    if head.startswith(b"PK"):
+        return b"/data.pkl" in head
+    return path.suffix.lower() in (".pkl", ".pickle") or head.startswith(_STARTS)
 
 
 def load(path: Path) -> Any:
-    """A pickle, gzipped or not, or a file of `torch.save`. Arrays come back as `Array`."""
+    """What `is_one` knows, with its arrays as `Array`."""
     with reading(path, "a pickle or PyTorch file"), path.open("rb") as file:
         head, limit = file.peek(16)[:16], limits.unpacked_bytes(path.stat().st_size)
         try:
@@ -230,7 +260,12 @@ def load(path: Path) -> Any:
             if _LEGACY_MAGIC.to_bytes(10, "little") in head:
                 stream = _Limited(file, limit)
                 return _load_legacy(stream, stream.read)
-            stream = _Limited(gzip.open(file) if head[:1] == b"\x1f" else file, limit)  # noqa: SIM115
+            if head.startswith(_NPY) and not npy_header(file)[2].hasobject:
+                raise JaxsltError(f"{path} is one array of numbers. List it in a manifest.")
+            source = gzip.GzipFile(fileobj=file) if head[:1] == b"\x1f" else file
+            if source is not file and source.peek(1)[:1] not in b"\x80(":
+                raise JaxsltError(f"{path} is gzipped, and holds no pickle. Unpack it first.")
+            stream = _Limited(source, limit)
             result = _Unpickler(stream).load()
             stream.read(1)  # At the end of its data, gzip verifies the checksum.
             return result

@@ -1,7 +1,8 @@
 """Files that name their points: .pose files and OpenPose's JSON."""
 
+import functools
 import json
-import re
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from jaxslt.data import limits
 from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.data.poses.points import Points, Poses
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.files import read_text
+from jaxslt.files import in_natural_order, read_text
+from jaxslt.progress import say
 
 _HOLISTIC = {
     "body": "POSE_LANDMARKS",
@@ -28,6 +30,7 @@ _OPENPOSE = {
 }
 _ESTIMATORS = {"holistic": _HOLISTIC, "holistic_reduced": _HOLISTIC, "openpose": _OPENPOSE}
 _IRISES = 10  # Points that a refined face has after the others.
+_ONE_AT_A_TIME = threading.Lock()  # pose-format keeps the last header in a global.
 
 
 def _recognized(components: dict[str, Points], fps: float, what: object) -> Poses:
@@ -56,11 +59,19 @@ def open_pose_file(path: Path) -> Any:
         raise JaxsltError(
             f'Reading {path} needs pose-format. Run pip install ".[pose]" in jaxslt\'s folder.'
         ) from error
-    with reading(path, "a .pose file"), np.errstate(all="ignore"):
+    with reading(path, "a .pose file"), np.errstate(all="ignore"), _ONE_AT_A_TIME:
         return Pose.read(path.read_bytes())
 
 
 def read_pose_file(path: Path) -> Poses:
+    with reading(path, "a .pose file"):
+        status = path.stat()
+    # Only a recording is worth keeping, for the next of the clips that are cut from it.
+    read = _kept if status.st_size > 2**22 else _read_pose_file
+    return read(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def _read_pose_file(path: Path, version: object) -> Poses:
     pose = open_pose_file(path)
     with reading(path, "a .pose file"):
         coordinates = np.ma.getdata(pose.body.data)[..., :2]
@@ -72,15 +83,15 @@ def read_pose_file(path: Path) -> Poses:
         return _recognized(components, float(pose.body.fps), path)
 
 
-def read_openpose_folder(folder: Path) -> Poses:
-    def natural(path: Path) -> list[Any]:
-        return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"(\d+)", path.name))]
+_kept = functools.lru_cache(maxsize=1)(_read_pose_file)
 
-    files = sorted((f for f in folder.glob("*.json") if not f.name.startswith(".")), key=natural)
+
+def read_openpose_folder(folder: Path) -> Poses:
+    files = in_natural_order(folder.glob("[!.]*.json"))
     if not 0 < len(files) <= limits.FRAMES:
         raise JaxsltError(
             f"{folder} is a folder with {len(files):,} JSON files. A clip from OpenPose has one "
-            f"a frame, and at most {limits.FRAMES:,}."
+            f"a frame, and at most {limits.FRAMES:,}. A video's frames are PNG or JPEG files."
         )
     sizes = {_OPENPOSE[name]: part.size for name, part in LAYOUTS["openpose"].components.items()}
     frames = []
@@ -95,7 +106,14 @@ def read_openpose_folder(folder: Path) -> Poses:
         for index, person in enumerate(people):
             for name, points in person.items():
                 components[name][frame, index] = points
+    if not any(components[_OPENPOSE[hand]].any() for hand in ("left_hand", "right_hand")):
+        _warn_of_no_hands(folder.absolute().parent)
     return _recognized(components, 0.0, folder)
+
+
+@functools.cache
+def _warn_of_no_hands(corpus: Path) -> None:
+    say(f"Warning: OpenPose's output in {corpus} has a clip without hands. Run it with --hand.")
 
 
 def _points(person: dict[str, Any], name: str, size: int) -> Float[np.ndarray, "points 3"]:

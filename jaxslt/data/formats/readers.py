@@ -3,41 +3,71 @@
 import os
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import PoseConfig
-from jaxslt.data.clips import Location, Signal, Span
-from jaxslt.data.formats import arrays, poses
+from jaxslt.data.clips import Frames, Location, Signal, Span
+from jaxslt.data.formats import arrays, parquet, poses
 from jaxslt.data.poses import points, video
 from jaxslt.errors import JaxsltError
 
-SUFFIXES = (".npy", ".pose", *arrays.CONTAINERS, *arrays.TEXTS, *video.VIDEOS)
+_ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
+SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
+_OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
 
 
-def read_signal(location: Location, pose: PoseConfig) -> Signal:
-    path, key, span = location
-    suffix = path.suffix.lower()
-    what = f"{path}:{key.removeprefix('?')}" if key else str(path)
+def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
+    """`fps` is for a file that states no frame rate."""
+    what, found = _name(location), _read(location)
+    part = _part(location, found, fps) if location.span else None
+    if isinstance(found, points.Poses):
+        cut = {name: each[part or slice(None)] for name, each in found.components.items()}
+        return _signal_of_poses(found._replace(components=cut), pose, what)
+    values = found.values[part] if part else found.values
+    fitting = points.fitting_layouts(values.shape) if found.are_points and values.ndim > 2 else []
+    if pose.layout is None and len(fitting) == 1:
+        named = points.of_array(arrays.as_numbers(values, what), fitting[0], what)
+        return _signal_of_poses(named, pose, what)
+    return signal_of_array(values, pose, what)
+
+
+def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, "frames_and_one"]:
+    """The second of its recording at which each of a clip's frames starts, and the last ends."""
+    found = _read(location)
+    part = _part(location, found, fps)
+    if (times := _clock(location, found, fps)) is None:
+        raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with --fps.")
+    return times[part.start : part.stop + 1]
+
+
+def _name(location: Location) -> str:
+    path, key = location[:2]
+    return f"{path}:{key.removeprefix('?')}" if key else str(path)
+
+
+def _read(location: Location) -> Frames | points.Poses:
+    path, suffix = location.path, location.path.suffix.lower()
+    if location.content:
+        return location.content()
     if not os.path.exists(path):
         raise JaxsltError(f"{path} is missing. Check the path, and data.root or --root.")
+    if video.is_video(path):
+        found = poses.read_pose_file(video.estimate(path))
+        return found._replace(fps=0.0) if path.is_dir() else found
     if path.is_dir():
-        found = poses.read_openpose_folder(path)
-    elif suffix == ".pose" or suffix in video.VIDEOS:
-        found = poses.read_pose_file(path if suffix == ".pose" else video.estimate(path))
-    elif suffix in SUFFIXES:
-        array = arrays.read_array(path, key)
-        if span and array.ndim:
-            array = array[frames_of(span, len(array), None, what)]
-        return signal_of_array(array, pose, what)
-    else:
-        raise JaxsltError(f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}.")
-    if span:
-        cut = {
-            name: each[frames_of(span, len(each), found.fps, what)]
-            for name, each in found.components.items()
-        }
-        found = found._replace(components=cut)
-    return _signal_of_poses(found, pose, what)
+        return poses.read_openpose_folder(path)
+    if suffix == ".pose":
+        return poses.read_pose_file(path)
+    if suffix == ".parquet":
+        return parquet.read_landmarks(path)
+    if suffix in _ARRAYS:
+        return arrays.read_frames(path, location.key)
+    if suffix in _OTHERS:
+        raise JaxsltError(f"{path} is {_OTHERS[suffix]}. {arrays.FROM_PYTHON}")
+    raise JaxsltError(
+        f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}. {arrays.FROM_PYTHON}"
+    )
 
 
 def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
@@ -60,21 +90,46 @@ def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Sig
     )
 
 
-def frames_of(span: Span | None, frames: int, fps: float | None, what: object) -> slice:
+def _length(found: Frames | points.Poses) -> int:
+    values = found.values if isinstance(found, Frames) else next(iter(found.components.values()))
+    return len(values) if values.ndim else 0
+
+
+def _clock(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> Float[np.ndarray, "frames_and_one"] | None:
+    stated = found.fps if isinstance(found, points.Poses) else None
+    return video.clock(location.path, _length(found), stated or fps)
+
+
+def _part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
+    timed = location.span is not None and location.span.unit == "seconds"
+    times = _clock(location, found, fps) if timed else None
+    return frames_of(location.span, _length(found), times, _name(location))
+
+
+def frames_of(
+    span: Span | None, frames: int, times: Float[np.ndarray, "frames_and_one"] | None, what: object
+) -> slice:
+    """From the frame that starts nearest to the span's start, up to the one nearest to its end."""
     if span is None:
-        return slice(None)
-    rate = 1 if span.unit == "frames" else fps
-    if rate is None or not 0 < rate < 1e6:
+        return slice(0, frames)
+    if span.unit == "frames":
+        times, slack = np.arange(frames + 1.0), 0
+    elif times is None:
         raise JaxsltError(
-            f"{what} has no frame rate, so start and end times cannot cut it. "
-            "Leave them empty, or name a .pose file or a video."
+            f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
+            "translate, --fps), or leave the times empty if it is already cut."
         )
-    start = round(span.start * rate)
-    end = frames if span.end is None else round(span.end * rate)
-    slack = 0 if span.unit == "frames" else rate  # Subtitles often outlast a video by a moment.
-    if not start < min(end, frames) or end > frames + slack:
+    else:
+        slack = 1  # Subtitles often outlast a video by a moment.
+    last = times[-1] if span.end is None else span.end
+    places = np.interp([span.start, last], times, np.arange(frames + 1.0))
+    start, end = (round(place) for place in places.round(6).tolist())
+    if start >= end or last > times[-1] + slack:
+        length = f" in {times[-1]:g} seconds" * slack
         raise JaxsltError(
-            f"{what} has {frames} frames, so frames {start} to {end} are no part of it. "
+            f"{what} has {frames} frames{length}, so {span.start:g} to {last:g} is no part of it. "
             f"Check the start and end, which are in {span.unit}."
         )
     return slice(start, end)

@@ -12,15 +12,14 @@ from typing import Literal, NamedTuple
 
 from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Clip
-from jaxslt.data.formats import datasets
-from jaxslt.data.formats.manifests import of_split, read_manifest
+from jaxslt.data.formats import pickles
+from jaxslt.data.formats.manifests import is_manifest, of_split, read_manifest
 from jaxslt.data.formats.tables import column_name
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_lines
 
 Match = Literal["auto", "id", "order"]
 
-_TABLES = (".tsv", ".csv", ".json", ".jsonl", ".xlsx")
 _WHOLE = "If each line is one whole sentence, add --match order."
 _QUOTED = r'"(?:[^"]|"")*"'
 _LABEL = r"(?:^|[,;|\t] *)({}) ?(?::(?: +|$)|=)"  # As in "sample: 7, prediction: …".
@@ -115,7 +114,7 @@ class _File:
             if separator := separator or self._separator():
                 ids, texts = self._split(separator)
             else:
-                texts = _unquoted([*self.lines.values()], "," * (self.path.suffix in _TABLES))
+                texts = _unquoted([*self.lines.values()], "," * is_manifest(self.path))
         texts, wordy = (
             [" ".join(x.split()) for x in texts],
             guessing and _most(_is_wordy, ids or ()),
@@ -239,14 +238,11 @@ def read_references(
 ) -> Sentences:
     """From a manifest, whatever its name, or from a file of sentences."""
     path, clips = paths[0], []
-    if datasets.is_bundle(path):
-        clips = [clip for clip, _ in datasets.read_bundle(path)]
-    elif not field:
-        is_table = path.suffix.lower() in _TABLES
-        with contextlib.suppress(*[] if is_table else [JaxsltError]):
+    if not field or pickles.is_one(path):
+        with contextlib.suppress(*[] if is_manifest(path) else [JaxsltError]):
             rows = of_split(read_manifest(path, None, config.columns), split, path)
             clips = [clip for clip, _ in rows]
-    if any(clip.text for clip in clips) or (clips and datasets.is_bundle(path)):
+    if any(clip.text for clip in clips) or (clips and pickles.is_one(path)):
         return as_references(Sentences.of(str(path), clips))
     found = read_sentences(path, match, field)
     while found.ids is None and found.texts and not found.texts[-1]:

@@ -1,4 +1,4 @@
-"""Delimited text, JSON Lines and xlsx as rows of text cells. No cell is ever given a type."""
+"""Delimited text, JSON, xlsx and Parquet as rows of text cells. No cell is ever given a type."""
 
 import csv
 import datetime
@@ -7,17 +7,32 @@ import json
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from jaxslt import files
 from jaxslt.data import limits
+from jaxslt.data.formats import parquet, records
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.files import read_text
 
 Lines = list[tuple[int, list[str]]]  # Each row's cells with the number of its line.
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
+_FORMULA = re.compile(r"'*\s*[-=+@]")  # A spreadsheet would compute it, but for an apostrophe.
+_RETYPE = "Format the column as text, and type it again."
+# What a spreadsheet leaves in place of a value, and our own marks of that kind.
+FAULTS = {
+    **{
+        f"#{name}": f"the spreadsheet's error #{name}. {_RETYPE}"
+        for name in ("NAME?", "REF!", "VALUE!", "DIV/0!", "N/A", "NUM!", "NULL!", "SPILL!", "CALC!")
+    },
+    "#FORMULA!": "a formula with no stored value. Open the file in a spreadsheet, and save it.",
+    "#DATE!": f"a date, into which the spreadsheet may have turned what was typed. {_RETYPE}",
+    "#TIME!": "a time that the spreadsheet took for hours and minutes. Type seconds, as in 62.5.",
+}
 
 
 class Table(NamedTuple):
@@ -29,18 +44,37 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.strip().strip("\"'#").strip().lower())
 
 
+def as_text(rows: Iterable[Sequence[str]], delimiter: str = "\t") -> str:
+    """A table whose cells stay text in a spreadsheet, and which reads back unchanged."""
+    table = io.StringIO()
+    csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows(
+        ["'" * bool(_FORMULA.match(cell)) + cell for cell in row] for row in rows
+    )
+    return table.getvalue()
+
+
+def _unescaped(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
 def read_table(path: Path, known: Collection[str]) -> Table:
     """The rows below the header, which is the first line with the most `known` column names."""
     with reading(path, "a table"):
         with path.open("rb") as file:
-            is_workbook = file.read(2) == b"PK"
-        if is_workbook:
+            head = file.read(128)
+        if head.startswith(b"\xd0\xcf\x11\xe0") or b"vnd.oasis.opendocument" in head:
+            raise JaxsltError(
+                f"{path} is an .xls, .ods or encrypted workbook. Save it as plain xlsx or as CSV."
+            )
+        if head.startswith(b"PAR1"):
+            return of_records(parquet.read_records(path), known, path)
+        if head.startswith(b"PK\3\4"):
             lines = _workbook(path, known)
-        elif (text := read_text(path)).lstrip()[:1] in ("{", "["):
-            lines = _json(text, path)
+        elif re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text := files.read_text(path)):
+            return _json(text, known, path)
         else:
             lines = _delimited(text, known, path)
-    lines = [(number, [_tidy(cell) for cell in cells]) for number, cells in lines]
+    lines = [(number, [_unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
     lines = [line for line in lines if any(line[1])]
     if not lines:
         raise JaxsltError(f"{path} is empty. It needs a header and a row for each clip.")
@@ -64,7 +98,7 @@ def read_table(path: Path, known: Collection[str]) -> Table:
     return Table(header, rows)
 
 
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\u200b", "").strip()
 
 
@@ -85,50 +119,88 @@ def _delimited(text: str, known: Collection[str], path: Path) -> Lines:
     bare = split(delimiter, lines)
     top = _header(bare, known)[1]
     bare = [line for line in bare[top:] if any(cell.strip() for cell in line[1])]
-    if '"' not in text:
+    if '"' not in text or not bare:
         return bare
     # Some writers quote cells, and others leave a sentence's own quotes as they are.
-    bare_fits = len({len(cells) for _, cells in bare}) == 1 and '"' not in "".join(bare[0][1])
+    sizes, width = {len(cells) for _, cells in bare}, len(bare[0][1])
+    fewest = 2 if delimiter == "\t" else width  # No sentence holds a tab, so a row may be short.
+    bare_fits = fewest <= min(sizes) and max(sizes) == width and '"' not in "".join(bare[0][1])
+    in_prose = delimiter in ",;" and f"{delimiter} " not in lines[top]  # It has a space after it.
+    separates = re.compile(re.escape(delimiter) + r"(?!\s|$)" * in_prose).search
     body = io.StringIO("\n".join(line.rstrip(" ") for line in lines[top:]))
     reader = csv.reader(body, delimiter=delimiter, strict=True, skipinitialspace=True)
+    quoted, number = [], top + 1
     try:
-        quoted = [(top + reader.line_num, row) for row in reader if any(c.strip() for c in row)]
+        for row in reader:
+            if any("\n" in cell and separates(cell) for cell in row):
+                raise csv.Error("it would swallow the next row")
+            quoted.append((number, row))
+            number = top + reader.line_num + 1
     except csv.Error as error:
         if bare_fits:
             return bare
         raise JaxsltError(
-            f"{path}, line {top + reader.line_num}: a quote is not closed properly ({error}). "
-            'Inside a quoted cell, write a quote as "".'
+            f"{path}, line {number}: a quote is not closed properly ({error}). Put quotes around "
+            'the cell, keep it on one line, and write a quote inside it as "".'
         ) from error
-    return bare if bare_fits and len(quoted) < len(bare) else quoted
+    return quoted
 
 
-def _json(text: str, path: Path) -> Lines:
-    def parse(number: int, source: str) -> Any:
+def _json(text: str, known: Collection[str], path: Path) -> Table:
+    """A record a line, or one list or dict of them."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
+    values, numbers, start, place = [], [1], 0, 0
+    while found := re.compile(r"\S").search(text, place):
+        numbers.append(numbers[-1] + text.count("\n", start, start := found.start()))
         try:
-            return json.loads(source, parse_int=str, parse_float=str, parse_constant=str)
+            value, place = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            line = number + error.lineno - 1
-            raise JaxsltError(f"{path}, line {line}: {error.msg}. Correct the JSON.") from error
-
-    if text.lstrip().startswith("["):
-        records = list(enumerate(parse(1, text), 1))
-    else:
-        numbered = enumerate(text.split("\n"), 1)
-        records = [(number, parse(number, line)) for number, line in numbered if line.strip()]
-    rows = [(n, {column_name(k): v for k, v in record.items()}) for n, record in records]
-    header = list(dict.fromkeys(key for _, row in rows for key in row))
-    return [(0, header), *((n, [_cell(row.get(key)) for key in header]) for n, row in rows)]
+            cause = f"line {error.lineno}: {error.msg}"
+            raise JaxsltError(f"{path}, {cause}. Correct the JSON.") from error
+        values.append(value)
+    first = values[0]
+    is_row = isinstance(first, dict) and any(column_name(key) in known for key in first)
+    if len(values) == 1 and not is_row:
+        return of_records(records.records_in(first, path), None, path)
+    header, rows = of_records(values, None, path)
+    return Table(header, [(numbers[index], cells) for index, cells in rows])
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(map(_cell, value))
+def of_records(given: Sequence[records.Record], known: Collection[str] | None, path: Path) -> Table:
+    """Numbered from 1. With `known` columns, only those have cells: others may hold anything."""
+    with reading(path, "a list of records with text in them"):
+        keys = dict.fromkeys(key for record in given for key in record)
+        names = {key: column_name(key[:200]) for key in keys if isinstance(key, str)}
+        header = list(dict.fromkeys(names.values()))
+        limits.check_cells(len(header) * len(given), path)
+        names = {key: name for key, name in names.items() if known is None or name in known}
+        rows, size = [], 0
+        for number, record in enumerate(given, 1):
+            row = {names[k]: _cell(v) for k, v in record.items() if k in names}
+            # A pickle may use one long text for every cell.
+            if (size := size + sum(map(len, row.values()))) > files.MAX_TEXT_BYTES / 8:
+                raise ValueError("it has too much text")
+            rows.append((number, [tidy(row.get(name, "")) for name in header]))
+    return Table(header, rows)
+
+
+def _cell(value: Any, nested: bool = False) -> str:
+    """A list is its words. An array of numbers is no text."""
+    value = records.opened(value)
+    if isinstance(value, np.ndarray) and value.size <= limits.CHARACTERS:
+        value = value.tolist()
+    if isinstance(value, list | tuple) and not nested:
+        words = value[: limits.CHARACTERS + 1]
+        return " ".join(_cell(each, True)[: limits.CHARACTERS + 1] for each in words).strip()
     if isinstance(value, datetime.timedelta):
         return str(value.total_seconds())
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value)
+    if isinstance(value, float) and (value.is_integer() or value != value):  # pandas' empty cell.
+        return f"{value:.0f}".replace("nan", "")
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, str | int | float | datetime.time | datetime.date):
+        return str(value).encode().decode()
+    return ""
 
 
 def _workbook(path: Path, known: Collection[str]) -> Lines:
@@ -140,8 +212,10 @@ def _workbook(path: Path, known: Collection[str]) -> Lines:
     if size > limits.unpacked_bytes(path.stat().st_size):
         raise JaxsltError(f"{path} unpacks to {size:,} bytes, over the limit. Save it as CSV.")
     with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = {sheet.title: list(_sheet(sheet)) for sheet in book.worksheets}
+        book, formulas = (
+            openpyxl.load_workbook(file, read_only=True, data_only=only) for only in (True, False)
+        )
+        sheets = {s.title: _sheet(s, formulas[s.title], path) for s in book.worksheets}
     scores = {title: _header(lines, known)[0] for title, lines in sheets.items()}
     best = [title for title, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]]:
@@ -149,11 +223,31 @@ def _workbook(path: Path, known: Collection[str]) -> Lines:
     return sheets[best[0]]
 
 
-def _sheet(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # The stated size is often wrong.
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_cell(cell.value) for cell in row]
-        for index, cell in enumerate(row):  # A spreadsheet keeps 007 as 7 in the format 000.
-            if cells[index].isdecimal() and re.fullmatch("0+", cell.number_format or ""):
-                cells[index] = cells[index].zfill(len(cell.number_format))
-        yield number, cells
+def _sheet(sheet: Any, formulas: Any, path: Path) -> Lines:
+    for each in (sheet, formulas):
+        each.reset_dimensions()  # The stated size is often wrong.
+    lines, count = [], 0
+    for number, rows in enumerate(zip(sheet.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        limits.check_cells(count := count + len(rows[0]) + 1, path)
+        lines.append((number, list(map(_shown, *rows))))
+    # Some programs show a typed 0:01 as 00:01:00.
+    times = [
+        cell for _, cells in lines for cell in cells if re.fullmatch(r"\d\d:\d\d:[\d.]+", cell)
+    ]
+    doubtful = set(times) - {"00:00:00"} if all(t.endswith(":00") for t in times) else set()
+    return [(n, ["#TIME!" if cell in doubtful else cell for cell in cells]) for n, cells in lines]
+
+
+def _shown(cell: Any, formula: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    value, form = cell.value, (cell.number_format or "").lower()
+    if formula.data_type == "f" and cell.data_type == "n" and value is None:
+        return "#FORMULA!"
+    if isinstance(value, datetime.date):
+        return "#DATE!"
+    text = str(unescape(_cell(value)))
+    if isinstance(value, datetime.time | datetime.timedelta):
+        return "#TIME!" if "s" not in form and text.strip("0:.") else text
+    # A spreadsheet keeps 007 as 7 in the format 000.
+    return text.zfill(len(form)) if text.isdecimal() and re.fullmatch("0+", form) else text

@@ -1,20 +1,32 @@
-"""Poses from video, by pose-format's `video_to_pose`.
+"""Poses from a video or a folder of its frames, by pose-format's `video_to_pose`.
 
 That program runs in an environment of its own, because MediaPipe needs a NumPy that JAX refuses.
 """
 
+import datetime
+import functools
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
+from jaxtyping import Float
+
+from jaxslt import files, progress
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.files import cache_folder, write
 
+T = TypeVar("T")
 VIDEOS = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
+IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+_IMAGE_RATE = 25  # For the file's header alone: the estimator goes by the order of the frames.
 SET_UP = (
     "python3 -m venv ~/.jaxslt-pose && "
     "~/.jaxslt-pose/bin/pip install pose-format==0.15.0 mediapipe==0.10.21"
@@ -37,25 +49,50 @@ def find_estimator() -> str:
     others = [
         folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
     ]
-    folders = [str(Path.home() / ".jaxslt-pose" / "bin"), *others]
+    folders = [*(str(Path.home() / ".jaxslt-pose" / name) for name in ("bin", "Scripts")), *others]
     if program := shutil.which("video_to_pose", path=os.pathsep.join(folders)):
         return program
     raise NoEstimator("Video needs the program video_to_pose, which is not installed")
 
 
+def images_in(folder: Path) -> list[Path]:
+    """A folder's frames in natural order, or those of its only folder. OpenPose's has none."""
+    with reading(folder, "a folder of frames"):
+        entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
+        return images_in(entries[0])
+    images = [path for path in entries if path.suffix.lower() in IMAGES]
+    more_json = sum(path.suffix == ".json" for path in entries) >= len(images)
+    return [] if more_json else files.in_natural_order(images)
+
+
+def is_video(path: Path) -> bool:
+    return bool(images_in(path)) if os.path.isdir(path) else path.suffix.lower() in VIDEOS  # noqa: PTH112
+
+
+def parts_of(video: Path) -> list[Path]:
+    return images_in(video) if video.is_dir() else [video]
+
+
+def cached(video: Path) -> Path:
+    """Where the video's poses are kept. The place changes when the video does."""
+    with reading(video, "a video"):
+        stamps = [f"{s.st_size}:{s.st_mtime_ns}" for s in map(Path.stat, parts_of(video))]
+    identity = os.fsencode(f"{video.resolve()}:{' '.join(stamps)}")
+    return files.cache_folder() / "poses" / f"{hashlib.sha256(identity).hexdigest()}.pose"
+
+
 def estimate(video: Path) -> Path:
     """The .pose file of a whole video, from the cache unless the video is new or has changed."""
-    with reading(video, "a video"):
-        status = video.stat()
-    identity = f"{video.resolve()}:{status.st_size}:{status.st_mtime_ns}"
-    cached = cache_folder() / "poses" / f"{hashlib.sha256(os.fsencode(identity)).hexdigest()}.pose"
-    if cached.exists():
-        return cached
+    if (target := cached(video)).exists():
+        files.mark_used(target)
+        return target
+    program = find_estimator()
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.pose"
-        arguments = ["--format", "mediapipe", "-i", str(video.absolute()), "-o", str(result)]
+        source = _joined(video, Path(folder) / "frames.mkv") if video.is_dir() else video
         finished = subprocess.run(
-            [find_estimator(), *arguments],
+            [program, "--format", "mediapipe", "-i", str(source.absolute()), "-o", str(result)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -67,5 +104,91 @@ def estimate(video: Path) -> Path:
             if "ImportError" in cause or "ModuleNotFoundError" in cause:
                 raise NoEstimator(f"video_to_pose cannot start ({cause})")
             raise JaxsltError(f"video_to_pose failed on {video} ({cause}). Check that it plays.")
-        write(cached, result.read_bytes())
-    return cached
+        files.write(target, result.read_bytes())
+    files.trim(target.parent)
+    return target
+
+
+def _av(path: Path) -> Any:
+    try:
+        import av
+    except ImportError as error:
+        raise JaxsltError(
+            f'Reading {path} needs PyAV. Run pip install ".[pose]" in jaxslt\'s folder.'
+        ) from error
+    return av
+
+
+def _joined(folder: Path, target: Path) -> Path:
+    """The folder's frames as a lossless video, which is all that the estimator takes."""
+    av = _av(folder)
+    with files.writing(target), av.open(str(target), "w") as container:
+        stream = container.add_stream("ffv1", _IMAGE_RATE, pix_fmt="bgr0")
+        for number, path in enumerate(images_in(folder)):
+            with reading(path, "an image"), path.open("rb") as file, av.open(file) as image:
+                frame = av.VideoFrame.from_ndarray(
+                    next(image.decode(video=0)).to_ndarray(format="rgb24"), "rgb24"
+                )
+            if not number:
+                stream.width, stream.height = frame.width, frame.height
+            if (frame.width, frame.height) != (stream.width, stream.height):
+                raise JaxsltError(
+                    f"{path} is {frame.width} × {frame.height}, but the first frame is "
+                    f"{stream.width} × {stream.height}. Keep only the clip's frames in its folder."
+                )
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return target
+
+
+def clock(path: Path, frames: int, fps: float | None) -> Float[np.ndarray, "frames_and_one"] | None:
+    """When each frame starts and the last ends: by a video's timestamps, or else by `fps`."""
+    if fps is None or not 0 < fps < 1e6:
+        return None
+    if path.suffix.lower() in VIDEOS and path.is_file():
+        times = _timestamps(path, cached(path))
+        if len(times) == frames > 1:
+            return np.append(times, 2 * times[-1] - times[-2])
+    return np.arange(frames + 1) / fps
+
+
+@functools.lru_cache(maxsize=16)
+def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames"]:
+    """As a player shows them. A raw stream has none."""
+    av = _av(path)
+    from simple_video_utils.metadata import open_video  # As the estimator opens it.
+
+    try:
+        with open_video(str(path.absolute())) as container:
+            times = np.array([frame.time for frame in container.decode(video=0)], float)
+            times -= (container.start_time or 0) / av.time_base
+    except (
+        av.FFmpegError,
+        IndexError,
+        RuntimeError,
+    ):  # Another estimator may read what PyAV cannot.
+        return np.empty(0)
+    return np.sort(times) if np.isfinite(times).all() else np.empty(0)
+
+
+def cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)  # Linux has it, and it heeds a job's share.
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[Path], T], videos: Sequence[Path], jobs: int | None) -> list[T]:
+    """The results as they come. A terminal shows a bar, and a log gets a line a minute."""
+    pool, results = ThreadPoolExecutor(jobs or cores()), []
+    start, due = time.monotonic(), 0.0
+    try:
+        futures = [pool.submit(work, path) for path in videos]
+        for future in progress.track(as_completed(futures), "Estimating poses", len(videos)):
+            results.append(future.result())
+            spent, done = time.monotonic() - start, len(results)
+            if spent >= due and (jobs or cores()) <= done < len(videos) and not sys.stderr.isatty():
+                left = datetime.timedelta(seconds=round(spent / done * (len(videos) - done)))
+                progress.say(f"{done:,} of {len(videos):,} videos are done, and {left} is left.")
+                due = spent + 60
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,86 @@
+"""Checking a corpus, and turning videos into poses."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from jaxslt.api.arguments import AnyPath, as_path
+from jaxslt.config import loading
+from jaxslt.config.loading import Overrides
+from jaxslt.config.schema import SPLITS, DataConfig
+from jaxslt.data import check, extraction
+from jaxslt.data.check import DataCheck
+from jaxslt.errors import JaxsltError
+from jaxslt.signjoey.config import load
+
+__all__ = ["DataCheck", "Extraction", "check_data", "extract"]
+
+
+def check_data(
+    target: AnyPath,
+    *,
+    source: Literal["frames", "gloss"] | None = None,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    settings: Overrides | None = None,
+) -> DataCheck:
+    """A corpus's figures, and all that is wrong with it. Its problems are returned, not raised.
+
+    Args:
+        target: a manifest, or a config with its three splits.
+        source: what the model will read.
+        root: where the clips are, if not beside their manifest.
+        columns: a table's column, or an ELAN file's tier, by role, as in `{"text": "Satz"}`.
+        settings: config keys, as in `{"data.pose.layout": "hands"}`.
+    """
+    path = as_path(target, "target")
+    named = {"data.source": source, "data.root": root, "data.columns": columns}
+    given = (settings or {}, {key: value for key, value in named.items() if value})
+    if path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or check.holds_labels(path)):
+        config = load(str(target), *given)
+    else:
+        keys = loading.overridden({}, *given)
+        found = check.splits_in(path, loading.resolve(keys, str(target)).data)
+        config = loading.resolve(keys | {f"data.{s}": str(target) for s in found}, str(target))
+    if not any(getattr(config.data, split) for split in SPLITS):
+        raise JaxsltError(f"{target} names no data. Set data.train, data.dev and data.test.")
+    return check.check(config)
+
+
+@dataclasses.dataclass(frozen=True)
+class Extraction:
+    """The new `manifest` lists all the `clips`. `failures` has a message for each without poses."""
+
+    manifest: Path
+    clips: int
+    failures: list[str]
+
+
+def extract(
+    source: AnyPath,
+    out: AnyPath,
+    *,
+    jobs: int | None = None,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Extraction:
+    """Writes a .pose file a clip into the folder `out`. Calling it again does what is left.
+
+    Args:
+        source: a video or a folder of frames, a folder of those, or a manifest of them.
+        out: a folder, which several splits may share.
+        jobs: how many videos to work on at once. By default, one a core.
+        root, columns: as for `check_data`.
+    """
+    if not (jobs is None or (isinstance(jobs, int) and jobs > 0)):
+        raise JaxsltError(f"jobs cannot be {jobs!r}. Give a count of 1 or more.")
+    path = as_path(source, "source")
+    rows = extraction.find_videos(path, loading.located(DataConfig(), root, columns))
+    manifest = as_path(out, "out") / extraction.manifest_name(path)
+    if manifest.exists() and manifest.samefile(path):
+        raise JaxsltError(f"The new manifest would replace {path}. Choose another --out.")
+    extraction.require_own_names(rows, manifest)
+    failures = extraction.extract(rows, manifest.parent, jobs)
+    extraction.write_manifest(rows, manifest)
+    return Extraction(manifest, len(rows), failures)

@@ -1,0 +1,136 @@
+"""Translations as subtitles or ELAN tiers, beside the recordings that their clips are cut from."""
+
+import html
+import itertools
+import mimetypes
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxslt import files
+from jaxslt.data.clips import Location
+from jaxslt.data.formats import readers
+from jaxslt.data.formats.subtitles import SUFFIXES
+from jaxslt.data.poses.video import VIDEOS
+from jaxslt.errors import JaxsltError
+
+Annotation = tuple[str, float, float]  # With its start and end, in seconds of the recording.
+
+
+class Place(NamedTuple):
+    """Where a clip is in its recording, in seconds. `times` are its frames' bounds."""
+
+    recording: Path
+    start: float
+    end: float
+    times: Callable[[], Float[np.ndarray, "frames_and_one"]]
+
+
+class _Line(NamedTuple):
+    place: Place
+    sentence: str
+    confidence: float
+    glosses: Sequence[Annotation]
+
+
+def is_timed(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in SUFFIXES
+
+
+def places(locations: Sequence[Location], fps: float | None = None) -> list[Place]:
+    """`fps` is for clips that state no frame rate."""
+    if not locations:
+        raise JaxsltError("Subtitles need clips that are parts of recordings. Write a .txt file.")
+    found = []
+    for location in locations:
+        times, span = cache(partial(readers.times_of, location, fps)), location.span
+        timed = span if span and span.unit == "seconds" else None
+        start = timed.start if timed else times()[0]
+        end = timed.end if timed and timed.end else times()[-1]
+        name = (location.key or "").lstrip("?").replace("/", "_")
+        recording = location.path.parent / name if name else location.path
+        found.append(Place(recording, float(start), float(end), times))
+    return found
+
+
+def write(
+    path: Path,
+    clips: Sequence[Place],
+    sentences: Sequence[str],
+    confidences: Sequence[float],
+    glosses: Sequence[Sequence[tuple[str, int, int]]],
+) -> list[Path]:
+    """Writes `path`, or a file for each of several recordings. Only ELAN's has more than text.
+
+    A gloss comes with its first frame, and the one after its last.
+    """
+    by_recording: dict[Path, list[_Line]] = {}
+    for place, sentence, sure, signs in zip(clips, sentences, confidences, glosses, strict=True):
+        timed = [(text, place.times()[start], place.times()[end]) for text, start, end in signs]
+        line = _Line(place, sentence, sure, timed)
+        by_recording.setdefault(place.recording, []).append(line)
+    names = [recording.stem for recording in by_recording]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
+    targets = [path.with_stem(f"{path.stem}-{n}") for n in names] if len(names) > 1 else [path]
+    for target, (recording, lines) in zip(targets, by_recording.items(), strict=True):
+        lines.sort(key=lambda line: line.place.start)
+        form = path.suffix.lower()[1:]
+        files.write(
+            target, _elan(lines, recording, target) if form == "eaf" else _subtitles(lines, form)
+        )
+    return targets
+
+
+def _milliseconds(start: float, end: float) -> tuple[int, int]:
+    first = round(float(start) * 1000)
+    return first, max(round(float(end) * 1000), first + 1)
+
+
+def _subtitles(lines: list[_Line], form: str) -> str:
+    import pysubs2
+
+    document = pysubs2.SSAFile()
+    for place, sentence, *_ in (line for line in lines if line.sentence):
+        text = html.escape(sentence, quote=False) if form == "vtt" else sentence
+        document.append(pysubs2.SSAEvent(*_milliseconds(place.start, place.end), text=text))
+    return document.to_string(form, keep_ssa_tags=True)
+
+
+def _elan(lines: list[_Line], recording: Path, target: Path) -> bytes:
+    from pympi.Elan import Eaf, to_adocument
+
+    document = Eaf(author="jaxslt")
+    document.remove_tier("default")
+    videos = (recording, *(recording.with_suffix(suffix) for suffix in VIDEOS))
+    if video := next((v for v in videos if v.suffix.lower() in VIDEOS and v.exists()), None):
+        relative = Path(os.path.relpath(video.resolve(), target.resolve().parent)).as_posix()
+        kind = mimetypes.guess_type(video.name)[0] or "video/*"
+        document.add_linked_file(video.resolve().as_uri(), f"./{relative}", kind)
+    tiers: dict[str, list[Annotation]] = {
+        "Translation": [(x.sentence, x.place.start, x.place.end) for x in lines],
+        "Confidence": [(f"{x.confidence:.2f}", x.place.start, x.place.end) for x in lines],
+        "Gloss": [gloss for line in lines for gloss in line.glosses],
+    }
+    for name, annotations in tiers.items():
+        _add_tier(document, name, annotations)
+    return bytes(ElementTree.tostring(to_adocument(document), "UTF-8", xml_declaration=True))
+
+
+def _add_tier(document: Any, name: str, annotations: list[Annotation]) -> None:
+    """ELAN allows no overlap on a tier, so what overlaps goes to a further one."""
+    ends: dict[str, int] = {}
+    for value, *seconds in sorted(annotations, key=lambda each: each[1]):
+        start, end = _milliseconds(*seconds)
+        names = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
+        tier = next(each for each in names if ends.get(each, 0) <= start)
+        if tier not in ends:
+            document.add_tier(tier)
+        ends[tier] = end
+        document.add_annotation(tier, start, end, value)
