@@ -110,7 +110,8 @@ def _unlearnable(split: str, corpus: corpora.Corpus, config: DataConfig, report:
     if len(single) > 0.9 * len(glossed):
         found[_ONE_GLOSS.format(single[0].gloss[:40])] = [clip.id for clip in single]
     for fault, names in found.items():
-        kind = report.problems if len(names) > len(corpus.clips) / 2 else report.warnings
+        most = len(corpus.clips) * (0.9 if fault == _NO_HANDS else 0.5)  # Hands leave the picture.
+        kind = report.problems if len(names) > most else report.warnings
         share = f"{len(names):,} of {len(corpus.clips):,} clips ({listing(names, 3)})"
         kind.append(f"{split}: {share} {fault}.")
     if len(corpus.clips) > 1 and len({clip.text for clip in corpus.clips} - {""}) == 1:

@@ -11,17 +11,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays, floating_dtypes, integer_dtypes
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import corpus, vocabulary
 from jaxslt.data.clips import Location
-from jaxslt.data.formats import sentences
+from jaxslt.data.formats import pickles, records, sentences
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.signjoey.checkpoints import _read_state
 from jaxslt.signjoey.config import load
 from jaxslt.storage import model_file
 from tests.data.test_poses import openpose_person, pose_bytes
+from tests.data.test_recordings import SRT, VTT
 from tests.helpers import CONFIG
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -48,6 +50,11 @@ READERS = {
     "numpy.train": (as_corpus, pickle.dumps([{"name": "a", "text": "hi", "sign": ARRAY}], 4)),
     "torch.train": (as_corpus, gzip.decompress((SAMPLES / "torch/clips.train").read_bytes())),
     "gzip.train": (as_corpus, (SAMPLES / "torch/clips.train").read_bytes()),
+    "labels.npy": (as_corpus, saved(lambda file, x: np.save(file, {0: {"id": "a", "pose": x}}))),
+    "table.json": (as_corpus, b'{"a": {"text": "hi", "gloss": ["HI", 2]}}'),
+    "a.srt": (as_corpus, SRT.encode()),
+    "a.vtt": (as_corpus, VTT.encode()),
+    "a.pkl": (as_clip, pickle.dumps({"keypoints": [ARRAY] * 2, "scores": [[1, 1, 1]] * 2})),
     "a.skels": (as_corpus, b"1 " * 302),
     "a.npy": (as_clip, saved(np.save)),
     "a.npz": (as_clip, saved(np.savez)),
@@ -88,3 +95,30 @@ def test_damaged_bytes(name, tmp_path, monkeypatch):
             reader(path)
 
     damage()
+
+
+KEYS = st.sampled_from(["name", "text", "gloss", "sign", "keypoints", "scores", "start", "end", 0])
+SHAPES = st.lists(st.sampled_from([0, 1, 2, 133]), max_size=3).map(lambda s: np.ones(s, "f2"))
+VALUES = st.recursive(
+    st.none() | st.integers(-1, 3) | st.floats() | st.text(max_size=2) | SHAPES,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=150)
+@given(VALUES)
+def test_a_sound_pickle_of_anything_is_read_or_refused(tmp_path_factory, value):
+    path = tmp_path_factory.getbasetemp() / "anything.pkl"
+    for reader, content in ((as_clip, value), (as_corpus, [value])):
+        path.write_bytes(pickle.dumps(content))
+        with contextlib.suppress(JaxsltError):
+            reader(path)
+
+
+@given(arrays(floating_dtypes() | integer_dtypes(), array_shapes(min_side=0)), st.integers(2, 5))
+def test_a_pickled_array_is_read_as_python_reads_it(tmp_path_factory, array, protocol):
+    path = tmp_path_factory.getbasetemp() / "array.pkl"
+    path.write_bytes(pickle.dumps(array.T, protocol))
+    np.testing.assert_array_equal(records.frames_of_clip(pickles.load(path), path).values, array.T)

@@ -155,7 +155,7 @@ def test_times_cut_a_video_by_its_timestamps(estimator, tmp_path):
 def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
     (folder := tmp_path / "frames/dev/-a").mkdir(parents=True)
     for number in (9, 10, 100):
-        image.imsave(folder / f"images{number}.png", np.full((15, 17, 3), number, np.uint8))
+        image.imsave(folder / f"images{number}.png", np.full((15, 17, 3), (number, 1, 2), np.uint8))
     (folder / "Thumbs.db").write_bytes(b"")
     table = tmp_path / "corpus.csv"
     table.write_text("name|video|start|end|translation\n-a|-a/1/*.png|-1|-1|=hi\n")

@@ -42,7 +42,13 @@ def test_any_numeric_type_and_trailing_axes(tmp_path, dtype):
     np.testing.assert_array_equal(read(tmp_path / "a.npy"), FLAT, strict=True)
 
 
-@pytest.mark.parametrize("text", ["1.5 2\n3 4e0\n", "x,y\r\n1.5,2\r\n3,4\r\n\r\n", "1,5;2\n3;4"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("1.5 2\n3 4e0\n", "x,y\r\n1.5,2\r\n3,4\r\n\r\n", "1,5;2\n3;4", "Title\nx,y\n1.5,2\n3,4"),
+        *("0,1\n1.5,2.0\n3.0,4.0\n", ",0,1\n0,1.5,2.0\n1,3.0,4.0\n"),  # As pandas saves an array.
+    ],
+)
 def test_numeric_text(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     assert read(tmp_path / "a.txt").tolist() == [[1.5, 2], [3, 4]]
@@ -113,7 +119,9 @@ def test_a_pickle_runs_no_code(tmp_path):
         (b"\x80\x05\x96" + (2**33).to_bytes(8, "little"), "unpacks to over"),
         (b"\x80\x04})" + b"2\x86" * 80 + b"Ns.", "container as a key"),
         (b"\x80\x02cnumpy\ndtype\n}b.", "sets attributes"),
+        (gzip.compress(b"\x80\x04" + b"]" * 2**21), "builds far more"),
     ],
+    ids=["bytes", "bytearray", "key", "attributes", "lists"],
 )
 def test_a_pickle_that_would_exhaust_the_machine_is_refused(tmp_path, content, message):
     (tmp_path / "x").write_bytes(content)

@@ -1,8 +1,8 @@
 """Numeric arrays: .npy, keys of .npz and HDF5 files, and text with a frame a line."""
 
-import contextlib
 import functools
 import io
+import itertools
 import math
 import re
 import zipfile
@@ -148,13 +148,21 @@ def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
     return np.frombuffer(raw, dtype).reshape(shape, order="F" if fortran else "C")
 
 
+def _has_no_number(line: str) -> bool:
+    return not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", line, re.IGNORECASE)
+
+
 def _read_text(path: Path) -> np.ndarray:
     lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[:2] != "# "]
-    with contextlib.suppress(IndexError):
-        if re.match(r"\S+ +\[( |$)", lines[0]):
-            raise JaxsltError(f"{path} is {KALDI}. {FROM_PYTHON}")
-        if not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", lines[0], re.IGNORECASE):
-            del lines[0]  # A header.
+    if lines and re.match(r"\S+ +\[( |$)", lines[0]):
+        raise JaxsltError(f"{path} is {KALDI}. {FROM_PYTHON}")
+    header = list(itertools.takewhile(_has_no_number, lines))
+    if not header and len(lines) > 1 and "." in lines[1]:  # pandas numbers unnamed columns.
+        names = re.findall(r"[^,;\s]+", lines[0])
+        header = lines[:1] if names == list(map(str, range(max(len(names), 2)))) else []
+    lines = lines[len(header) :]
+    if header and header[-1][0] in ",;\t":  # And its rows, in a first column without a name.
+        lines = [line.partition(header[-1][0])[2] for line in lines]
     if not lines:
         return np.empty((0, 0))
     text = "\n".join(lines).replace('"', "")

@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -245,6 +246,7 @@ def _span(row: dict[str, str], columns: dict[str, str], where: str) -> Span | No
 
 
 def _time(cell: str, where: str) -> float:
+    cell = unicodedata.normalize("NFKC", cell)
     number = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
     if not re.fullmatch(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{number}|", cell):
         raise JaxsltError(f"{where} is {cell!r}. Write seconds (12.5) or a time (0:00:12.5).")

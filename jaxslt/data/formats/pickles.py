@@ -10,7 +10,8 @@ import math
 import pickle
 import struct
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sized
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
@@ -100,14 +101,14 @@ def _tensor(storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any) -
     return Array(values)
 
 
-def _storage_from_bytes(raw: bytes) -> Any:
+def _storage_from_bytes(budget: "_Budget", raw: bytes) -> Any:
     stream = io.BytesIO(raw)
 
     def view(size: int) -> memoryview:
         start = stream.tell()
         return memoryview(raw)[start : stream.seek(size, io.SEEK_CUR)]
 
-    return _load_legacy(stream, view)
+    return _load_legacy(stream, view, budget)
 
 
 def _scalar(dtype: _Dtype, raw: bytes) -> Any:
@@ -136,6 +137,28 @@ _ALLOWED: dict[str, Any] = {
 }
 
 
+class _Budget:
+    """The steps that a file of its size may take, and the bytes that they may copy.
+
+    A few packed bytes can ask for a billion empty lists, or for one long text over and over.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.steps, self.bytes = 2**20 + 8 * size, 4 * limits.unpacked_bytes(size)
+
+    def __getitem__(self, opcode: int) -> Any:
+        self.steps -= 1
+        if self.steps < 0 or self.bytes < 0:
+            raise _Refused("it builds far more than a file of its size holds")
+        return _Unpickler.dispatch[opcode]
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        for each in arguments:
+            if isinstance(each, Sized):
+                self.bytes -= len(each) * (1 if isinstance(each, str | bytes) else 100)
+        return function(*[self] * (function is _storage_from_bytes), *arguments)
+
+
 class _Unpickler(pickle._Unpickler):
     """The pure-Python unpickler, because its opcodes can be guarded and the C one's cannot."""
 
@@ -143,15 +166,17 @@ class _Unpickler(pickle._Unpickler):
     read: Callable[[int], bytes]
     dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: Any, budget: _Budget) -> None:
         super().__init__(file)
+        self.budget = self.__dict__["dispatch"] = budget  # So each opcode is counted.
         self.storages: dict[str, _Storage] = {}
 
     def find_class(self, module: str, name: str) -> Any:
         full = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
         if full not in _ALLOWED:
             raise _Refused(f"it asks for {full[:80]}, and no code is run from a file")
-        return _ALLOWED[full]
+        found = _ALLOWED[full]
+        return partial(self.budget.call, found) if callable(found) else found
 
     def persistent_load(self, identity: Any) -> _Storage:
         _, kind, key, *_ = identity
@@ -208,26 +233,26 @@ class _Limited:
         return line
 
 
-def _load_legacy(stream: Any, read: Callable[[int], bytes | memoryview]) -> Any:
+def _load_legacy(stream: Any, read: Callable[[int], bytes | memoryview], budget: _Budget) -> Any:
     """PyTorch before 1.6: three headers, the object, its storages' keys, then their bytes."""
-    if _Unpickler(stream).load() != _LEGACY_MAGIC:
+    if _Unpickler(stream, budget).load() != _LEGACY_MAGIC:
         raise ValueError("PyTorch's magic number is missing")
     for _ in range(2):
-        _Unpickler(stream).load()
-    unpickler = _Unpickler(stream)
+        _Unpickler(stream, budget).load()
+    unpickler = _Unpickler(stream, budget)
     result = unpickler.load()
-    for key in _Unpickler(stream).load():
+    for key in _Unpickler(stream, budget).load():
         storage = unpickler.storages[str.__str__(key)]
         storage.fill(read(struct.unpack("<Q", read(8))[0] * storage.dtype.itemsize))
     return result
 
 
-def _load_zip(path: Path, limit: int) -> Any:
+def _load_zip(path: Path, limit: int, budget: _Budget) -> Any:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise _Refused(f"it unpacks to over {limit:,} bytes, the limit at its size")
         name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-        unpickler = _Unpickler(io.BytesIO(archive.read(name)))
+        unpickler = _Unpickler(io.BytesIO(archive.read(name)), budget)
         result = unpickler.load()
         for key, storage in unpickler.storages.items():
             storage.fill(archive.read(f"{name.removesuffix('.pkl')}/{key}"))
@@ -253,20 +278,21 @@ def is_one(path: Path) -> bool:
 def load(path: Path) -> Any:
     """What `is_one` knows, with its arrays as `Array`."""
     with reading(path, "a pickle or PyTorch file"), path.open("rb") as file:
-        head, limit = file.peek(16)[:16], limits.unpacked_bytes(path.stat().st_size)
+        head, size = file.peek(16)[:16], path.stat().st_size
+        limit, budget = limits.unpacked_bytes(size), _Budget(size)
         try:
             if head.startswith(b"PK"):
-                return _load_zip(path, limit)
+                return _load_zip(path, limit, budget)
             if _LEGACY_MAGIC.to_bytes(10, "little") in head:
                 stream = _Limited(file, limit)
-                return _load_legacy(stream, stream.read)
+                return _load_legacy(stream, stream.read, budget)
             if head.startswith(_NPY) and not npy_header(file)[2].hasobject:
                 raise JaxsltError(f"{path} is one array of numbers. List it in a manifest.")
             source = gzip.GzipFile(fileobj=file) if head[:1] == b"\x1f" else file
             if source is not file and source.peek(1)[:1] not in b"\x80(":
                 raise JaxsltError(f"{path} is gzipped, and holds no pickle. Unpack it first.")
             stream = _Limited(source, limit)
-            result = _Unpickler(stream).load()
+            result = _Unpickler(stream, budget).load()
             stream.read(1)  # At the end of its data, gzip verifies the checksum.
             return result
         except _Refused as refusal:

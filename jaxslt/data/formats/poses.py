@@ -87,7 +87,7 @@ _kept = functools.lru_cache(maxsize=1)(_read_pose_file)
 
 
 def read_openpose_folder(folder: Path) -> Poses:
-    files = in_natural_order(folder.glob("[!.]*.json"))
+    files = in_natural_order(folder.glob("[!.]*.[jJ][sS][oO][nN]"))
     if not 0 < len(files) <= limits.FRAMES:
         raise JaxsltError(
             f"{folder} is a folder with {len(files):,} JSON files. A clip from OpenPose has one "

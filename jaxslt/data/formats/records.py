@@ -25,7 +25,7 @@ def records_in(value: Any, what: object) -> list[Record]:
     if isinstance(value, dict):
         lists = {key: each for key, each in value.items() if _is_records(each)}
         if len(lists) > 1:
-            raise JaxsltError(f"{what} has several lists of clips ({listing(lists)}). Save each.")
+            raise JaxsltError(f"{what} has several lists of clips ({_names(lists)}). Save each.")
         if lists:
             value = next(iter(lists.values()))
         else:
@@ -43,6 +43,10 @@ def records_in(value: Any, what: object) -> list[Record]:
         )
     limits.check_cells(sum(map(len, value)), what)
     return list(value)
+
+
+def _names(record: Record) -> str:
+    return listing(key[:30] for key in record if isinstance(key, str))
 
 
 def _is_records(value: Any) -> bool:
@@ -92,7 +96,7 @@ def frames_of_clip(value: Any, what: object) -> Frames:
     if _is_numeric(value):
         return Frames(_stacked(value, what))
     if not isinstance(value, dict) or (key := frames_key(value)) is None:
-        keys = f" ({listing(str(k)[:30] for k in value)})" if isinstance(value, dict) else ""
+        keys = f" ({_names(value)})" if isinstance(value, dict) else ""
         raise JaxsltError(
             f"{what} holds object values{keys}, not a clip. Save an array, or a dict with one "
             f"under {listing(_FRAMES, 5)}. A file of many clips can be data.root."
@@ -122,6 +126,7 @@ def _stacked(value: Any, what: object) -> np.ndarray:
         for frame in value:
             frames.append(frame.numpy() if isinstance(frame, Array) else _of_lists(frame, what))
             limits.check_values([size := size + frames[-1].size + 100], what)
+            limits.check_cells(0 if isinstance(frame, Array) else size // 2, what)
         largest = max(frames, key=np.size)
         limits.check_values((len(frames), *largest.shape), what)
         stacked = np.full((len(frames), *largest.shape), np.nan, np.float32)

@@ -70,7 +70,7 @@ def read_table(path: Path, known: Collection[str]) -> Table:
             return of_records(parquet.read_records(path), known, path)
         if head.startswith(b"PK\3\4"):
             lines = _workbook(path, known)
-        elif re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text := files.read_text(path)):
+        elif _is_json(text := files.read_text(path), path):
             return _json(text, known, path)
         else:
             lines = _delimited(text, known, path)
@@ -146,9 +146,14 @@ def _delimited(text: str, known: Collection[str], path: Path) -> Lines:
     return quoted
 
 
+def _is_json(text: str, path: Path) -> bool:
+    named = path.suffix.lower() in (".json", ".jsonl") and "{" in text
+    return named or bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text))
+
+
 def _json(text: str, known: Collection[str], path: Path) -> Table:
     """A record a line, or one list or dict of them."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=float)
     values, numbers, start, place = [], [1], 0, 0
     while found := re.compile(r"\S").search(text, place):
         numbers.append(numbers[-1] + text.count("\n", start, start := found.start()))
@@ -174,11 +179,11 @@ def of_records(given: Sequence[records.Record], known: Collection[str] | None, p
         header = list(dict.fromkeys(names.values()))
         limits.check_cells(len(header) * len(given), path)
         names = {key: name for key, name in names.items() if known is None or name in known}
-        rows, size = [], 0
+        rows, left = [], limits.unpacked_bytes(path.stat().st_size) / 16
         for number, record in enumerate(given, 1):
             row = {names[k]: _cell(v) for k, v in record.items() if k in names}
             # A pickle may use one long text for every cell.
-            if (size := size + sum(map(len, row.values()))) > files.MAX_TEXT_BYTES / 8:
+            if (left := left - sum(map(len, row.values()))) < 0:
                 raise ValueError("it has too much text")
             rows.append((number, [tidy(row.get(name, "")) for name in header]))
     return Table(header, rows)
@@ -191,7 +196,7 @@ def _cell(value: Any, nested: bool = False) -> str:
         value = value.tolist()
     if isinstance(value, list | tuple) and not nested:
         words = value[: limits.CHARACTERS + 1]
-        return " ".join(_cell(each, True)[: limits.CHARACTERS + 1] for each in words).strip()
+        return " ".join(_cell(each, True)[: limits.CHARACTERS + 1] for each in words)
     if isinstance(value, datetime.timedelta):
         return str(value.total_seconds())
     if isinstance(value, float) and (value.is_integer() or value != value):  # pandas' empty cell.

@@ -62,7 +62,7 @@ def images_in(folder: Path) -> list[Path]:
     if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
         return images_in(entries[0])
     images = [path for path in entries if path.suffix.lower() in IMAGES]
-    more_json = sum(path.suffix == ".json" for path in entries) >= len(images)
+    more_json = sum(path.suffix.lower() == ".json" for path in entries) >= len(images)
     return [] if more_json else files.in_natural_order(images)
 
 
