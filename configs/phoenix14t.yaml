@@ -120,6 +120,7 @@ train:
     patience: 6               # after more validations than this without a gain
     min_learning_rate: 0.00001   # stop below this
   init_from: null             # a run or model file whose weights to start from
+  distilled: null             # id|sentence lines: a second sentence for training clips; `distill` sets it
   tensorboard: false          # also log to RUN/tensorboard; needs the extra
 
 decode:                       # what evaluate and translate do unless told otherwise

@@ -1,5 +1,6 @@
 from .api.comparison import Comparison, Scoring, compare, score
 from .api.data import DataCheck, Extraction, check_data, extract
+from .api.distillation import distill
 from .api.evaluation import Evaluation, evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
@@ -40,6 +41,7 @@ __all__ = [
     "check_data",
     "compare",
     "compress",
+    "distill",
     "evaluate",
     "export",
     "extract",

@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from jaxslt.cli import compare, data, evaluate, inspect, models, split, study, train, translate
+from jaxslt.cli import (
+    compare,
+    data,
+    distill,
+    evaluate,
+    inspect,
+    models,
+    split,
+    study,
+    train,
+    translate,
+)
 from jaxslt.errors import JaxsltError
 
 app = typer.Typer(
@@ -21,7 +32,7 @@ for command in (
     *(train.demo, train.train, evaluate.evaluate, translate.translate),
     *(compare.score, compare.compare, study.study, models.calibrate, models.export),
     *(inspect.info, inspect.inspect),
-    *(models.compress, data.extract),
+    *(models.compress, distill.distill, data.extract),
 ):
     app.command()(command)
 app.command("import")(models.import_)

@@ -20,7 +20,7 @@ Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
 S = TypeVar("S", bound=msgspec.Struct)
 
-_PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from")
+_PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from", "train.distilled")
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
 _TRUTH = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 

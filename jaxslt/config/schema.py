@@ -185,6 +185,7 @@ class TrainConfig(Section, frozen=True):
     select_by: Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"] = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
     init_from: str | None = None
+    distilled: str | None = None
     tensorboard: bool = False
 
     def __post_init__(self) -> None:

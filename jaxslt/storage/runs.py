@@ -18,7 +18,7 @@ from jaxslt.storage import checkpoints, model_file
 
 VERSION = 3  # 1 and 2 differ only in the card, whose newer fields have defaults.
 RECORD, LOG, CHECKPOINTS, SYNTHETIC = "run.json", "metrics.jsonl", "checkpoints", "synthetic"
-_LOCK = ".lock"
+DISTILLED, _LOCK = "distilled", ".lock"
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")
 
 
@@ -69,7 +69,8 @@ def require_run_or_empty(folder: Path) -> None:
     if (folder / RECORD).exists() or not folder.exists():
         return
     if not folder.is_dir() or any(
-        path.name != SYNTHETIC and not path.name.startswith(".") for path in folder.iterdir()
+        path.name not in (SYNTHETIC, DISTILLED) and not path.name.startswith(".")
+        for path in folder.iterdir()
     ):
         raise JaxsltError(f"{folder} is in use and is not a run. Choose a new or empty --out.")
 

@@ -13,23 +13,24 @@ from msgspec.structs import replace
 from jaxslt import files, progress
 from jaxslt.backend import runtime
 from jaxslt.config.loading import to_keys
-from jaxslt.config.schema import SPLITS, AugmentConfig, Config
+from jaxslt.config.schema import SPLITS, AugmentConfig, Config, DataConfig
 from jaxslt.data import corpus as corpora
 from jaxslt.data import inputs, labels, synthetic, vocabulary
 from jaxslt.data.batching import Batches
+from jaxslt.data.clips import Clip
 from jaxslt.data.published import warn_if_not_as_published
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.evaluation import recitation
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.storage import runs
-from jaxslt.training import finetuning
+from jaxslt.training import distillation, finetuning
 
 # Where data lies may change, since the fingerprints hold what it is.
 _MAY_CHANGE = (*(f"data.{key}" for key in (*SPLITS, "root", "synthetic")), "train.tensorboard")
 _UNUSED = ("decode.weights", "decode.beam", "decode.alpha")  # Validation has its own.
 _ROLES = ("id", "text", "gloss", "signer", "path")
-_PATHS = ("text.vocabulary", "train.init_from")
+_PATHS = ("text.vocabulary", "train.init_from", "train.distilled")
 
 Clips = Mapping[str, Sequence[Mapping[str, Any]]]  # Those given in memory, by split.
 
@@ -39,20 +40,25 @@ class Data:
     train: corpora.Corpus
     used: list[int]  # The training clips within data.max_frames.
     dev: corpora.Corpus
+    distilled: list[tuple[int, Clip]]  # Training clips once more, with a teacher's sentence.
 
     def fingerprints(self) -> dict[str, str]:
-        return {"train": self.train.fingerprint(), "dev": self.dev.fingerprint()}
+        train = dataclasses.replace(
+            self.train, clips=self.train.clips + [clip for _, clip in self.distilled]
+        )
+        return {"train": train.fingerprint(), "dev": self.dev.fingerprint()}
 
     def batches(self, card: Card) -> Batches:
-        clips, config = [self.train.clips[index] for index in self.used], card.config
+        examples = [(index, self.train.clips[index]) for index in self.used] + self.distilled
+        (used, clips), config = zip(*examples, strict=True), card.config
 
         def augmented(index: int, most: int, random: np.random.RandomState) -> inputs.Source:
-            values = self.train.read(self.used[index])
+            values = self.train.read(used[index])
             return card.inputs.augmented(values, config.data.augment, most, random)
 
         plain = config.data.augment == AugmentConfig() or card.inputs.glosses
         return Batches(
-            lambda index: card.inputs.of_clip(self.train, self.used[index]),
+            lambda index: card.inputs.of_clip(self.train, used[index]),
             [card.inputs.length(clip.frames) for clip in clips],
             [card.vocabulary.encode(clip.text) for clip in clips],
             size=config.train.batch_size,
@@ -109,6 +115,17 @@ def with_synthetic_data(config: Config, run: Path) -> Config:
     return replace(config, data=replace(config.data, **manifests))
 
 
+def load_split(data: DataConfig, split: str) -> corpora.Corpus:
+    if not (paths := getattr(data, split)):
+        raise JaxsltError(f"data.{split} is not set. Add --set data.{split}=MANIFEST.")
+    try:
+        corpus = corpora.load(paths, data, split).checked(references=True)
+    except JaxsltError as error:
+        raise JaxsltError(f"data.{split}: {error}") from error
+    warn_if_not_as_published(paths)
+    return corpus
+
+
 def load_data(config: Config, clips: Clips | None = None) -> Data:
     if clips and "test" in clips:
         corpora.of_mappings(clips["test"], config.data, "test")
@@ -116,14 +133,8 @@ def load_data(config: Config, clips: Clips | None = None) -> Data:
     for split in ("train", "dev"):
         if clips and split in clips:
             splits[split] = corpora.of_mappings(clips[split], config.data, split)
-            continue
-        if not (paths := getattr(config.data, split)):
-            raise JaxsltError(f"data.{split} is not set. Add --set data.{split}=MANIFEST.")
-        try:
-            splits[split] = corpora.load(paths, config.data, split).checked(references=True)
-        except JaxsltError as error:
-            raise JaxsltError(f"data.{split}: {error}") from error
-        warn_if_not_as_published(paths)
+        else:
+            splits[split] = load_split(config.data, split)
     train, dev, limit = splits["train"], splits["dev"], config.data.max_frames or np.inf
     inputs.Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
     used = [index for index, clip in enumerate(train.clips) if clip.frames <= limit]
@@ -134,7 +145,7 @@ def load_data(config: Config, clips: Clips | None = None) -> Data:
             f"Leaving out {len(long)} training clips over data.max_frames ({limit}): "
             f"{listing(long, 3)}."
         )
-    return Data(train, used, dev)
+    return Data(train, used, dev, distillation.examples(config.train.distilled, train, used))
 
 
 def new_record(config: Config, data: Data, extensions: Extensions = NONE) -> runs.Record:
@@ -171,7 +182,7 @@ def new_record(config: Config, data: Data, extensions: Extensions = NONE) -> run
 def resumed_record(config: Config, data: Data, run: Path, extensions: Extensions) -> runs.Record:
     record, latest = runs.read_record(run), runs.latest_progress(run)
     before, now = to_keys(record.card.config), to_keys(config)
-    per_epoch = -(-len(data.used) // config.train.batch_size)
+    per_epoch = -(-(len(data.used) + len(data.distilled)) // config.train.batch_size)
     # Under a decay, another number of steps would change the rate of those already taken.
     ends = {"train.epochs": per_epoch} | (
         {"train.steps": 1} if config.train.decay == "none" else {}
