@@ -69,19 +69,41 @@ def compress(
     extra_bits: Annotated[
         int | None, Option(min=-4, max=8, help="Bits above the posterior's. [default: 2]")
     ] = None,
+    max_loss: Annotated[
+        float | None,
+        Option(metavar="BLEU", help="Find the smallest file that loses at most this on dev."),
+    ] = None,
+    data: o.Data = None,
+    root: o.Root = None,
+    column: o.Column = None,
     json: o.Json = False,
 ) -> None:
-    """Round a model by its posterior and pack it."""
-    result = jaxslt.compress(model, out, rule=rule, extra_bits=extra_bits)
+    """Round a model by its posterior, or plainly if it has none, and pack it."""
+    o.configure_jax()
+    result = jaxslt.compress(
+        model,
+        out,
+        rule=rule,
+        extra_bits=extra_bits,
+        max_loss=max_loss,
+        data=data or None,
+        root=root,
+        columns=o.columns(column),
+    )
     if json:
         o.print_json(result)
         return
     paper, size, means = result.paper, result.bytes, result.float32_bytes
-    rows = [(name, paper.layer_bits.get(name, "-"), t) for name, t in result.layer_bits.items()]
-    o.print_table(["layer", "paper's t", "stored t"], rows)
+    if search := result.search:
+        print(f"Dev BLEU-4: {search.trials[-1].dev_bleu4:.2f}, against {search.dev_bleu4:.2f}.")
+    elif paper:
+        rows = [(name, paper.layer_bits.get(name, "-"), t) for name, t in result.layer_bits.items()]
+        o.print_table(["layer", "paper's t", "stored t"], rows)
+        print(
+            f"\nThe paper's accounting: {paper.bits_per_weight:.2f} bits a weight, with "
+            f"{paper.exponent_bits} of exponent: {1 - paper.bits_per_weight / 32:.0%} less."
+        )
     print(
-        f"\nThe paper's accounting: {paper.bits_per_weight:.2f} bits a weight, with "
-        f"{paper.exponent_bits} of exponent: {1 - paper.bits_per_weight / 32:.0%} less.\n"
         f"On disk: {size:,} bytes, against {means:,} of float32 means: {1 - size / means:.1%} less."
     )
 
@@ -92,7 +114,7 @@ def import_(
     vocab: Annotated[Path, Option(metavar="FILE", help="Its txt.vocab.")],
     out: Out,
     gloss_vocab: Annotated[
-        Path | None, Option(metavar="FILE", help="Its gls.vocab, if it translates glosses.")
+        Path | None, Option(metavar="FILE", help="Its gls.vocab, if it reads or writes glosses.")
     ] = None,
 ) -> None:
     """Convert a checkpoint of SignJoey or the paper's authors."""

@@ -23,6 +23,7 @@ from jaxslt.model.posterior import posteriors
 from jaxslt.model.transformer import Mode, Transformer
 
 Variables = dict[str, Params]  # "params" and "batch_stats".
+Bits = float | np.ndarray  # For a whole matrix, or for each of its rows or columns.
 
 
 class Threshold(Struct, frozen=True):
@@ -61,7 +62,7 @@ class Model:
     name: str
     card: Card
     variables: Variables
-    bits: dict[str, int] = dataclasses.field(default_factory=dict)
+    bits: dict[str, Bits] = dataclasses.field(default_factory=dict)
     extensions: Extensions = NONE
 
     @property

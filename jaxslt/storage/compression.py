@@ -9,7 +9,7 @@ from jaxtyping import Float
 from msgspec.structs import replace
 
 from jaxslt.errors import JaxsltError
-from jaxslt.model.card import Model
+from jaxslt.model.card import Bits, Model
 from jaxslt.model.posterior import point_values, posteriors
 
 Matrix = Float[np.ndarray, "inputs outputs"]
@@ -32,8 +32,7 @@ def deserved_bits(sigma: Matrix) -> int:
 
 def account(model: Model) -> Accounting:
     if not model.has_posterior:
-        state = "is already compressed" if model.bits else "has ordinary weights"
-        raise JaxsltError(f"{model.name} {state}: it has no σ to compress by. Use `jaxslt export`.")
+        raise JaxsltError(f"{model.name} has no σ, which the paper's rule needs. Drop --rule.")
     means, bits, smallest = {}, {}, math.inf
     for name, posterior in posteriors(model.arrays).items():
         if posterior.mean.ndim < 2:
@@ -52,26 +51,30 @@ def compress(model: Model, *, paper: bool = False, extra_bits: int = EXTRA_BITS)
     """Rounds each matrix to multiples of 2^−t.
 
     The paper's rule takes the posterior's t and leaves embeddings alone. Ours adds `extra_bits`,
-    which entropy coding pays for, and rounds an embedding, which has no σ, by its own spread.
+    which entropy coding pays for, and rounds a matrix without σ by its own spread.
     """
-    bits = account(model).layer_bits
+    bits = account(model).layer_bits if paper or model.has_posterior else {}
     if not paper:
-        for name, table in model.arrays.items():
-            if name.endswith("/table"):
-                bits[name] = round(math.log2(2 / table.std()))
+        for name, x in point_values(model.arrays).items():
+            if x.ndim == 2 and name not in bits:
+                bits[name] = round(math.log2(2 / max(x.std(), 1e-6)))
         bits = {name: t + extra_bits for name, t in bits.items()}
     arrays = point_values(model.arrays)
     for name, t in bits.items():
         arrays[name] = (np.floor(arrays[name].astype(np.float64) * 2.0**t + 0.5) / 2.0**t).astype(
             "f4"
         )
+    return rounded_model(model, arrays, dict(bits))
+
+
+def rounded_model(model: Model, arrays: dict[str, np.ndarray], bits: dict[str, Bits]) -> Model:
     config = model.card.config
     card = replace(
         model.card,
         config=replace(config, decode=replace(config.decode, weights="mean")),
         threshold=None,
     )
-    return Model(model.name, card, unflatten_dict(arrays, sep="/"), bits)
+    return Model(model.name, card, unflatten_dict(arrays, sep="/"), bits, model.extensions)
 
 
 def bytes_of_means(model: Model) -> int:

@@ -1,12 +1,12 @@
 """A model in one safetensors file, with a JSON header and a checksum.
 
 The metadata's one entry, `jaxslt`, holds `version`, `sha256` and `contents`. Tensors are float32
-under their path in the network. A rounded matrix is instead a zlib stream of its integers.
+under their path in the network. In a compressed model, a rounded matrix is a stream (see
+`packing`), and a vector is float16 where that loses nothing.
 """
 
 import hashlib
 import math
-import zlib
 from pathlib import Path
 
 import msgspec
@@ -14,27 +14,20 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from flax.traverse_util import unflatten_dict
-from msgspec.structs import replace
 
 from jaxslt import files
-from jaxslt.errors import JaxsltError, reading
-from jaxslt.model.card import Card, Model
-from jaxslt.storage import paths
+from jaxslt.backend import runtime
+from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.model.card import Card, Model, expected_shapes
+from jaxslt.model.posterior import point_values
+from jaxslt.storage import packing, private
 
 VERSION = 3  # Older ones lack only what has a default.
 
 
-class _Packing(msgspec.Struct):
-    """The matrix is its little-endian signed integers of `size` bytes, times 2^-`bits`."""
-
-    bits: int
-    size: int
-    shape: tuple[int, ...]
-
-
 class _Contents(msgspec.Struct):
     card: Card
-    packed: dict[str, _Packing]
+    packed: dict[str, packing.Packing]
 
 
 class _Versioned(msgspec.Struct):
@@ -62,34 +55,42 @@ def _checksum(contents: bytes, tensors: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _pack(matrix: np.ndarray, bits: int) -> tuple[np.ndarray, _Packing]:
-    integers = np.ldexp(matrix, bits)
-    size = next(size for size in (1, 2, 4, 8) if np.abs(integers).max() < 2 ** (8 * size - 1))
-    # The integers are close to independent, so searching for repeats would only cost bits.
-    coder = zlib.compressobj(memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
-    planes = integers.astype(f"<i{size}").reshape(-1, 1).view(np.uint8).T
-    stream = coder.compress(planes.tobytes()) + coder.flush()
-    return np.frombuffer(stream, np.uint8), _Packing(bits, size, matrix.shape)
+def _encode(model: Model) -> tuple[bytes, str]:
+    """With its checksum."""
+    tensors = {name: np.ascontiguousarray(x, "<f4") for name, x in model.arrays.items()}
+    packed = {}
+    for name, x in tensors.items():
+        if name in model.bits:
+            tensors[name], packed[name] = packing.pack(x, model.bits[name])
+        elif model.bits and np.array_equal(x, packing.halved(x)):
+            tensors[name] = x.astype("<f2")
+    contents = msgspec.json.encode(_Contents(private.separate(model.card)[0], packed))
+    header = _Header(VERSION, _checksum(contents, tensors), msgspec.Raw(contents))
+    metadata = {"jaxslt": msgspec.json.encode(header).decode()}
+    return safetensors.numpy.save(tensors, metadata), header.sha256
 
 
-def _unpack(stream: np.ndarray, packing: _Packing) -> np.ndarray:
-    raw = zlib.decompressobj().decompress(stream.data, packing.size * math.prod(packing.shape))
-    planes = np.frombuffer(raw, np.uint8).reshape(packing.size, -1)
-    integers = np.ascontiguousarray(planes.T).view(f"<i{packing.size}").reshape(packing.shape)
-    return integers.astype(np.float32) * np.float32(2.0**-packing.bits)
+def size(model: Model) -> int:
+    return len(_encode(model)[0])
 
 
 def save(model: Model, path: Path) -> None:
-    tensors = {name: np.ascontiguousarray(x, "<f4") for name, x in model.arrays.items()}
-    packed = {}
-    for name, bits in model.bits.items():
-        tensors[name], packed[name] = _pack(tensors[name], bits)
-    config, private = paths.separate(model.card.config)
-    contents = msgspec.json.encode(_Contents(replace(model.card, config=config), packed))
-    header = _Header(VERSION, _checksum(contents, tensors), msgspec.Raw(contents))
-    metadata = {"jaxslt": msgspec.json.encode(header).decode()}
-    files.write(path, safetensors.numpy.save(tensors, metadata))
-    paths.remember(header.sha256, private)
+    encoded, checksum = _encode(model)
+    files.write(path, encoded)
+    private.remember(checksum, private.separate(model.card)[1])
+
+
+def _require_fit(card: Card, shapes: dict[str, tuple[int, ...]], path: Path) -> None:
+    """Before anything is unpacked: a few bytes can claim any number of weights."""
+    if (needed := 4 * sum(map(math.prod, shapes.values()))) > runtime.device_memory():
+        raise JaxsltError(f"{path} claims {needed / 1e9:,.0f} GB of weights, more than fit here.")
+    model = card.config.model
+    if model.convolutions + model.encoder_layers + model.decoder_layers > len(shapes):
+        raise ValueError("it has fewer tensors than layers")
+    expected = expected_shapes(card)
+    wrong = {name for name, _ in shapes.items() - expected.items()}
+    if wrong := wrong | (point_values(expected).keys() - shapes.keys()):
+        raise ValueError(f"its config does not fit {listing(sorted(wrong), 2)}")
 
 
 def load(path: Path) -> Model:
@@ -108,9 +109,16 @@ def load(path: Path) -> Model:
                 "Replace it with a good copy."
             )
         contents = msgspec.json.decode(header.contents, type=_Contents)
-        for name, packing in contents.packed.items():
-            tensors[name] = _unpack(tensors[name], packing)
-    bits = {name: packing.bits for name, packing in contents.packed.items()}
-    card = contents.card
-    card = replace(card, config=paths.recall(header.sha256, card.config) or card.config)
-    return Model(str(path), card, unflatten_dict(tensors, sep="/"), bits)
+        own = private.recall(header.sha256, contents.card)
+        if own is None:  # The check traces the network, which the file's author can be spared.
+            shapes = {name: x.shape for name, x in (tensors | contents.packed).items()}
+            _require_fit(contents.card, shapes, path)
+        bits = {}
+        for name, how in contents.packed.items():
+            tensors[name], bits[name] = packing.unpack(tensors[name], how)
+        if odd := [
+            n for n, x in tensors.items() if x.dtype.kind != "f" or not np.isfinite(x).all()
+        ]:
+            raise ValueError(f"{listing(odd, 2)} must hold finite numbers")
+        arrays = {name: x.astype(np.float32, copy=False) for name, x in tensors.items()}
+    return Model(str(path), own or contents.card, unflatten_dict(arrays, sep="/"), bits)

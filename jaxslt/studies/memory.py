@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from jaxslt import files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Model
-from jaxslt.storage import paths, runs
+from jaxslt.storage import private, runs
 from jaxslt.training import loop
 
 _VERSION = 2  # Of the stored measurements. Older ones are made again.
@@ -40,7 +39,7 @@ class Memory:
 
     def __call__(self, models: list[Model], question: object, answer: Callable[[], Any]) -> Any:
         # Where the data lies decides no score.
-        cards = [replace(m.card, config=paths.separate(m.card.config)[0]) for m in models]
+        cards = [private.separate(model.card)[0] for model in models]
         digest = hashlib.sha256(msgspec.json.encode([_VERSION, question, cards]))
         for corpus in self.corpora:
             digest.update(corpus.fingerprint().encode())

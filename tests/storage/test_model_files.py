@@ -26,20 +26,24 @@ def test_a_model_file_stands_alone_and_is_the_same_each_time(cli, run, tmp_path)
     assert ours.card == theirs.card
 
 
-def test_a_file_holds_no_path_yet_finds_its_data_for_its_author(
+def test_a_file_holds_no_path_or_sentence_yet_finds_its_data_for_its_author(
     cli, config, run, tmp_path, monkeypatch
 ):
     cli("export", run, "--out", tmp_path / "model")
     cli("compress", tmp_path / "model", "--out", tmp_path / "small")
     cli("calibrate", tmp_path / "small", "--out", tmp_path / "sure")
     (tmp_path / "sure").rename(tmp_path / "moved")
-    own = cli("evaluate", tmp_path / "moved", "--split", "test").out
+    own = json.loads(cli("evaluate", tmp_path / "moved", "--split", "test", "--json").out)
+    assert model_file.load(tmp_path / "moved").card.sentences == runs.load_model(run).card.sentences
     assert not any(config.parent.name.encode() in x.read_bytes() for x in tmp_path.iterdir())
 
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
     monkeypatch.chdir(config.parent)  # A test.tsv that happens to be here is not taken.
     assert "--data" in cli("evaluate", tmp_path / "moved", "--split", "test", code=1).err
-    assert cli("evaluate", tmp_path / "moved", "--data", "test.tsv").out == own
+    assert not model_file.load(tmp_path / "moved").card.sentences
+    given = ("--data", "test.tsv", "--train-data", "train.tsv", "--json")
+    theirs = json.loads(cli("evaluate", tmp_path / "moved", *given).out)
+    assert own["recitation"] and own.items() <= theirs.items()
 
 
 def test_every_kind_of_path_is_left_out_even_without_a_cache(tmp_path, monkeypatch):
@@ -118,7 +122,7 @@ def test_compress_reports_the_true_size_and_its_file_translates(cli, config, run
 
 @pytest.mark.parametrize(
     "name",
-    ["run-1", "model-1.safetensors", "compressed-1.safetensors", "run-2", "model-2.safetensors"],
+    sorted(path.name for path in (*FORMATS.glob("run-*"), *FORMATS.glob("*.safetensors"))),
 )
 def test_stored_samples_still_translate(name):
     """Each sample learnt the tiny corpus, so its sentences are the references."""
@@ -130,6 +134,17 @@ def test_stored_samples_still_translate(name):
 def test_the_stored_model_keeps_its_calibration():
     assert runs.load_model(FORMATS / "model-1.safetensors").card.calibration is None
     assert len(runs.load_model(FORMATS / "model-2.safetensors").card.calibration) > 2
+
+
+def test_the_third_version_keeps_a_head_a_threshold_and_a_step_for_each_word():
+    whole, small = (
+        runs.load_model(FORMATS / f"{x}-3.safetensors") for x in ("model", "compressed")
+    )
+    for model in (whole, small):
+        assert model.card.labels.joint and model.card.threshold.max_error == 0.5
+    assert len(np.unique(small.bits["params/decoder/logits/kernel"])) > 1
+    for name, t in small.bits.items():
+        assert (np.abs(small.arrays[name] - whole.arrays[name]) <= 2.0**-t).all()
 
 
 @pytest.mark.parametrize("name", ["run-1", "run-2"])
