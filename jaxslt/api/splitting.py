@@ -65,6 +65,7 @@ def split(
             sentences = {splitting.sentence_key(clip.text) for clip in clips if clip.text}
             signers = sorted({clip.signer for clip in clips if clip.signer})
             parts[name], texts[path] = Part(path, len(clips), signers, len(sentences)), text
+    listing.write_copies()
     for path, text in texts.items():
         files.write(path, text)
     return parts

@@ -3,21 +3,24 @@
 import collections
 import contextlib
 import dataclasses
+import hashlib
+import io
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
+from jaxslt import files
 from jaxslt.config.schema import DataConfig
-from jaxslt.data.clips import Clip, Location
+from jaxslt.data.clips import Clip, Frames, Location
 from jaxslt.data.formats import manifests
 from jaxslt.data.formats.tables import as_text, column_name, read_table
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.progress import say
+from jaxslt.progress import say, track
 
 By = Literal["signer", "sentence", "both"]
 UNUSED = "unused"
@@ -127,10 +130,25 @@ def folds(clips: Sequence[Clip], held_out: set[str], name: object) -> list[Fold]
 
 @dataclasses.dataclass(frozen=True)
 class Listing:
-    """A manifest's clips, and its rows under our column names for a file in another folder."""
+    """A manifest's clips, and its rows under our column names for a file in another folder.
+
+    No path can name a clip inside a pickle or a .skels file, so the rows name `copies` of those.
+    """
 
     clips: list[Clip]
     rows: list[dict[str, str]]
+    copies: dict[Path, Callable[[], Frames]]
+
+    def write_copies(self) -> None:
+        points = False
+        for path, content in track(self.copies.items(), "Copying clips", len(self.copies)):
+            frames, array = content(), io.BytesIO()
+            np.save(array, frames.values, allow_pickle=False)
+            points |= frames.are_points
+            if not path.exists() or path.read_bytes() != array.getvalue():
+                files.write(path, array.getvalue())
+        if points:
+            say("Warning: the copied clips are points only where data.pose.layout names them.")
 
     def text(self, chosen: Sequence[int], part: str) -> str:
         header = [name for name in self.rows[0] if name != "split"]
@@ -152,9 +170,15 @@ def read(path: Path, config: DataConfig, folder: Path, only: str | None = None) 
     if twice := [name for name, count in counts.items() if count > 1]:
         raise JaxsltError(f"{path} has duplicate ids: {listing(twice)}. Give each clip its own.")
     ours = [{k: getattr(clip, k) for k in ("id", "text", "gloss", "signer")} for clip, _ in found]
-    if config.source != "gloss" and any(os.path.exists(at.path) for _, at in found):
+    copies = {}
+    if config.source != "gloss" and any(_is_there(at) for _, at in found):
         start = None if config.root else folder.resolve()
-        ours = [row | _place(at, start) for row, (_, at) in zip(ours, found, strict=True)]
+        for row, (_, at) in zip(ours, found, strict=True):
+            if content := at.content:
+                name = hashlib.sha256(os.fsencode(f"{at.path.resolve()}:{at.key}")).hexdigest()
+                at = Location(folder / "clips" / f"{name[:24]}.npy", None, at.span)
+                copies[at.path] = content
+            row |= _place(at, start)
     elif config.source != "gloss":
         if config.root:
             raise JaxsltError(f"No clip of {path} is in {config.root}. Check --root or data.root.")
@@ -162,7 +186,14 @@ def read(path: Path, config: DataConfig, folder: Path, only: str | None = None) 
     rows = _merged(ours, _cells(path, config, len(found)))
     pairs = [(clip, row) for (clip, _), row in zip(found, rows, strict=True)]
     pairs = manifests.of_split(pairs, only, path) if only else pairs
-    return Listing([clip for clip, _ in pairs], [row for _, row in pairs])
+    return Listing([clip for clip, _ in pairs], [row for _, row in pairs], copies)
+
+
+def _is_there(at: Location) -> bool:
+    try:
+        return os.path.exists(at.path) and (at.content is None or bool(at.content()))
+    except JaxsltError:  # A pickle of labels alone.
+        return False
 
 
 def _place(at: Location, start: Path | None) -> dict[str, str]:

@@ -61,6 +61,8 @@ def _write(data: DataConfig, new: NewSentences, folder: Path) -> list[_Fold]:
     keys, folds = set(map(sentence_key, held_out)), []
     if dev:
         splitting.groups(dev[0].clips, "signer", data.dev)  # It refuses a clip that has none.
+    for listing in (*train, *dev):
+        listing.write_copies()
     for number, (signer, kept, own) in enumerate(splitting.folds(clips, keys, data.train), 1):
         watched = [
             clip

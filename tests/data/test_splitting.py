@@ -1,6 +1,7 @@
 import csv
 import itertools
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -104,6 +105,23 @@ def test_times_and_default_ids_are_kept(tmp_path, header, times):
 
     parts = jaxslt.split(tmp_path / "all.tsv", tmp_path / "out", by="sentence")
     assert clips(*(part.path for part in parts.values())) == clips(tmp_path / "all.tsv")
+
+
+@pytest.mark.parametrize("source", ["frames", "gloss"])
+def test_a_pickle_is_split_with_copies_of_its_frames(tmp_path, source):
+    signs = [np.full((3 * (source == "frames"), 2), n, np.float32) for n in range(3)]
+    records = [
+        {"name": f"../{n}", "sign": sign, "text": f"={n}", "gloss": f"G{n}", "signer": f"s{n}"}
+        for n, sign in enumerate(signs)
+    ]
+    (tmp_path / "all.train").write_bytes(pickle.dumps(records))
+    parts = jaxslt.split(tmp_path / "all.train", tmp_path / "out", by="signer")
+    (tmp_path / "all.train").unlink()
+    for part in parts.values():
+        opened = corpus.load(str(part.path), DataConfig(source=source)).checked(references=True)
+        (clip,), n = opened.clips, int(part.signers[0][1])
+        assert (clip.id, clip.text, clip.gloss) == (f"../{n}", f"={n}", f"G{n}")
+        assert opened.read(0).tolist() == signs[n].tolist()
 
 
 @pytest.mark.parametrize(
