@@ -41,6 +41,8 @@ def reading(what: object, form: str) -> Iterator[None]:
         raise JaxsltError(f"{what} is a folder, not {form}. Name a file.") from error
     except PermissionError as error:
         raise JaxsltError(f"{what} may not be read. Check its permissions.") from error
+    except MemoryError as error:
+        raise JaxsltError(f"{what} needs more memory than is free. Split it.") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise JaxsltError(

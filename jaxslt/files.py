@@ -53,9 +53,9 @@ def read_text(path: Path) -> str:
     import chardet
 
     with reading(path, "a text file"), path.open("rb") as file:
-        if path.stat().st_size > MAX_TEXT_BYTES:
+        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise JaxsltError(f"{path} is over the limit of 1 GiB for a text file. Split it.")
-        raw = file.read(MAX_TEXT_BYTES)
+        raw = file.read(size if path.is_file() else MAX_TEXT_BYTES)  # A pipe has no size.
         # All of it, because a table's first accent may come late.
         encoding = chardet.detect(
             raw,

@@ -64,5 +64,6 @@ def main(arguments: Sequence[str]) -> None:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from None
     except MemoryError:
-        print("Error: out of memory. Lower the batch size, or split the data.", file=sys.stderr)
+        advice = "Lower the batch size or --max-length, or split the data."
+        print(f"Error: out of memory. {advice}", file=sys.stderr)
         raise SystemExit(1) from None

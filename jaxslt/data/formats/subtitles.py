@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from jaxslt.data import limits
 from jaxslt.data.formats.tables import column_name
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_text
@@ -66,7 +67,9 @@ def _subtitles(path: Path) -> list[Cue]:
             body = body[: body.index("")]
         elif end < len(lines) and body and body[-1].strip().isdecimal():
             body = body[:-1]  # The next cue's number.
-        words = re.sub(r"<\d[\d:.]*>", "", " ".join(body))
+        if len(words := " ".join(body)) > 4 * limits.CHARACTERS:
+            raise JaxsltError(f"{path}, line {start + 1}: the cue is far too long. Split it.")
+        words = re.sub(r"<\d[\d:.]*>", "", words)
         with reading(f"{path}, line {start + 1},", "a cue with a start and an end"):
             # The second line is a placeholder, since a sentence may hold two times itself.
             (timed,) = pysubs2.SSAFile.from_string(f"{lines[start]}\n.", format_=form)
