@@ -58,10 +58,11 @@ def test_muon_is_optaxs_without_its_loop(shape):
     theirs = optax.contrib.scale_by_muon(ns_steps=3, preconditioning="schatten", beta=0.9)
     ours = jax.jit(lambda grads, moments: optimizer.direction(grads, moments, config))
     steps = [{"layer": {"kernel": random.standard_normal(shape, np.float32)}} for _ in range(3)]
-    moments, state = optimizer.no_moments(steps[0]), theirs.init(steps[0])
+    moments, state = optimizer.no_moments(steps[0]), theirs.init(np.zeros(shape, np.float32))
+    update = jax.jit(theirs.update)
     for grads in steps:
-        (got, moments), (wanted, state) = ours(grads, moments), jax.jit(theirs.update)(grads, state)
-        scaled = 0.5 * 10**0.5 * wanted["layer"]["kernel"]
+        (got, moments), (wanted, state) = ours(grads, moments), update(grads["layer"]["kernel"], state)
+        scaled = 0.5 * 10**0.5 * wanted
         np.testing.assert_allclose(got["layer"]["kernel"], scaled, atol=1e-4)
     program = ours.lower(grads, moments).as_text()
     assert "while" not in program and "case" not in program and "DEFAULT" not in program
