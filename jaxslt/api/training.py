@@ -1,6 +1,7 @@
 """Training one model, or a study's."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ def train(
         extensions: Python functions in place of the prior, the activation, and so on.
     """
     given = {k: x for k, x in {"train": train, "dev": dev, "test": test}.items() if x is not None}
+    given = {k: list(x) if isinstance(x, Iterator) else x for k, x in given.items()}  # Read twice.
     paths = {f"data.{split}": x for split, x in given.items() if is_paths(x)}
     clips: Any = {split: x for split, x in given.items() if not is_paths(x)}
     loaded = load(str(as_path(config, "config")), settings or {}, paths)

@@ -20,6 +20,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+_CACHE_BYTES = 2e9
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 _GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
@@ -36,6 +37,7 @@ def configure() -> None:
 
 def _use_cache(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files.trim(folder, _CACHE_BYTES)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     show = warnings.showwarning

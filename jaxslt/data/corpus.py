@@ -7,7 +7,7 @@ import functools
 import hashlib
 import os
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -103,6 +103,8 @@ def of_mappings(
 ) -> Corpus:
     """Clips in memory, each with `id`, `frames`, `text`, and perhaps `gloss` and `signer`."""
     needed = ["id", "gloss" if config.source == "gloss" else "frames", *["text"] * references]
+    if not isinstance(clips, Iterable) or isinstance(clips, Mapping):
+        raise JaxsltError(f"{name} must be a path or a list of clips, not {type(clips).__name__}.")
     entries: Entries = []
     for index, given in enumerate(clips):
         what = f"{name}[{index}]"

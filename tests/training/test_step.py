@@ -61,7 +61,10 @@ def test_muon_is_optaxs_without_its_loop(shape):
     moments, state = optimizer.no_moments(steps[0]), theirs.init(np.zeros(shape, np.float32))
     update = jax.jit(theirs.update)
     for grads in steps:
-        (got, moments), (wanted, state) = ours(grads, moments), update(grads["layer"]["kernel"], state)
+        (got, moments), (wanted, state) = (
+            ours(grads, moments),
+            update(grads["layer"]["kernel"], state),
+        )
         scaled = 0.5 * 10**0.5 * wanted
         np.testing.assert_allclose(got["layer"]["kernel"], scaled, atol=1e-4)
     program = ours.lower(grads, moments).as_text()
