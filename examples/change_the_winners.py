@@ -19,5 +19,6 @@ def hard_winners(a: Array, gumbel: Array | None, temperature: float) -> Array:
 
 
 ours = jaxslt.Extensions(winners=hard_winners)
-jaxslt.train("small", "runs/winners", train=train, dev=dev, settings=SETTINGS, extensions=ours)
+longer = SETTINGS | {"train.steps": 800}  # Hard winners learn more slowly.
+jaxslt.train("small", "runs/winners", train=train, dev=dev, settings=longer, extensions=ours)
 print("Word error rate:", jaxslt.evaluate("runs/winners", split="dev", extensions=ours).wer)
