@@ -120,8 +120,9 @@ def test_a_pickle_runs_no_code(tmp_path):
         (b"\x80\x04})" + b"2\x86" * 80 + b"Ns.", "container as a key"),
         (b"\x80\x02cnumpy\ndtype\n}b.", "sets attributes"),
         (gzip.compress(b"\x80\x04" + b"]" * 2**21), "builds far more"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "unpacks to over"),
     ],
-    ids=["bytes", "bytearray", "key", "attributes", "lists"],
+    ids=["bytes", "bytearray", "key", "attributes", "lists", "header"],
 )
 def test_a_pickle_that_would_exhaust_the_machine_is_refused(tmp_path, content, message):
     (tmp_path / "x").write_bytes(content)

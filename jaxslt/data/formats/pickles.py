@@ -13,7 +13,7 @@ import zipfile
 from collections.abc import Callable, Sized
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import IO, Any, ClassVar, cast
 
 import numpy as np
 
@@ -261,9 +261,9 @@ def _load_zip(path: Path, limit: int, budget: _Budget) -> Any:
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape, whether the order is Fortran's, and the type. A pickle follows one of objects."""
-    form = np.lib.format
-    is_first = form.read_magic(file) == (1, 0)
-    return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(file)
+    form, head = np.lib.format, cast(Any, _Limited(file, 2**16))
+    is_first = form.read_magic(head) == (1, 0)
+    return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(head)
 
 
 def is_one(path: Path) -> bool:
