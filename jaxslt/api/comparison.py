@@ -5,19 +5,16 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
-from jaxslt.api.arguments import AnyPath
+from jaxslt.api.arguments import AnyPath, Paths, public
 from jaxslt.config.loading import build, located
-from jaxslt.config.schema import BleuTokenizer, DataConfig, DecodeConfig
+from jaxslt.config.schema import SPLITS, BleuTokenizer, DataConfig, DecodeConfig
 from jaxslt.data.formats import sentences
 from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.scores import Scorer, Scores
 from jaxslt.evaluation.significance import RESAMPLES, Estimate, paired_bootstrap
-
-if TYPE_CHECKING:
-    from jaxslt.evaluation.splits import Data
 
 Texts = AnyPath | Sequence[str] | Mapping[str, str]  # A file, sentences, or sentences by id.
 
@@ -46,6 +43,7 @@ class Comparison:
     signature: str
 
 
+@public
 def score(
     hypotheses: Texts,
     references: Texts,
@@ -66,12 +64,13 @@ def score(
     return Scoring(**dataclasses.asdict(scores), matched=matched)
 
 
+@public
 def compare(
     systems: Sequence[Texts],
     *,
     references: Texts | None = None,
     split: str | None = None,
-    data: "Data | None" = None,
+    data: Paths | Sequence[Mapping[str, Any]] | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     tokenizer: BleuTokenizer = "auto",
@@ -163,6 +162,8 @@ def _listed(given: Any, name: str) -> Sentences:
 def _references(
     given: Any, split: str | None, columns: Any, match: Match, field: int | None
 ) -> Sentences:
+    if split not in (None, *SPLITS):
+        raise JaxsltError(f"There is no split {split!r}. Use train, dev or test.")
     if not _is_path(given):
         return sentences.as_references(_listed(given, "references"))
     config = located(DataConfig(), None, columns)

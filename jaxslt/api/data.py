@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from jaxslt.api.arguments import AnyPath, as_path
+from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config import loading
 from jaxslt.config.loading import Overrides
 from jaxslt.config.schema import SPLITS, DataConfig
@@ -17,6 +17,7 @@ from jaxslt.signjoey.config import load
 __all__ = ["DataCheck", "Extraction", "check_data", "extract"]
 
 
+@public
 def check_data(
     target: AnyPath,
     *,
@@ -57,6 +58,7 @@ class Extraction:
     failures: list[str]
 
 
+@public
 def extract(
     source: AnyPath,
     out: AnyPath,

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, Paths, as_path
+from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
 from jaxslt.data.formats.sentences import format_lines
@@ -20,6 +20,7 @@ from jaxslt.storage import runs
 from jaxslt.training import loop, setup
 
 
+@public
 def distill(
     teachers: Paths,
     out: AnyPath,

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file
+from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.errors import JaxsltError
@@ -47,6 +47,7 @@ class Evaluation(Scores):
         return {name: x for name, x in fields if x is not None and name != "hypotheses"}
 
 
+@public
 def evaluate(
     model: Paths,
     *,
@@ -76,6 +77,8 @@ def evaluate(
         raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
     if attention is not None and not report:
         raise JaxsltError("Attention is shown in the report. Add --report FILE.")
+    if attention is not None and attention < 0:
+        raise JaxsltError(f"attention cannot be {attention}. Give a number of clips.")
     page, lines = (
         new_file(path, "output", model, data, tune_data, train_data) if path else None
         for path in (report, output)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, as_path, new_file
+from jaxslt.api.arguments import AnyPath, as_path, new_file, public
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection, splits
 from jaxslt.evaluation.inspection import Competition, Layer
@@ -49,6 +49,7 @@ class Inspection:
     winners: list[Competition]
 
 
+@public
 def info(model: AnyPath) -> Info:
     """Describes a run folder or a model file."""
     path = as_path(model, "model")
@@ -83,6 +84,7 @@ def _training(run: Path, step: int, select_by: str) -> dict[str, Any]:
     return {"step": step, "best_step": latest.best_step, "last_step": latest.step, "scores": scores}
 
 
+@public
 def inspect(
     model: AnyPath,
     *,

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from msgspec.structs import replace
 
-from jaxslt.api.arguments import AnyPath, as_path, new_file
+from jaxslt.api.arguments import AnyPath, as_path, new_file, public
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import confidence, shrinking, splits, tuning
 from jaxslt.inference.translator import Translator
@@ -56,6 +56,7 @@ def _write(model: Model, path: Path) -> Path:
     return path
 
 
+@public
 def export(
     model: AnyPath,
     out: AnyPath,
@@ -93,6 +94,7 @@ def export(
     return _write(dataclasses.replace(loaded, card=card), path)
 
 
+@public
 def calibrate(
     model: AnyPath,
     out: AnyPath,
@@ -124,6 +126,7 @@ def calibrate(
     return Calibration(len(corpus.clips), fitted.card.threshold.min_confidence, kept, error)
 
 
+@public
 def compress(
     model: AnyPath,
     out: AnyPath,
@@ -182,6 +185,7 @@ def compress(
     )
 
 
+@public
 def import_checkpoint(
     checkpoint: AnyPath,
     out: AnyPath,

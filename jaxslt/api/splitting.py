@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, as_path
+from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config.loading import build, located
 from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.data import splitting
@@ -24,6 +24,7 @@ class Part:
     sentences: int
 
 
+@public
 def split(
     manifest: AnyPath,
     out: AnyPath,

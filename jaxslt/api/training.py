@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxslt.api.arguments import AnyPath, as_path
+from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config.loading import Overrides
 from jaxslt.evaluation.splits import Data, is_paths
 from jaxslt.model.extensions import Extensions, checked
@@ -23,6 +23,7 @@ class Run:
     best_step: int | None
 
 
+@public
 def train(
     config: AnyPath,
     out: AnyPath,
@@ -43,7 +44,9 @@ def train(
         settings: config keys to override, as in {"train.steps": 400}.
         extensions: Python functions in place of the prior, the activation, and so on.
     """
-    given = {k: x for k, x in {"train": train, "dev": dev, "test": test}.items() if x is not None}
+    given: dict[str, Any] = {
+        k: x for k, x in {"train": train, "dev": dev, "test": test}.items() if x is not None
+    }
     given = {k: list(x) if isinstance(x, Iterator) else x for k, x in given.items()}  # Read twice.
     paths = {f"data.{split}": x for split, x in given.items() if is_paths(x)}
     clips: Any = {split: x for split, x in given.items() if not is_paths(x)}
@@ -52,6 +55,7 @@ def train(
     return Run(Path(out), end.step, end.best_step)
 
 
+@public
 def study(plan: AnyPath, out: AnyPath, *, settings: Overrides | None = None) -> dict[str, Any]:
     """Trains variants × seeds, writes the report into `out`, and returns its `results.json`."""
     from jaxslt.studies import measure, report  # Matplotlib is slow to import.

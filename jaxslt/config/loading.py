@@ -128,7 +128,7 @@ def _given(overrides: Overrides) -> Tree:
         raise JaxsltError('Settings map keys to values, as in {"train.steps": 400}.')
     flat: Tree = {}
     for override in overrides:
-        key, equals, value = override.partition("=")
+        key, equals, value = str(override).partition("=")
         if not equals:
             raise JaxsltError(f"--set {override} has no value. Write --set key=value.")
         structured = value[:1] in "[{'\"" or value in ("null", "~")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxslt.backend.ops import affine
+from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import Params, declare, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
@@ -106,5 +108,7 @@ def point_values(tree: Params) -> dict[str, Any]:
 
 def weight_kl(params: Params) -> Float[Array, ""]:
     """The KL to the prior N(0, 1), summed over every `GaussianDense` in a parameter tree."""
+    if not isinstance(params, Mapping):
+        raise JaxsltError(f"params must be a dict of parameters, not {type(params).__name__}.")
     terms = (gaussian_kl(each.mean, each.sigma) for each in posteriors(params).values())
     return sum(terms, jnp.zeros((), jnp.float32))

@@ -120,8 +120,17 @@ def distributions(names: Sequence[str], panels: dict[str, list[list[float]]]) ->
             axes.hlines(places, least, most, "C0", lw=1)
             axes.hlines(places, low, high, "C0", lw=6)
             axes.plot(median, places, "o", color="white", markeredgecolor="C0", markersize=5)
-            axes.set(xlabel=label, xlim=(0, None), ylim=(len(names) - 0.4, -0.6))
-            axes.locator_params("x", nbins=4)
+            axes.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
+            if label == "σ" and least.min() > 0:  # That of an unused input is many times the rest.
+                axes.set_xscale("log")
+                axes.set_xlim(
+                    10 ** np.floor(np.log10(least.min())), 10 ** np.ceil(np.log10(most.max()))
+                )
+                axes.xaxis.set_major_formatter("{x:g}")
+                axes.tick_params("x", which="minor", labelbottom=False)
+            else:
+                axes.set_xlim(0)
+                axes.locator_params("x", nbins=4)
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(alpha=0.25)
         row[0].set_yticks(places, names, fontsize=8)
