@@ -7,11 +7,11 @@ data:
     velocities: true
     bones: true
   augment:
-    tempo: 0.25
-    rotation: 9
-    scale: 0.15
+    tempo: 0.35
+    rotation: 12
+    scale: 0.3
     shift: 0.2
-    hand_rotation: 9
+    hand_rotation: 18
     hand_dropout: 0.15
     resting_hand: 0.4
 model:
@@ -32,7 +32,7 @@ model:
   frame_activation: relu
   frame_norm_first: true
 train:
-  steps: 2000
+  steps: 1000
   batch_size: 16
   buckets: 2
   optimizer: muon
@@ -47,4 +47,4 @@ train:
     factor: 1.0
 decode:
   alpha: 2.0
-  ctc_weight: 0.5
+  ctc_weight: 0.3
