@@ -27,6 +27,7 @@ train:
   validate_every: 1000
   select_by: bleu4
 decode:
+  alpha: 1.0
   ctc_weight: 0.0             # the head's labels are glosses, so it has no say in the search
   max_length: null
   block_repeats: 3

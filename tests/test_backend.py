@@ -45,11 +45,8 @@ def test_no_cpu_trick_reaches_another_device(monkeypatch):
         return jax.jit(jax.grad(lambda x: ops.log_softmax(attend(x)).sum())).lower(x).as_text()
 
     assert ("optimization_barrier" in program()) == cpu.in_use()
-    with monkeypatch.context() as patch:
-        patch.setattr(cpu, "in_use", lambda: False)
-        jax.clear_caches()
-        assert "optimization_barrier" not in program()
-    jax.clear_caches()
+    monkeypatch.setattr(cpu, "in_use", lambda: False)
+    assert "optimization_barrier" not in program()
 
 
 def test_bfloat16_products_are_summed_in_float32():
