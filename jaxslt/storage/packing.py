@@ -41,8 +41,8 @@ class Packing(Code, kw_only=True, omit_defaults=True):
     groups: tuple[tuple[_Count, Code], ...] = ()
 
 
-def times_step(integers: np.ndarray, bits: float) -> Values:
-    return integers.astype(np.float32) * np.float32(2.0**-bits)
+def times_step(integers: np.ndarray, bits: Bits) -> Values:
+    return integers.astype(np.float32) * np.asarray(2.0**-bits, np.float32)
 
 
 def halved(values: Values) -> Values:

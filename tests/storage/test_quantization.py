@@ -18,9 +18,8 @@ from msgspec.structs import replace
 import jaxslt
 from jaxslt.evaluation import shrinking
 from jaxslt.storage import compression, model_file, packing, quantization
+from jaxslt.storage.quantization import EMBEDDING, LOGITS
 from tests.helpers import random_model, read_clips
-
-LOGITS, WORDS = "params/decoder/logits/kernel", "params/decoder/embedding/table"
 
 
 def with_arrays(model, changes):
@@ -29,7 +28,7 @@ def with_arrays(model, changes):
 
 def unsure_of_rare_words():
     model = random_model()
-    rho = np.tile(np.float32([-0.2] * 5 + [-0.1] * 4), (16, 1))
+    rho = np.tile(np.float32([-0.1] * 4 + [-0.2] * 2 + [-0.1] * 3), (16, 1))
     return with_arrays(model, {f"{LOGITS}_rho": rho})
 
 
@@ -53,20 +52,13 @@ def test_the_stream_is_as_short_as_the_entropy_even_under_a_bit():
     assert len(packing.pack(matrix, 0)[0]) == pytest.approx(entropy, abs=8)
 
 
-def test_a_weight_takes_the_commoner_neighbour_as_far_as_its_sigma_allows():
-    steps = np.float32([0] * 1000 + [1] * 10 + [0.55, 0.55, -0.55])
-    leeway = np.float32([1] * 1010 + [0.1, 3, 3])
-    assert quantization._cheapest(steps, leeway)[-4:].tolist() == [1, 1, 0, 0]
-
-
 def test_a_word_with_a_wide_posterior_gets_a_coarse_grid_in_both_its_matrices():
     model = unsure_of_rare_words()
     reduced = quantization.quantize(model, 3)
-    for name, of_words in ((LOGITS, np.transpose), (WORDS, np.asarray)):
+    for name, of_words in ((LOGITS, np.transpose), (EMBEDDING, np.asarray)):
         errors = np.abs(reduced.arrays[name] - model.arrays[name])
-        assert (errors <= 2.0 ** -reduced.bits[name]).all()
         worst = of_words(errors).max(1)
-        assert 2 * worst[:5].max() < worst[5:].min()
+        assert 2 * worst[:6].max() < worst[6:].min()  # The first four are special, and spared.
 
 
 @pytest.mark.parametrize("weights", ["gaussian", "ordinary"])
@@ -81,7 +73,7 @@ def test_every_kind_of_layer_is_rounded_and_stored_exactly(weights, tmp_path, mo
         assert loaded.card == reduced.card and not loaded.has_posterior
         assert loaded.bits.keys() == {name for name, x in loaded.arrays.items() if x.ndim == 2}
         for name, t in loaded.bits.items():
-            most = 2.0**-t * (1 if weights == "gaussian" else 0.5001)
+            most = 2.0**-t * 0.5001
             assert (np.abs(loaded.arrays[name] - model.arrays[name]) <= most).all()
 
 

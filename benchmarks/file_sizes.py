@@ -1,6 +1,6 @@
 """Plots size against dev BLEU-4 for each way to compress, and prints the points as JSON.
 
-python benchmarks/compression.py runs/best runs/best-baseline docs/compression.svg
+python benchmarks/file_sizes.py runs/best docs/compression.svg
 """
 
 import json
@@ -8,9 +8,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from flax.traverse_util import unflatten_dict
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from msgspec.structs import replace
 
 from jaxslt import Translator
 from jaxslt.backend import runtime
@@ -20,39 +22,43 @@ from jaxslt.model.posterior import point_values
 from jaxslt.storage import compression, model_file, runs
 from jaxslt.storage.quantization import quantize
 
-PRECISIONS = (-0.5, 0, 0.5, 1, 1.5, 2, 3)
+PRECISIONS = (0, 0.5, 1, 1.5, 2, 3)
 Curves = dict[str, list[tuple[int, float]]]
 
 
-def measure(ours: Model, baseline: Model) -> tuple[Curves, dict[str, float]]:
-    dev = splits.load(Translator([ours]), "dev")
-    means = Model(ours.name, ours.card, unflatten_dict(point_values(ours.arrays), sep="/"))
+def measure(model: Model) -> tuple[Curves, float]:
+    """Greedy and deterministic, so that no draw adds its noise."""
+    config = model.card.config
+    decode = replace(config.decode, beam=1, deterministic=True)
+    card = replace(model.card, config=replace(config, decode=decode))
+    model, dev = Model(model.name, card, model.variables), splits.load(Translator([model]), "dev")
+    means = Model(model.name, card, unflatten_dict(point_values(model.arrays), sep="/"))
+    by_rank = np.arange(len(card.vocabulary)).clip(16) ** -0.75  # The commonest come first.
     methods: dict[str, Iterable[Model]] = {
-        "by σ (--max-loss)": (quantize(ours, each) for each in PRECISIONS),
-        "the same means, plainly rounded": (quantize(means, each) for each in PRECISIONS),
-        "the baseline, plainly rounded": (quantize(baseline, each) for each in PRECISIONS),
+        "by the posterior (--max-loss)": (quantize(model, x) for x in PRECISIONS),
+        "plain rounding": (quantize(means, x) for x in PRECISIONS),
+        "by word frequency": (quantize(means, x, by_rank) for x in PRECISIONS),
         "a width a layer (--extra-bits)": (
-            compression.compress(ours, extra_bits=each) for each in (-2, -1, 0, 2)
+            compression.compress(model, extra_bits=x) for x in (-3, -2, -1, 0, 2)
         ),
-        "the paper's rule": [compression.compress(ours, paper=True)],
+        "the paper's rule": [compression.compress(model, paper=True)],
     }
     curves = {
-        name: [(model_file.size(model), shrinking.bleu4(model, dev)) for model in models]
+        name: [(model_file.size(each), shrinking.bleu4(each, dev)) for each in models]
         for name, models in methods.items()
     }
-    return curves, {"C0": shrinking.bleu4(ours, dev), "C2": shrinking.bleu4(baseline, dev)}
+    return curves, shrinking.bleu4(model, dev)
 
 
-def plot(curves: Curves, uncompressed: dict[str, float], path: Path) -> None:
+def plot(curves: Curves, uncompressed: float, path: Path) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     for (name, points), marker in zip(curves.items(), "os^vD", strict=True):
         sizes, scores = zip(*points, strict=True)
         axes.plot([size / 1000 for size in sizes], scores, marker=marker, ms=4, lw=1, label=name)
-    for colour, score in uncompressed.items():
-        axes.axhline(score, color=colour, lw=0.8, ls=":")
-    top = max(uncompressed.values())
-    axes.set(xscale="log", xlabel="file size in kB", ylabel="dev BLEU-4", ylim=(top - 5, top + 1))
+    axes.axhline(uncompressed, color="gray", lw=0.8, ls=":", label="uncompressed")
+    axes.set(xscale="log", xlabel="file size in kB", ylabel="greedy dev BLEU-4")
+    axes.set_ylim(uncompressed - 6, uncompressed + 1)
     axes.set_xticks(ticks := [200, 300, 500, 1000, 2000], map(str, ticks))
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
@@ -63,7 +69,7 @@ def plot(curves: Curves, uncompressed: dict[str, float], path: Path) -> None:
 
 if __name__ == "__main__":
     runtime.configure()
-    *folders, out = map(Path, sys.argv[1:])
-    found = measure(*map(runs.load_model, folders))
+    run, out = map(Path, sys.argv[1:])
+    found = measure(runs.load_model(run))
     print(json.dumps(found, ensure_ascii=False))
     plot(*found, out)
