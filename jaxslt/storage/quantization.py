@@ -32,11 +32,10 @@ def quantize(model: Model, precision: float, worth: PerWord | None = None) -> Mo
         if x.ndim == 1:
             arrays[name] = packing.halved(x) if name.startswith("params/") else x
             continue
-        t: Bits = round(precision - float(np.log2(max(x.std(), 1e-6))), 2)
-        if name in (LOGITS, EMBEDDING):  # The embedding has no σ, and borrows each word's.
-            t = round(t - _SPARED, 2)
-            if worth is not None:
-                t = np.expand_dims(np.round(t + _extra_bits(worth), 2), int(name == EMBEDDING))
+        of_words = name in (LOGITS, EMBEDDING)
+        t: Bits = round(precision - float(np.log2(max(x.std(), 1e-6))) - _SPARED * of_words, 2)
+        if of_words and worth is not None:  # The embedding has no σ, and borrows each word's.
+            t = np.expand_dims(np.round(t + _extra_bits(worth), 2), int(name == EMBEDDING))
         arrays[name], bits[name] = packing.times_step(np.rint(x * 2.0**t), t), t
     return rounded_model(model, arrays, bits)
 
