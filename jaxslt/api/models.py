@@ -76,7 +76,7 @@ def export(
     decoding = {name: value for name, value in decoding.items() if value is not None}
     if tune and decoding.keys() & {"beam", "alpha"}:
         raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
-    if not tune and (data or root or columns):
+    if not tune and (data is not None or root or columns):
         raise JaxsltError("export reads data only to tune on it. Add --tune.")
     checked(extensions)
     if not (tune or decoding):

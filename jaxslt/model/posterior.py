@@ -18,7 +18,7 @@ from jaxslt.model.layers import Params, declare, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Weights = Float[Array, "*shape"]
-_RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
+RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
 
 
 class Gaussian(NamedTuple):
@@ -83,10 +83,10 @@ class GaussianDense(nn.Module):
 
     def _weight(self, name: str, shape: Shape, bound: float, rho: float, noise: Noise) -> Weights:
         mean = parameter(self, name, uniform(bound), shape)
-        if not (self.has_variable("params", name + _RHO) or self.is_initializing()):
+        if not (self.has_variable("params", name + RHO) or self.is_initializing()):
             return mean  # Compressed models, and weights that were sampled beforehand.
         start = nn.initializers.constant(rho, jnp.float32)
-        posterior = Gaussian(mean, parameter(self, name + _RHO, start, shape))
+        posterior = Gaussian(mean, parameter(self, name + RHO, start, shape))
         declare(self, self.role, posterior)
         if noise.weights is None:
             return mean
@@ -98,12 +98,12 @@ class GaussianDense(nn.Module):
 def posteriors(tree: Params) -> dict[str, Gaussian]:
     """By the path of their means. The tree may be nested or flattened."""
     flat = flatten_dict(tree, sep="/")
-    return {name: Gaussian(x, flat[name + _RHO]) for name, x in flat.items() if name + _RHO in flat}
+    return {name: Gaussian(x, flat[name + RHO]) for name, x in flat.items() if name + RHO in flat}
 
 
 def point_values(tree: Params) -> dict[str, Any]:
     """The flattened tree with each posterior reduced to its mean."""
-    return {k: x for k, x in flatten_dict(tree, sep="/").items() if not k.endswith(_RHO)}
+    return {k: x for k, x in flatten_dict(tree, sep="/").items() if not k.endswith(RHO)}
 
 
 def weight_kl(params: Params) -> Float[Array, ""]:

@@ -17,7 +17,7 @@ from jaxslt.data.vocabulary import EOS, Vocabulary, read_tokens
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
 from jaxslt.model.card import Card, Model, expected_shapes
-from jaxslt.model.posterior import point_values
+from jaxslt.model.posterior import RHO, point_values
 from jaxslt.signjoey import config as signjoey
 
 _MODULES = (
@@ -43,9 +43,9 @@ _MODULES = (
     (r"\.pwff_layer\.[23]\.", ".contract."),
     (r"norm\.weight$", "norm.scale"),
     (r"\.(weight|posterior_mean)$", ".kernel"),
-    (r"\.posterior_un_scale$", ".kernel_rho"),
+    (r"\.posterior_un_scale$", f".kernel{RHO}"),
     (r"\.bias_mean$", ".bias"),
-    (r"\.bias_un_scale$", ".bias_rho"),
+    (r"\.bias_un_scale$", f".bias{RHO}"),
     (r"\.running_mean$", ".mean"),
     (r"\.running_var$", ".variance"),
 )
