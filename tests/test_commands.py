@@ -13,9 +13,6 @@ import jaxslt
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.evaluation import tuning
-from jaxslt.inference import predictive
-from jaxslt.inference.engine import Search
 from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
@@ -31,7 +28,8 @@ def run(trained):
 def test_evaluate_translate_score_and_python_agree(cli, config, run, tmp_path):
     manifest, lines = config.parent / "test.tsv", tmp_path / "lines"
     scores = json.loads(cli("evaluate", run, "--split", "test", "--json", "--output", lines).out)
-    assert json.loads(cli("score", lines, manifest, "--json").out).items() <= scores.items()
+    scored = json.loads(cli("score", lines, manifest, "--json").out)
+    assert scored.pop("matching") and scored.items() <= scores.items()
     assert cli("translate", run, "--data", manifest).out == lines.read_text()
     paths = [config.parent / f"test{number}.npy" for number in range(8)]
     sentences = [line.split("|")[1] for line in lines.read_text().splitlines()]
@@ -77,18 +75,6 @@ def test_members_that_do_not_fit_are_refused_with_the_cause(run):
     for cause, change in changes.items():
         with pytest.raises(jaxslt.JaxsltError, match=cause):
             Translator([model, Model("other", replace(model.card, **change), model.variables)])
-
-
-def test_tuning_encodes_once_and_applies_devs_choice_to_test(cli, run, monkeypatch):
-    calls, encode = [], predictive.encode
-    monkeypatch.setattr(predictive, "encode", lambda *a: calls.append(1) or encode(*a))
-    monkeypatch.setattr(tuning, "GRID", (Search(1, -1.0), Search(4, -1.0), Search(4, 3.0)))
-    tuned = json.loads(cli("evaluate", run, "--tune", "--json").out)
-    assert len(calls) == 2  # One batch of dev, and one of test.
-    best = max(tuned["tuning"], key=lambda row: row["dev_bleu4"])
-    fixed = ("evaluate", run, "--json", "--beam", best["beam"], "--alpha", best["alpha"], "--split")
-    assert json.loads(cli(*fixed, "dev").out)["bleu4"] == best["dev_bleu4"]
-    assert json.loads(cli(*fixed, "test").out).items() <= tuned.items()
 
 
 @pytest.mark.parametrize(

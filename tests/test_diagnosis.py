@@ -36,7 +36,9 @@ def test_shuffling_costs_a_watching_model_everything_and_a_blind_one_nothing():
     assert shuffled([REFERENCES[0]] * 4) == pytest.approx(25)
 
 
-def test_the_command_finds_the_training_sentences_or_says_how_to(cli, config, trained, tmp_path):
+def test_the_command_finds_the_training_sentences_or_says_how_to(
+    cli, config, trained, tmp_path, monkeypatch
+):
     def sentences(*arguments):
         result = cli("evaluate", *arguments, "--diagnose", "--json")
         parts = json.loads(result.out)["diagnosis"]["sentences"]
@@ -53,6 +55,8 @@ def test_the_command_finds_the_training_sentences_or_says_how_to(cli, config, tr
     elsewhere = replace(model.card.config.data, train=str(tmp_path / "gone.tsv"))
     card = replace(model.card, config=replace(model.card.config, data=elsewhere))
     model_file.save(dataclasses.replace(model, card=card), moved)
+    assert sentences(moved, *data)[0] == {"seen": 3, "unseen": 5}  # For its author.
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
     parts, message = sentences(moved, *data)
     assert not parts and "--train-data" in message
     given = sentences(moved, *data, "--train-data", config.parent / "test.tsv")
