@@ -20,6 +20,7 @@ def main() -> None:
 
     def python(*arguments: str, deterministic: bool) -> int:
         environment = os.environ | {"JAXSLT_DETERMINISTIC": str(int(deterministic))}
+        environment["JAXSLT_TEST_OPTIMIZED"] = "1"
         return subprocess.call([sys.executable, *arguments], cwd=ROOT, env=environment)
 
     python("-c", "import jax; print('JAX', jax.__version__, jax.devices())", deterministic=False)

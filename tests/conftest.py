@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import tempfile
 from pathlib import Path
@@ -6,6 +7,12 @@ from pathlib import Path
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxslt-tests-")
     os.environ["JAXSLT_CACHE"] = os.environ.get("JAXSLT_TEST_CACHE", _cache.name)
+    # Tiny models spend their time in the compiler, which is three times as fast this way.
+    if not os.environ.get("JAXSLT_TEST_OPTIMIZED"):
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+        if importlib.metadata.version("jaxlib").startswith("0.10."):
+            _flags = os.environ.get("XLA_FLAGS", "")
+            os.environ["XLA_FLAGS"] = f"{_flags} --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import hypothesis
@@ -20,6 +27,13 @@ from tests import helpers
 runtime.configure()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("outside")
 
 
 @pytest.fixture(scope="session")

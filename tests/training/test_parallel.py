@@ -37,7 +37,8 @@ def assert_same_step(one, other):
 
 
 def test_two_devices(config, single, tmp_path):
-    two = ON_CPU | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    flags = f"{ON_CPU.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count=2"
+    two = ON_CPU | {"XLA_FLAGS": flags}
     assert "2 × cpu" in finish(start("train", config, "--out", tmp_path, *ONE_STEP, env=two))
     assert_same_step(single, tmp_path)
 
