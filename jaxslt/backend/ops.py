@@ -1,9 +1,10 @@
 """The array operations that the model leaves to the backend. `cpu.py` tunes them for CPUs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -47,6 +48,15 @@ def in_blocks(
     padded = jnp.pad(queries, ((0, 0), (0, 0), (0, -count % BLOCK), (0, 0)))
     blocks = jax.lax.map(attend, jnp.moveaxis(padded.reshape(*leading, -1, BLOCK, depth), 2, 0))
     return jnp.moveaxis(blocks, 0, 2).reshape(padded.shape)[:, :, :count]
+
+
+def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
+    """Σ factor·sum(array). A GPU gets one last reduction, in place of a kernel for each array."""
+    if cpu.in_use() or not terms:
+        return sum((factor * x.sum() for factor, x in terms), jnp.zeros((), jnp.float32))
+    rows = [(x.sum(-1) if x.ndim > 1 else x).ravel() for _, x in terms]
+    factors = np.repeat(np.float32([factor for factor, _ in terms]), [len(x) for x in rows])
+    return (factors * jnp.concatenate(rows)).sum()
 
 
 def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxslt.backend.ops import total
 from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
@@ -121,21 +122,22 @@ def kl_terms(
     `sides` has each part's mask, and its positions in the whole batch.
     """
 
-    def to_prior(mean: Array, sigma: Array) -> Scalar:
+    def to_prior(mean: Array, sigma: Array) -> Array:
         return gaussian_kl(mean / kl.prior_scale, sigma / kl.prior_scale)
 
     normalized = kl.form == "normalized"
-    weights = winners = size = jnp.zeros((), jnp.float32)
+    of_weights, of_winners, size = [], [], jnp.zeros((), jnp.float32)
     for (side, *_, role), declared in flatten_dict(posteriors).items():
         m, k = getattr(kl.repeats, role) if normalized else 1.0, getattr(kl.factors, role)
         for each in declared:
             if isinstance(each, Gaussian):
-                weights += m * k * (extensions.kl or to_prior)(each.mean, each.sigma).sum()
+                of_weights.append((m * k, (extensions.kl or to_prior)(each.mean, each.sigma)))
                 size += m * each.mean.size
             else:
                 mask, positions = sides["frames" if role == "frames" else side]
-                winners += m * k * jnp.where(mask, winner_kl(each), 0).sum()
+                of_winners.append((m * k, jnp.where(mask, winner_kl(each), 0).ravel()))
                 size += m * each[0, 0].size * positions
+    weights, winners = total(of_weights), total(of_winners)
     if not normalized:
         return kl.scale * weights, kl.scale * winners
     scale = kl.scale / jnp.maximum(size, 1)

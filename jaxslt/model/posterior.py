@@ -12,7 +12,7 @@ from flax.traverse_util import flatten_dict
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxslt.backend.ops import affine
+from jaxslt.backend.ops import affine, total
 from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import Params, declare, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
@@ -38,9 +38,9 @@ def _softplus(rho: Weights) -> Weights:
 
 
 @jax.jit
-def gaussian_kl(mean: Weights, sigma: Weights) -> Float[Array, ""]:
-    """Eq. 4: the KL from N(μ, σ²) to the prior N(0, 1), summed."""
-    return jnp.sum((mean**2 + sigma**2) / 2 - jnp.log(sigma) - 0.5)
+def gaussian_kl(mean: Weights, sigma: Weights) -> Weights:
+    """Eq. 4: each weight's KL from N(μ, σ²) to the prior N(0, 1)."""
+    return (mean**2 + sigma**2) / 2 - jnp.log(sigma) - 0.5
 
 
 def sample_weights(posterior: Gaussian, z: Weights) -> Weights:
@@ -110,5 +110,4 @@ def weight_kl(params: Params) -> Float[Array, ""]:
     """The KL to the prior N(0, 1), summed over every `GaussianDense` in a parameter tree."""
     if not isinstance(params, Mapping):
         raise JaxsltError(f"params must be a dict of parameters, not {type(params).__name__}.")
-    terms = (gaussian_kl(each.mean, each.sigma) for each in posteriors(params).values())
-    return sum(terms, jnp.zeros((), jnp.float32))
+    return total([(1.0, gaussian_kl(x.mean, x.sigma)) for x in posteriors(params).values()])
