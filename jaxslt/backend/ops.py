@@ -55,7 +55,7 @@ def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
     if cpu.in_use() or not terms:
         return sum((factor * x.sum() for factor, x in terms), jnp.zeros((), jnp.float32))
     rows = [(x.sum(-1) if x.ndim > 1 else x).ravel() for _, x in terms]
-    factors = np.repeat(np.float32([factor for factor, _ in terms]), [len(x) for x in rows])
+    factors = np.repeat(np.array([k for k, _ in terms], np.float32), [len(x) for x in rows])
     return (factors * jnp.concatenate(rows)).sum()
 
 
