@@ -92,7 +92,8 @@ def prepare(
 ) -> tuple[Callable[[], object], float]:
     """A workload, and its FLOPs."""
     runtime.configure()
-    card, batch = paper_card(overrides, config), random_batch(clips)
+    bias = ["model.logits_bias=true"] if options else []  # It keeps sentences from ending early.
+    card, batch = paper_card([*overrides, *bias], config), random_batch(clips)
     run = decoding(card, batch.source, **options) if options else training(card, batch)
     return run, flops(card, clips, options.get("samples"))
 
