@@ -26,16 +26,20 @@ from jaxslt.training import loop, saving, step
 
 
 def write_corpus(folder: Path) -> dict[str, str]:
-    """Random clips and sentences, about as long as PHOENIX14T's. Returns their settings."""
+    """Random clips and sentences, about as long as PHOENIX14T's. Returns their settings.
+
+    Like the paper's pickles, they are read through the feature store.
+    """
     random = np.random.default_rng(0)
     words = iter(np.resize(np.arange(WORDS), 10**5))
     for split, size in (("train", 1600), ("dev", 519)):
-        rows = ["id\tpath\ttext"]
+        clips, rows = {}, ["id\tpath\ttext"]
         for number, frames in enumerate(random.gamma(5.5, 21, size).clip(16, 400).astype(int)):
-            path = f"{split}{number}.npy"
-            np.save(folder / path, random.random((frames, FEATURES), np.float32))
+            name = f"{split}{number}"
+            clips[name] = random.random((frames, FEATURES), np.float32)
             text = " ".join(f"w{next(words)}" for _ in range(frames // 8))
-            rows.append(f"{split}{number}\t{path}\t{text}")
+            rows.append(f"{name}\t{split}.npz:{name}\t{text}")
+        np.savez(folder / f"{split}.npz", allow_pickle=False, **clips)
         (folder / f"{split}.tsv").write_text("\n".join(rows))
     return {f"data.{split}": str(folder / f"{split}.tsv") for split in ("train", "dev")}
 
@@ -109,7 +113,7 @@ def cold_start(folder: Path, data: dict[str, str]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--steps", type=int, default=3000, help="enough for 10 seconds or more")
+    parser.add_argument("--steps", type=int, default=1000, help="enough for 10 seconds or more")
     parser.add_argument("--only", choices=("loop", "start"))
     args, results = parser.parse_args(), dict[str, float]()
     with tempfile.TemporaryDirectory() as name:
@@ -117,6 +121,7 @@ def main() -> None:
         if args.only != "loop":
             results |= cold_start(Path(name), data)
         if args.only != "start":
+            os.environ["JAXSLT_CACHE"] = str(Path(name) / "cache")  # For the store.
             runtime.configure()
             results |= idle_loop(Path(name), data, args.steps)
     print(
