@@ -1,7 +1,6 @@
 """`train` and `demo`."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -76,5 +75,5 @@ def demo(out: Run = Path("runs/demo")) -> None:
     for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
         print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")
     print(f"\nTest scores on {len(test.clips)} synthetic clips, which say nothing of real signing:")
-    print_scores(dataclasses.asdict(result))
+    print_scores(result.to_json())
     print(f"\nNext: jaxslt translate {out} {out / 'synthetic' / test.clips[0].id}.npy")
