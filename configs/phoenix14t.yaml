@@ -49,6 +49,7 @@ data:
 text:
   level: word                 # word, char or subword (SentencePiece)
   subwords: 2000              # the most pieces to learn, for subword
+  subword_dropout: 0.0        # the chance that training spells a subword in smaller ones
   lowercase: false            # lower the targets' case; scores then ignore case
   vocabulary: null            # a file with one token a line; null: from the training sentences
   bleu_tokenizer: auto        # none, 13a, zh or char; auto chooses by the references
@@ -111,6 +112,7 @@ train:
   betas: [0.9, 0.998]
   weight_decay: 0.0           # added to the gradient
   label_smoothing: 0.0
+  moving_average: 0.0         # above 0, such as 0.999: the model is the weights' average with this decay
   ctc_weight: 0.0             # above 0, adds a CTC head to the encoder, and its loss with this factor
   ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
   validate_every: 80          # steps between validations

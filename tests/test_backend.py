@@ -99,3 +99,31 @@ def test_a_gpu_that_is_not_used_is_pointed_out(monkeypatch, capsys, platforms, w
 def test_a_slurm_task_takes_all_the_gpus_that_it_was_granted(visible, task, others, wanted):
     environment = {"CUDA_VISIBLE_DEVICES": visible, "SLURM_LOCALID": str(task), "SLURM_NODEID": "1"}
     assert cluster.granted_gpus(environment | others) == wanted
+
+
+def test_the_operations_of_other_devices_give_the_same_values_and_gradients(monkeypatch):
+    x = np.random.default_rng(0).normal(0, 30, (3, 4, 5)).astype(np.float32)
+
+    def of(log_softmax, total):
+        def loss(x):
+            return total([(2.0, log_softmax(x) * x), (0.5, x[0, 0] ** 2), (3.0, x[0, 0, 0])])
+
+        return jax.jit(jax.value_and_grad(loss))(x)
+
+    wanted = of(
+        lambda x: jax.nn.log_softmax(x, -2), lambda terms: sum(k * y.sum() for k, y in terms)
+    )
+    monkeypatch.setattr(cpu, "in_use", lambda: False)
+    for got, expected in zip(of(ops.log_softmax, ops.total), wanted, strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-3)
+
+
+def test_bfloat16_gradients_are_products_of_bfloat16(monkeypatch):
+    monkeypatch.setattr(cpu, "in_use", lambda: False)
+    x, kernel = np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(3, 4)
+    gradient = jax.jit(jax.grad(lambda *x: ops.affine(*x, None, "bfloat16").sum(), (0, 1)))
+    to_x, to_kernel = gradient(x, kernel)
+    np.testing.assert_array_equal(to_x, np.ones((2, 4)) @ kernel.T)
+    np.testing.assert_array_equal(to_kernel, x.T @ np.ones((2, 4)))
+    products = [line for line in gradient.lower(x, kernel).as_text().splitlines() if "dot_" in line]
+    assert len(products) == 2 and not any("f32" in line for line in products)

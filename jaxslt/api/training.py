@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxslt.api.arguments import AnyPath, as_path, public
+from jaxslt.api.earlier import as_begun
 from jaxslt.config.loading import Overrides
 from jaxslt.evaluation.splits import Data, is_paths
 from jaxslt.model.extensions import Extensions, checked
@@ -50,8 +51,11 @@ def train(
     given = {k: list(x) if isinstance(x, Iterator) else x for k, x in given.items()}  # Read twice.
     paths = {f"data.{split}": x for split, x in given.items() if is_paths(x)}
     clips: Any = {split: x for split, x in given.items() if not is_paths(x)}
-    loaded = load(str(as_path(config, "config")), settings or {}, paths)
-    end = loop.train(loaded, as_path(out, "out"), clips, checked(extensions))
+    name, run = str(as_path(config, "config")), as_path(out, "out")
+    loaded = as_begun(
+        lambda read: load(name, settings or {}, paths, read=read), lambda each: [(run, each)]
+    )
+    end = loop.train(loaded, run, clips, checked(extensions))
     return Run(Path(out), end.step, end.best_step)
 
 
@@ -60,6 +64,10 @@ def study(plan: AnyPath, out: AnyPath, *, settings: Overrides | None = None) -> 
     """Trains variants × seeds, writes the report into `out`, and returns its `results.json`."""
     from jaxslt.studies import measure, report  # Matplotlib is slow to import.
 
-    results = measure.run_study(load_plan(str(plan), settings or {}), as_path(out, "out"))
-    report.write_report(results, Path(out))
+    folder = as_path(out, "out")
+    loaded = as_begun(
+        lambda read: load_plan(str(plan), settings or {}, read), lambda each: each.runs(folder)
+    )
+    results = measure.run_study(loaded, folder)
+    report.write_report(results, folder)
     return results

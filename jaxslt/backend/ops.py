@@ -1,6 +1,8 @@
 """The array operations that the model leaves to the backend. `cpu.py` tunes them for CPUs."""
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,11 +23,27 @@ def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[
 
     def product(equation: str, left: Array, right: Array) -> Array:
         left, right = left.astype(operands), right.astype(operands)
+        if operands == jnp.bfloat16:
+            return _narrow_product(equation, left, right)
         return jnp.einsum(
             equation, left, right, precision=precision, preferred_element_type=jnp.float32
         )
 
     return (cpu.tuned(product) if cpu.in_use() else product)(equation, left, right)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _narrow_product(equation: str, left: Array, right: Array) -> Float[Array, "..."]:
+    return jnp.einsum(equation, left, right, preferred_element_type=jnp.float32)
+
+
+def _narrow_backward(equation: str, saved: tuple[Array, Array], cotangent: Array) -> Any:
+    """JAX's rule leaves the cotangent in float32, which halves the speed of tensor cores."""
+    product = functools.partial(jnp.einsum, equation)
+    return jax.vjp(product, *saved)[1](cotangent.astype(jnp.bfloat16))
+
+
+_narrow_product.defvjp(lambda *args: (_narrow_product(*args), args[1:]), _narrow_backward)
 
 
 def affine(
@@ -61,4 +79,15 @@ def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
 
 def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:
     """Over the units of each block."""
-    return cpu.log_softmax(x) if cpu.in_use() else jax.nn.log_softmax(x, -2)
+    return cpu.log_softmax(x) if cpu.in_use() else x - _logsumexp(x)
+
+
+@jax.custom_jvp
+def _logsumexp(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading 1 blocks"]:
+    """Over slices, which takes one pass through memory where two reductions take two."""
+    units = jnp.split(x, x.shape[-2], -2)
+    largest = functools.reduce(jnp.maximum, units)
+    return largest + jnp.log(sum(jnp.exp(unit - largest) for unit in units))
+
+
+_logsumexp.defjvps(lambda tangent, y, x: (jnp.exp(x - y) * tangent).sum(-2, keepdims=True))

@@ -14,7 +14,7 @@ import jax
 import psutil
 
 from jaxslt import files
-from jaxslt.backend import cpu
+from jaxslt.backend import allocator, cpu
 from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
@@ -107,6 +107,8 @@ class PerShape:
                 done()
         finally:
             pool.shutdown(cancel_futures=True)
+        if jobs:
+            allocator.plug_holes()
 
     def __call__(self, *args: Any) -> Any:
         if (key := self._key(args)) not in self._programs:
@@ -116,7 +118,6 @@ class PerShape:
 
 def device_memory() -> int:
     """Bytes of memory on this process's first device."""
-    note_unused_gpu()  # Training and translation both begin by asking.
     statistics = jax.local_devices()[0].memory_stats() or {}
     return statistics.get("bytes_limit") or psutil.virtual_memory().total
 

@@ -18,6 +18,7 @@ from jaxslt.progress import say
 
 Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
+Reader = Callable[[Path], Tree]
 S = TypeVar("S", bound=msgspec.Struct)
 
 _PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from", "train.distilled")
@@ -103,9 +104,7 @@ def anchor(tree: Tree, folder: Path) -> Tree:
     return flat | {key: _joined(flat[key], folder) for key in _PATHS + splits if key in flat}
 
 
-def read_keys(
-    name: str, folder: Path, read: Callable[[Path], Tree] = read_yaml, depth: int = 0
-) -> Tree:
+def read_keys(name: str, folder: Path, read: Reader = read_yaml, depth: int = 0) -> Tree:
     """A config's dotted keys, over those of its `base`."""
     path, home = locate(name, folder, shipped_folder())
     tree = read(path)

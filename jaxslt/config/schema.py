@@ -85,6 +85,11 @@ class TextConfig(Section, frozen=True):
     lowercase: bool = False
     vocabulary: str | None = None
     bleu_tokenizer: BleuTokenizer = "auto"
+    subword_dropout: Fraction = 0.0
+
+    def __post_init__(self) -> None:
+        if self.subword_dropout and self.level != "subword":
+            raise ValueError("text.subword_dropout needs text.level: subword")
 
 
 class ModelConfig(Section, frozen=True):
@@ -179,6 +184,7 @@ class TrainConfig(Section, frozen=True):
     betas: tuple[Fraction, Fraction] = (0.9, 0.998)
     weight_decay: NonNegative = 0.0
     label_smoothing: Fraction = 0.0
+    moving_average: Fraction = 0.0
     ctc_weight: NonNegative = 0.0
     ctc_labels: Literal["auto", "gloss", "text"] = "auto"
     validate_every: Count = 80

@@ -1,6 +1,7 @@
 """Training batches in a few shapes, as a function of the seed and the step alone."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -78,6 +79,8 @@ class Batches:
     """Every clip once an epoch. What does not fill a batch moves up to the next shape.
 
     `augment(clip, most positions, generator)` stands in for `read`, where it is given.
+    `respell(tokens, most tokens, generator)` does so for a sentence, and the shapes leave it room
+    to grow by the share `growth`.
     """
 
     def __init__(
@@ -91,15 +94,18 @@ class Batches:
         seed: int,
         labels: Sequence[Sequence[int]] | None = None,
         augment: Callable[[int, int, np.random.RandomState], np.ndarray] | None = None,
+        respell: Callable[[Sequence[int], int, np.random.RandomState], list[int]] | None = None,
+        growth: float = 0.0,
     ) -> None:
-        self._augment, self._labels = augment, None
+        self._augment, self._respell, self._labels = augment, respell, None
         if labels is not None:
             self._labels = np.full((len(labels) + 1, max(1, *map(len, labels))), PAD, np.int32)
             for row, ids in zip(self._labels, labels, strict=False):  # The last row is padding.
                 row[: len(ids)] = ids
         self._read, self._sentences, self._size, self._seed = read, sentences, size, seed
         self._like = read(0)[:0]
-        lengths, tokens = np.array(frames), np.array([len(ids) + 1 for ids in sentences])
+        lengths = np.array(frames)
+        tokens = np.array([math.ceil(len(ids) * (1 + growth)) + 1 for ids in sentences])
         self.per_epoch = -(-len(lengths) // size)
         # A shape takes longer to compile than it would save on a few batches.
         self.shapes = choose_shapes(lengths, tokens, max(1, min(buckets, self.per_epoch // 8)))
@@ -136,15 +142,16 @@ class Batches:
 
     def count(self, step: int) -> tuple[int, int]:
         """The sentences and the predicted tokens of a step's whole batch."""
-        group = self.clips(step)
-        return len(group), sum(len(self._sentences[clip]) + 1 for clip in group)
+        (_, tokens), group = self._entry(step)
+        return len(group), sum(len(self._sentence(clip, step, tokens)) + 1 for clip in group)
 
     def at(self, step: int, rows: range) -> Batch:
         """Those rows of a step's batch, counting steps from 0. Rows past its end are padding."""
         (frames, tokens), group = self._entry(step)
         clips = group[rows.start : rows.stop]
         sources = [self._source(clip, step, frames) for clip in clips]
-        padded = pad_sentences([self._sentences[clip] for clip in clips], len(rows), tokens)
+        sentences = [self._sentence(clip, step, tokens) for clip in clips]
+        padded = pad_sentences(sentences, len(rows), tokens)
         places = np.pad(clips, (0, len(rows) - len(clips)), constant_values=-1)
         labels = None if self._labels is None else self._labels[places]
         source, lengths = pad_sources(sources, len(rows), frames, self._like)
@@ -155,3 +162,9 @@ class Batches:
             return self._read(clip)
         bits = np.random.PCG64([self._seed, step, clip])
         return self._augment(clip, most, np.random.RandomState(bits))
+
+    def _sentence(self, clip: int, step: int, tokens: int) -> Sequence[int]:
+        if self._respell is None:
+            return self._sentences[clip]
+        bits = np.random.PCG64([self._seed, step, clip, 1])
+        return self._respell(self._sentences[clip], tokens - 1, np.random.RandomState(bits))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from msgspec import Struct
 
 from jaxslt.config.schema import TextConfig
@@ -46,6 +47,31 @@ class Vocabulary(Struct, frozen=True, dict=True):
 
     def encode(self, sentence: str) -> list[int]:
         return [self._ids.get(token, UNK) for token in self.split(sentence)]
+
+    def with_dropout(
+        self, ids: Sequence[int], most: int, random: np.random.RandomState, *, rate: float
+    ) -> list[int]:
+        """The same sentence in at most `most` tokens. Each falls into smaller ones at this rate."""
+        spelt, waiting = list[int](), list(reversed(ids))
+        while waiting:
+            parts = self._parts[index := waiting.pop()]
+            fits = len(spelt) + len(parts) + len(waiting) <= most
+            if parts and fits and random.random_sample() < rate:
+                waiting += reversed(parts)
+            else:
+                spelt.append(index)
+        return spelt
+
+    @functools.cached_property
+    def _parts(self) -> list[list[int]]:
+        """Each token as shorter ones, the longest first from the left. A letter has none."""
+
+        def spell(text: str, longest: int) -> list[int]:
+            heads = (text[:end] for end in range(longest, 0, -1))
+            head = next((head for head in heads if head in self._ids), None)
+            return [self._ids[head], *spell(text[len(head) :], len(text))] if head else []
+
+        return [spell(t, len(t) - 1) if i > EOS else [] for i, t in enumerate(self.tokens)]
 
     def words(self, ids: Iterable[int]) -> list[tuple[str, list[int]]]:
         """The words before the first `</s>`, each with the positions of its tokens."""

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from jaxslt import progress
 from jaxslt.backend import ops, runtime
@@ -19,6 +21,7 @@ from jaxslt.model.card import Model
 
 ADVICE = "Lower --batch-size (decode.batch_size), --samples, --beam or --max-length."
 _FLOAT = 4
+_ALPHAS = 8  # Several are padded to a multiple of this, so that they share a program.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,22 +50,37 @@ class Engine:
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
         self.max_length = options.max_length or max(model.card.max_length for model in models)
         self.options = replace(options, max_length=self.max_length)
+        runtime.note_unused_gpu()
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
             self.ensemble = sampler.prepare(models, options, memory // 4)
 
     def translate(self, clips: Sources, searches: Sequence[Search]) -> list[list[list[int]]]:
-        """For each search, every clip's best tokens. A clip is encoded once for all of them."""
-        results: list[list[list[int]]] = [[[]] * len(clips.lengths) for _ in searches]
+        """For each search, every clip's best tokens.
+
+        A clip is encoded once for all of them, and searched once for each beam.
+        """
+        results: dict[Search, list[list[int]]] = {s: [[]] * len(clips.lengths) for s in searches}
+        beams = {search.beam: [s for s in results if s.beam == search.beam] for search in results}
         with runtime.memory_advice(ADVICE):
-            for indices, encoded in self.encode(clips, max(search.beam for search in searches)):
-                for result, search in zip(results, searches, strict=True):
-                    best = self.search(encoded, search, indices)[0][:, 0]
-                    for index, tokens in zip(indices, best, strict=False):
-                        result[index] = tokens.tolist()
+            for indices, encoded in self.encode(clips, max(beams)):
+                for alike in beams.values():
+                    for search, best in zip(
+                        alike, self._best(encoded, alike, indices), strict=False
+                    ):
+                        for index, tokens in zip(indices, best, strict=False):
+                            results[search][index] = tokens.tolist()
                 del encoded  # Frees it before the next batch is encoded.
-        return results
+        return [results[search] for search in searches]
+
+    def _best(
+        self, encoded: predictive.Encoded, alike: Sequence[Search], indices: Sequence[int]
+    ) -> Int[np.ndarray, "searches batch length"]:
+        if len(alike) == 1:
+            return self.search(encoded, alike[0], indices)[0][None, :, 0]
+        alphas = np.resize([search.alpha for search in alike], -(-len(alike) // _ALPHAS) * _ALPHAS)
+        return self._decode(encoded, alike[0].beam, alphas, indices)[0][:, :, 0]
 
     def recognize(self, clips: Sources) -> list[list[tuple[int, int, int]]]:
         """For each clip, the labels on the first member's best path, with their positions."""
@@ -77,11 +95,16 @@ class Engine:
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tokens and scores of every beam."""
+        return self._decode(encoded, *search, indices)
+
+    def _decode(
+        self, encoded: predictive.Encoded, beam: int, alpha: ArrayLike, indices: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
         # These three reach the program as data, so that none costs a compilation.
-        fixed = replace(self.options, beam=search.beam, alpha=0.0, seed=0, ctc_weight=0.0)
-        alpha = np.float32(search.alpha)
+        fixed = replace(self.options, beam=beam, alpha=0.0, seed=0, ctc_weight=0.0)
+        alpha = np.asarray(alpha, np.float32)
         tokens, scores = predictive.decode(self.ensemble, encoded, alpha, fixed)
-        best = np.asarray(scores)[: len(indices), 0]
+        best = np.atleast_2d(np.asarray(scores)[..., : len(indices), 0]).min(0)
         if not (found := best > -1e29).all():
             raise JaxsltError(
                 f"The model's output for clip {indices[int(found.argmin())] + 1} is not finite. "

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxslt.backend import runtime
+from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.inference import ctc
 from jaxslt.inference.sampler import Samples
@@ -143,13 +143,14 @@ def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) ->
         past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
     ) -> tuple[Float[Array, "batch beams words"], Past]:
         outputs, past = advance(ensemble, encoded, past, tokens, parents, position)
-        return joint(jax.nn.log_softmax(average(outputs.logits)), outputs, encoded), past
+        logits = cpu.materialize(average(outputs.logits))
+        return joint(jax.nn.log_softmax(logits), outputs, encoded), past
 
     return step, empty_past(encoded, beam, max_length)
 
 
 def search_sentences(
-    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, ""], options: DecodeConfig
+    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, "*alphas"], options: DecodeConfig
 ) -> Hypotheses:
     assert options.max_length is not None
     step, past = stepper(ensemble, encoded, options.beam, options.max_length)

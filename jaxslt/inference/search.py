@@ -29,8 +29,8 @@ class _Loop(NamedTuple):
     newest: Beams
     parents: Beams
     live: Hypotheses  # Scored by log-probability.
-    finished: Hypotheses  # Scored with the length penalty.
-    searching: Bool[Array, "batch"]
+    finished: Hypotheses  # For each α, scored with its length penalty.
+    searching: Bool[Array, "alphas batch"]
     state: Any
 
 
@@ -67,11 +67,14 @@ def search(
     *,
     beam: int,
     max_length: int,
-    alpha: Float[Array, ""],
+    alpha: Float[Array, "*alphas"],
     block_repeats: int = 0,
 ) -> Hypotheses:
-    """Searches until no live beam of any active clip can win. A beam of 1 is greedy."""
-    shape = (len(active), beam)
+    """Searches until no live beam of any active clip can win. A beam of 1 is greedy.
+
+    The live beams do not depend on α, so one search serves several, whose axis comes first.
+    """
+    shape, alphas = (len(active), beam), jnp.atleast_1d(alpha)
     empty = Hypotheses(jnp.full((*shape, max_length), PAD, jnp.int32), jnp.full(shape, IMPOSSIBLE))
     empty = empty._replace(scores=empty.scores.astype(jnp.float32))
 
@@ -89,28 +92,29 @@ def search(
         ends = (newest == EOS) | (length == max_length)
 
         live, chosen = _select(Hypotheses(tokens, jnp.where(ends, IMPOSSIBLE, totals)), beam)
-        # A clip that is done takes nothing more, however long the others in its batch go on.
-        counts = ends & loop.searching[:, None] & (totals > IMPOSSIBLE)
-        ended = Hypotheses(
-            tokens, jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE)
-        )
-        finished, _ = _select(
-            jax.tree.map(lambda *x: jnp.concatenate(x, 1), loop.finished, ended), beam
-        )
 
-        mildest = jnp.maximum(length_penalty(length + 1, alpha), length_penalty(max_length, alpha))
-        best_live = live.scores[:, 0]
-        can_win = (best_live > IMPOSSIBLE) & (best_live / mildest > finished.scores[:, 0])
+        def finish(alpha: Array, before: Hypotheses, searching: Array) -> tuple[Hypotheses, Array]:
+            # A clip that is done takes nothing more, however long the others in its batch go on.
+            counts = ends & searching[:, None] & (totals > IMPOSSIBLE)
+            scores = jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE)
+            both = jax.tree.map(lambda *x: jnp.hstack(x), before, Hypotheses(tokens, scores))
+            finished, best_live = _select(both, beam)[0], live.scores[:, 0]
+            mildest = jnp.maximum(*(length_penalty(n, alpha) for n in (length + 1, max_length)))
+            can_win = (best_live > IMPOSSIBLE) & (best_live / mildest > finished.scores[:, 0])
+            return finished, searching & can_win
+
+        finished, searching = jax.vmap(finish)(alphas, loop.finished, loop.searching)
         newest, parents = (jnp.take_along_axis(x, chosen, 1) for x in (newest, parents))
-        return _Loop(length, newest, parents, live, finished, loop.searching & can_win, state)
+        return _Loop(length, newest, parents, live, finished, searching, state)
 
     start = _Loop(
         position=jnp.zeros((), jnp.int32),
         newest=jnp.full(shape, BOS, jnp.int32),
         parents=jnp.zeros(shape, jnp.int32),
         live=empty._replace(scores=empty.scores.at[:, 0].set(0)),
-        finished=empty,
-        searching=active,
+        finished=jax.vmap(lambda _: empty)(alphas),
+        searching=jnp.tile(active[None], (len(alphas), 1)),
         state=state,
     )
-    return jax.lax.while_loop(lambda loop: loop.searching.any(), advance, start).finished
+    found = jax.lax.while_loop(lambda loop: loop.searching.any(), advance, start).finished
+    return found if jnp.ndim(alpha) else jax.tree.map(lambda x: x[0], found)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxslt.backend.cpu import materialize
 from jaxslt.backend.ops import log_softmax
 from jaxslt.model.layers import declare
 from jaxslt.model.noise import NO_NOISE, Noise
@@ -74,5 +75,5 @@ class LWTA(nn.Module):
         if noise.winners is not None:
             gumbel = noise.gumbel("/".join(self.path), x.shape)
             gumbel = gumbel.reshape(*gumbel.shape[:-1], *a.shape[-2:])
-        y = a * (self.rule or winners)(a, gumbel, self.temperature)
+        y = materialize(a * (self.rule or winners)(a, gumbel, self.temperature))
         return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(x.shape)

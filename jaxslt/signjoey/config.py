@@ -106,7 +106,7 @@ def read(path: Path) -> loading.Tree:
     return translate(dict(loading.flatten(tree)), path) if recognize(tree) else tree
 
 
-def load(name: str, *overrides: loading.Overrides) -> Config:
+def load(name: str, *overrides: loading.Overrides, read: loading.Reader = read) -> Config:
     """A shipped name, or a config file of either kind."""
     return loading.resolve(
         loading.overridden(loading.read_keys(name, Path.cwd(), read), *overrides), name

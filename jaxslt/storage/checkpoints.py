@@ -2,6 +2,7 @@
 
 A checkpoint is a folder named after its step. It is written under another name, synced and then
 renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orbax checkpoints.
+Where `model` is a moving average, `latest` has the weights that training goes on from.
 """
 
 import hashlib

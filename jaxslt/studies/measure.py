@@ -72,12 +72,14 @@ class _Variant:
         self._remembered = memory.Memory(out, list(self.corpora.values()))
 
     def measure(self) -> Json:
-        searches = {seed: self._search(model) for seed, model in self.models.items()}
+        searches = {seed: self._search([model]) for seed, model in self.models.items()}
         singles = {
             seed: self._scores([model], searches[seed]) for seed, model in self.models.items()
         }
         ranked = sorted(singles, key=lambda seed: -singles[seed]["dev"]["bleu4"])
-        members, ensemble = self._ensemble(ranked, searches[ranked[0]])
+        members = self._members(ranked, searches[ranked[0]])
+        together = [self.models[seed] for seed in members]
+        ensemble = self._scores(together, joint_search := self._search(together))
         test = self.corpora["test"].clips
         shown = range(0, len(test), max(1, len(test) // self.settings.examples))
         return {
@@ -93,7 +95,11 @@ class _Variant:
                 }
                 for split in SPLITS
             },
-            "ensemble": {"seeds": members, **{split: ensemble[split]["bleu4"] for split in SPLITS}},
+            "ensemble": {
+                "seeds": members,
+                "search": joint_search._asdict(),
+                **{split: ensemble[split]["bleu4"] for split in SPLITS},
+            },
             "sampling": self._sampling(searches),
             "confidence": [
                 self._confidence(model, searches[seed])
@@ -113,15 +119,15 @@ class _Variant:
             ],
         }
 
-    def _search(self, model: Model) -> Search:
+    def _search(self, models: list[Model]) -> Search:
         if not self.settings.tune:
             return Search(self.config.decode.beam, self.config.decode.alpha)
 
         def best() -> Search:
-            trial = tuning.tune(Translator([model]), self.corpora["dev"])[0]
+            trial = tuning.tune(Translator(models), self.corpora["dev"])[0]
             return Search(trial.beam, trial.alpha)
 
-        return Search(*self._remembered([model], "tune", best))
+        return Search(*self._remembered(models, "tune", best))
 
     def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
         def answer() -> Json:
@@ -137,14 +143,13 @@ class _Variant:
     def _scores(self, models: list[Model], search: Search, **options: Any) -> Json:
         return {split: self._score(models, search, split, **options) for split in SPLITS}
 
-    def _ensemble(self, ranked: list[int], search: Search) -> tuple[list[int], Json]:
+    def _members(self, ranked: list[int], search: Search) -> list[int]:
         """The best k members on dev, with k, at least 2, chosen on dev as well."""
 
         def dev(seeds: list[int]) -> float:
             return self._score([self.models[seed] for seed in seeds], search, "dev")["bleu4"]
 
-        seeds = max((ranked[:size] for size in range(2, len(ranked) + 1)), key=dev, default=ranked)
-        return seeds, self._scores([self.models[seed] for seed in seeds], search)
+        return max((ranked[:size] for size in range(2, len(ranked) + 1)), key=dev, default=ranked)
 
     def _sampling(self, searches: dict[int, Search]) -> Json:
         """Table 1. Reduced models have no σ, so only their winners are drawn."""

@@ -61,6 +61,13 @@ class Plan:
     settings: Settings
     variants: dict[str, dict[int, Config]]  # By name, then by seed.
 
+    def runs(self, out: Path) -> Iterator[tuple[Path, Config]]:
+        """The folders that are there, those of folds too."""
+        for name, configs in self.variants.items():
+            for seed, config in configs.items():
+                for run in sorted((out / "runs" / name).rglob(f"seed{seed}")):
+                    yield run, config
+
 
 def baseline_of(config: Config) -> Config:
     """With ordinary weights and ReLU. The paper's own layers become SignJoey's, as in the paper."""
@@ -74,7 +81,7 @@ def baseline_of(config: Config) -> Config:
     return replace(config, model=replace(model, **changes))
 
 
-def load_plan(name: str, overrides: loading.Overrides) -> Plan:
+def load_plan(name: str, overrides: loading.Overrides, read: loading.Reader = read) -> Plan:
     """`overrides` are config keys, and apply to every variant."""
     tree, path, home = _read(name)
     variants, sweep = tree.pop("variants", None), tree.pop("sweep", None) or {}

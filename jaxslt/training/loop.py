@@ -14,7 +14,7 @@ from typing import Any
 import jax
 from msgspec.structs import replace
 
-from jaxslt.backend import cluster, runtime
+from jaxslt.backend import allocator, cluster, runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
 from jaxslt.errors import JaxsltError
@@ -45,6 +45,7 @@ def train(
 ) -> Progress:
     """Starts or resumes the run, and returns where it ended. The first process does the writing."""
     first = jax.process_index() == 0
+    runtime.note_unused_gpu()
     setup.require_room(config)
     config = setup.with_clips(config, run, clips or {})
     with contextlib.ExitStack() as stack:
@@ -59,14 +60,16 @@ def train(
             record = setup.resumed_record(config, data, run, extensions)
         else:
             record = setup.new_record(config, data, extensions)
-        card = record.card
+        card, averaged = record.card, config.train.moving_average > 0
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
-                state = step.initial_state(finetuning.first_variables(card), extensions)
+                state = step.initial_state(
+                    finetuning.first_variables(card), extensions, averaged=averaged
+                )
             else:
                 say(f"Resuming {run} from step {progress.step}.")
-                state = saving.restore(run, progress.step, extensions)
+                state = saving.restore(run, progress.step, extensions, averaged=averaged)
             state = step.replicate(state)
             cluster.meet("record")
             log = saver = None
@@ -148,6 +151,8 @@ class _Loop:
                 advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
                 if validated := number % train.validate_every == 0 or number == last:
                     self._validate()
+                    if number <= first + train.validate_every:  # That compiled too.
+                        allocator.plug_holes()
                 voting = jax.process_count() == 1 or number % _AGREE_EVERY == 0
                 stop = int(cluster.largest(signalled())) if voting else 0
                 spent = validated and self._rate_is_spent()

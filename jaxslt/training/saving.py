@@ -1,5 +1,6 @@
 """When a run's state is written, which happens beside the training, and how it is read back."""
 
+import functools
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -69,6 +70,7 @@ class Saver:
             if not is_finite(state):
                 raise diverged(self._run, progress.step, None)
             trees = {"model": state.variables, "optimizer": _named(state.optimizer)}
+            trees |= {"latest": state.latest} if state.average else {}
             checkpoints.save(self._run / runs.CHECKPOINTS, progress, trees)
 
 
@@ -80,16 +82,17 @@ def _named(optimizer: Any) -> dict[str, Any]:
     return {"leaves": np.array(len(leaves))} | {str(n): x for n, x in enumerate(leaves)}
 
 
-def restore(run: Path, step: int, extensions: Extensions) -> State:
-    folder = run / runs.CHECKPOINTS
-    model, saved = (checkpoints.restore(folder, step, name) for name in ("model", "optimizer"))
-    if "leaves" not in saved:
-        return State(model["params"], model["batch_stats"], optax.ScaleByAdamState(**saved))
+def restore(run: Path, step: int, extensions: Extensions, *, averaged: bool) -> State:
+    tree = functools.partial(checkpoints.restore, run / runs.CHECKPOINTS, step)
+    model, average = (tree("latest"), tree("model")) if averaged else (tree("model"), None)
+    state = State(model["params"], model["batch_stats"], None, average)
+    if "leaves" not in (saved := tree("optimizer")):
+        return state._replace(optimizer=optax.ScaleByAdamState(**saved))
     wanted, structure = jax.tree.flatten(jax.eval_shape(extensions.optimizer.init, model["params"]))
     leaves = [saved[str(n)] for n in range(saved["leaves"])]
     if [x.shape for x in leaves] != [x.shape for x in wanted]:
         raise JaxsltError(f"{run} began with another optimiser. Pass the same one to resume it.")
-    return State(model["params"], model["batch_stats"], jax.tree.unflatten(structure, leaves))
+    return state._replace(optimizer=jax.tree.unflatten(structure, leaves))
 
 
 def is_finite(tree: Any) -> bool:

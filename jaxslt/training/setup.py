@@ -1,6 +1,7 @@
 """Before the first step: the data, and a new run's record or the check that a run may resume."""
 
 import dataclasses
+import functools
 import io
 import json
 from collections.abc import Mapping, Sequence
@@ -28,7 +29,7 @@ from jaxslt.training import distillation, finetuning
 
 # Where data lies may change, since the fingerprints hold what it is.
 _MAY_CHANGE = (*(f"data.{key}" for key in (*SPLITS, "root", "synthetic")), "train.tensorboard")
-_UNUSED = ("decode.weights", "decode.beam", "decode.alpha")  # Validation has its own.
+UNUSED = ("decode.weights", "decode.beam", "decode.alpha")  # Validation has its own.
 _ROLES = ("id", "text", "gloss", "signer", "path")
 _PATHS = ("text.vocabulary", "train.init_from", "train.distilled")
 
@@ -57,6 +58,7 @@ class Data:
             return card.inputs.augmented(values, config.data.augment, most, random)
 
         plain = config.data.augment == AugmentConfig() or card.inputs.glosses
+        rate = config.text.subword_dropout
         return Batches(
             lambda index: card.inputs.of_clip(self.train, used[index]),
             [card.inputs.length(clip.frames) for clip in clips],
@@ -66,6 +68,8 @@ class Data:
             seed=config.seed,
             labels=list(map(card.labels.of, clips)) if card.labels else None,
             augment=None if plain else augmented,
+            respell=functools.partial(card.vocabulary.with_dropout, rate=rate) if rate else None,
+            growth=2 * rate,
         )
 
 
@@ -190,7 +194,7 @@ def resumed_record(config: Config, data: Data, run: Path, extensions: Extensions
 
     def allowed(key: str) -> bool:
         return (
-            key in (*_MAY_CHANGE, *_UNUSED)
+            key in (*_MAY_CHANGE, *UNUSED)
             or now[key] == before[key]
             or (key in _PATHS and now[key] and before[key])
             or (key in ends and (now[key] or np.inf) * ends[key] >= (latest.step if latest else 0))

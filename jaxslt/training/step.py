@@ -29,10 +29,16 @@ class State(NamedTuple):
     params: Params
     batch_stats: Params
     optimizer: Any
+    average: dict[str, Params] | None = None  # Of `latest`, under train.moving_average.
+
+    @property
+    def latest(self) -> dict[str, Params]:
+        return {"params": self.params, "batch_stats": self.batch_stats}
 
     @property
     def variables(self) -> dict[str, Params]:
-        return {"params": self.params, "batch_stats": self.batch_stats}
+        """The model that is validated and used."""
+        return self.average or self.latest
 
 
 class Controls(NamedTuple):
@@ -49,9 +55,12 @@ class Controls(NamedTuple):
         )
 
 
-def initial_state(variables: dict[str, Params], extensions: Extensions = NONE) -> State:
+def initial_state(
+    variables: dict[str, Params], extensions: Extensions = NONE, *, averaged: bool = False
+) -> State:
     start = extensions.optimizer.init if extensions.optimizer else optimizer.no_moments
-    return State(variables["params"], variables["batch_stats"], start(variables["params"]))
+    state = State(variables["params"], variables["batch_stats"], start(variables["params"]))
+    return state._replace(average=state.latest) if averaged else state
 
 
 def _mesh() -> Mesh:
@@ -156,7 +165,12 @@ def mapped_step(
                 grads, state.optimizer, train, network.config.precision
             )
             factor = -controls.learning_rate
-        return State(optax.tree.add_scale(state.params, factor, updates), stats, moments), terms
+        after = State(optax.tree.add_scale(state.params, factor, updates), stats, moments)
+        if state.average:  # Early on it forgets faster, so that the random start does not linger.
+            decay = jnp.minimum(train.moving_average, (1 + controls.step) / (10 + controls.step))
+            average: Any = optax.incremental_update(after.latest, state.average, 1 - decay)
+            after = after._replace(average=average)
+        return after, terms
 
     axes: dict[str, Any] = {"in_axes": (None, 0, None), "out_axes": None}
     return jax.pmap(step, AXIS, **axes, devices=devices, donate_argnums=0)

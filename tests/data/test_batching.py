@@ -26,6 +26,21 @@ def test_each_shape_that_the_steps_will_use_is_named_once():
         assert sorted(named) == sorted(set(shapes(range(first, last))))
 
 
+def test_respelt_sentences_have_room_are_counted_and_depend_on_the_step_alone():
+    def respell(ids, most, random):
+        return [*ids, *[5] * random.randint(len(ids) // 2 + 1)]
+
+    def read(clip):
+        return np.zeros((FRAMES[clip], 1))
+
+    keys = {"size": 16, "buckets": 6, "seed": 1, "respell": respell, "growth": 0.5}
+    plan = Batches(read, FRAMES, SENTENCES, **keys)
+    for step in range(plan.per_epoch):
+        tokens = plan.at(step, range(16)).tokens
+        assert (tokens == 5).any() and plan.count(step)[1] == (tokens >= EOS).sum()
+        np.testing.assert_array_equal(plan.at(step, range(8, 16)).tokens, tokens[8:])
+
+
 def test_an_epoch_holds_every_clip_once_in_a_few_tight_shapes():
     plan = batches()
     epoch = [plan.at(step, range(16)) for step in range(plan.per_epoch)]

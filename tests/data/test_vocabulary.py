@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from jaxslt import JaxsltError
@@ -28,3 +29,14 @@ def test_a_vocabulary_file(tmp_path):
     path.write_text("a\nb\na\n")
     with pytest.raises(JaxsltError, match="line 3"):
         read_tokens(path)
+
+
+def test_subword_dropout_respells_a_sentence_within_its_room():
+    words = build(["regen regnet regenschauer schauer"] * 9, TextConfig("subword", subwords=30))
+    ids, random = words.encode("regenschauer regnet"), np.random.RandomState(0)
+    letters = words.with_dropout(ids, 99, random, rate=1.0)
+    assert [words.tokens[index] for index in letters] == list("▁regenschauer▁regnet")
+    assert words.with_dropout(ids, 99, random, rate=0.0) == ids and len(ids) < 8
+    spellings = {tuple(words.with_dropout(ids, 14, random, rate=0.5)) for _ in range(50)}
+    assert len(spellings) > 2 and max(map(len, spellings)) <= 14
+    assert {words.decode(each) for each in spellings} == {"regenschauer regnet"}

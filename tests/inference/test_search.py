@@ -60,6 +60,16 @@ def test_a_beam_that_holds_every_prefix_finds_the_best_sentence(alpha, blocked):
         assert found.scores[clip, 0] == pytest.approx(score(clip, best, alpha), abs=1e-5)
 
 
+def test_one_search_finds_for_several_alphas_what_each_finds_alone():
+    alphas = np.array([-1, 0.5, 1.5, 4], np.float32)
+    together = run(TABLE, alphas, 2)
+    for alpha, tokens, scores in zip(alphas, *together, strict=True):
+        alone = run(TABLE, alpha, 2)
+        np.testing.assert_array_equal(tokens, alone.tokens)
+        np.testing.assert_allclose(scores, alone.scores, rtol=1e-6)
+    assert (together.tokens[0] != together.tokens[-1]).any()
+
+
 @pytest.mark.parametrize(("blocked", "length"), [(0, 9), (1, 2), (2, 3), (3, 4)])
 def test_blocking_repeats_ends_a_loop(blocked, length):
     def step(state, tokens, parents, position):

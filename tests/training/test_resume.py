@@ -13,6 +13,7 @@ import pytest
 
 import jaxslt
 from jaxslt import files
+from jaxslt.model.card import flatten
 from jaxslt.storage import checkpoints, runs
 from jaxslt.training import saving, schedule, step
 from jaxslt.training.tracking import read_log
@@ -220,3 +221,20 @@ def test_a_folder_of_other_files_is_left_alone(cli, config, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     assert "is not a run" in cli("train", config, "--out", tmp_path, code=1).err
     assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+
+
+def test_a_moving_average_of_respelt_subwords_resumes_to_the_same_bits(config, tmp_path):
+    keys = {"text.level": "subword", "text.subwords": 24, "text.subword_dropout": 0.3}
+    keys |= {"train.moving_average": 0.5, "decode.deterministic": True}
+    jaxslt.train(config, tmp_path / "whole", settings=keys)
+    jaxslt.train(config, tmp_path / "parts", settings=keys | {"train.steps": 11})
+    before = saved_state(tmp_path / "parts", 11)
+    jaxslt.train(config, tmp_path / "parts", settings=keys)
+    after = saved_state(tmp_path / "parts", 12)
+    np.testing.assert_equal(after, saved_state(tmp_path / "whole", 12))
+    latest = flatten(checkpoints.restore(tmp_path / "parts" / "checkpoints", 12, "latest"))
+    for name, values in latest.items():
+        wanted = (before[f"model/{name}"] + values) / 2
+        np.testing.assert_allclose(after[f"model/{name}"], wanted, rtol=1e-5, atol=1e-7)
+    name = "params/decoder/logits/kernel"
+    assert not np.allclose(latest[name], after[f"model/{name}"], atol=1e-4)

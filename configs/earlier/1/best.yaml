@@ -1,0 +1,28 @@
+# Our recipe for the stochastic model on PHOENIX-frames, chosen on dev (see docs/results.md).
+base: small
+data:
+  stride: 6
+  pool: true
+model:
+  feed_forward: 256
+  encoder_layers: 1
+  dropout: 0.1
+  source_dropout: 0.1
+  inference_temperature: 1.67
+  encoder_attention_scale: 1.0
+  feed_forward_scale: 1.0
+  frame_activation: relu
+  frame_norm_first: true
+train:
+  steps: 2500
+  batch_size: 64
+  optimizer: muon
+  learning_rate: 0.004
+  warmup: 100
+  decay: linear
+  label_smoothing: 0.3
+  validate_every: 1250
+decode:
+  alpha: 1.8
+  max_length: 40
+  block_repeats: 3
