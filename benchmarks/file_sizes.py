@@ -1,6 +1,6 @@
 """Plots size against dev BLEU-4 for each way to compress, and prints the points as JSON.
 
-python benchmarks/file_sizes.py runs/best docs/compression.svg
+python benchmarks/file_sizes.py runs/best docs/compression.svg [runs/best-baseline]
 """
 
 import json
@@ -26,12 +26,16 @@ PRECISIONS = (0, 0.5, 1, 1.5, 2, 3)
 Curves = dict[str, list[tuple[int, float]]]
 
 
-def measure(model: Model) -> tuple[Curves, float]:
-    """Greedy and deterministic, so that no draw adds its noise."""
+def greedy(model: Model) -> Model:
+    """And deterministic, so that no draw adds its noise."""
     config = model.card.config
     decode = replace(config.decode, beam=1, deterministic=True)
     card = replace(model.card, config=replace(config, decode=decode))
-    model, dev = Model(model.name, card, model.variables), splits.load(Translator([model]), "dev")
+    return Model(model.name, card, model.variables)
+
+
+def measure(model: Model, baseline: Model | None = None) -> tuple[Curves, float]:
+    card, dev = model.card, splits.load(Translator([model]), "dev")
     means = Model(model.name, card, unflatten_dict(point_values(model.arrays), sep="/"))
     by_rank = np.arange(len(card.vocabulary)).clip(16) ** -0.75  # The commonest come first.
     methods: dict[str, Iterable[Model]] = {
@@ -43,6 +47,8 @@ def measure(model: Model) -> tuple[Curves, float]:
         ),
         "the paper's rule": [compression.compress(model, paper=True)],
     }
+    if baseline:
+        methods["the baseline, plain rounding"] = (quantize(baseline, x) for x in (*PRECISIONS, 6))
     curves = {
         name: [(model_file.size(each), shrinking.bleu4(each, dev)) for each in models]
         for name, models in methods.items()
@@ -53,7 +59,7 @@ def measure(model: Model) -> tuple[Curves, float]:
 def plot(curves: Curves, uncompressed: float, path: Path) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
-    for (name, points), marker in zip(curves.items(), "os^vD", strict=True):
+    for (name, points), marker in zip(curves.items(), "os^vDx", strict=False):
         sizes, scores = zip(*points, strict=True)
         axes.plot([size / 1000 for size in sizes], scores, marker=marker, ms=4, lw=1, label=name)
     axes.axhline(uncompressed, color="gray", lw=0.8, ls=":", label="uncompressed")
@@ -69,7 +75,7 @@ def plot(curves: Curves, uncompressed: float, path: Path) -> None:
 
 if __name__ == "__main__":
     runtime.configure()
-    run, out = map(Path, sys.argv[1:])
-    found = measure(runs.load_model(run))
+    run, out, *baseline = map(Path, sys.argv[1:])
+    found = measure(*(greedy(runs.load_model(each)) for each in (run, *baseline)))
     print(json.dumps(found, ensure_ascii=False))
     plot(*found, out)

@@ -3,6 +3,7 @@ that computes nothing. It also counts and times what `jaxslt train small` compil
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -69,11 +70,15 @@ def timed(owner: type, name: str) -> list[tuple[float, float]]:
 
 
 def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float]:
-    """In its worst case: every validation is the best, and a checkpoint is due every 5 seconds."""
-    scores = iter(range(steps))
+    """Every validation is the best, and one checkpoint falls due after a third of the steps."""
+    scores, taken, is_due = iter(range(steps)), itertools.count(), saving.Saver.is_due
+
+    def due(*args: Any, **kwargs: Any) -> bool:
+        return is_due(*args, **kwargs) | (next(taken) == steps // 3)
+
     replaced = {
         (step, "mapped_step"): idle_step,
-        (saving, "INTERVAL"): 5.0,
+        (saving.Saver, "is_due"): due,
         (loop.Validation, "__call__"): lambda *unused: {"bleu4": next(scores), "loss": 1.0},
     }
     for (owner, name), value in replaced.items():
@@ -113,7 +118,7 @@ def cold_start(folder: Path, data: dict[str, str]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--steps", type=int, default=1000, help="enough for 10 seconds or more")
+    parser.add_argument("--steps", type=int, default=2000, help="enough for 10 seconds or more")
     parser.add_argument("--only", choices=("loop", "start"))
     args, results = parser.parse_args(), dict[str, float]()
     with tempfile.TemporaryDirectory() as name:

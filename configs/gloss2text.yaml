@@ -11,8 +11,11 @@ data:
 model:
   encoder_layers: 2
   source_dropout: 0.0
+  initial_means: xavier
+  initial_sigma: 0.01
 train:
   steps: 3000
-  validate_every: 1000
+  learning_rate: 0.006
+  validate_every: 1500
 decode:
   alpha: 1.9

@@ -26,10 +26,12 @@ class Batch(NamedTuple):
 def pad_sources(
     sources: Sequence[np.ndarray], rows: int, frames: int, like: np.ndarray
 ) -> tuple[Shaped[np.ndarray, "batch frames *width"], Int[np.ndarray, "batch"]]:
-    padded = np.zeros((rows, frames, *like.shape[1:]), like.dtype)
+    padded = np.empty((rows, frames, *like.shape[1:]), like.dtype)
     lengths = np.zeros(rows, np.int32)
     for row, source in enumerate(sources):
         padded[row, : len(source)], lengths[row] = source, len(source)
+    for values, length in zip(padded, lengths, strict=True):  # Each byte is written once.
+        values[length:] = 0
     return padded, lengths
 
 
