@@ -1,4 +1,4 @@
-"""Plots size against dev BLEU-4 for each way to compress, and prints the points as JSON.
+"""Plots size against the change in dev BLEU-4 for each way to compress, and prints the points as JSON.
 
 python benchmarks/file_sizes.py runs/best docs/compression.svg [runs/best-baseline]
 """
@@ -34,7 +34,7 @@ def greedy(model: Model) -> Model:
     return Model(model.name, card, model.variables)
 
 
-def measure(model: Model, baseline: Model | None = None) -> tuple[Curves, float]:
+def measure(model: Model, baseline: Model | None = None) -> Curves:
     card, dev = model.card, splits.load(Translator([model]), "dev")
     means = Model(model.name, card, unflatten_dict(point_values(model.arrays), sep="/"))
     by_rank = np.arange(len(card.vocabulary)).clip(16) ** -0.75  # The commonest come first.
@@ -47,24 +47,27 @@ def measure(model: Model, baseline: Model | None = None) -> tuple[Curves, float]
         ),
         "the paper's rule": [compression.compress(model, paper=True)],
     }
+
+    def curve(reduced: Iterable[Model], before: float) -> list[tuple[int, float]]:
+        return [(model_file.size(each), shrinking.bleu4(each, dev) - before) for each in reduced]
+
+    before = shrinking.bleu4(model, dev)
+    curves = {name: curve(models, before) for name, models in methods.items()}
     if baseline:
-        methods["the baseline, plain rounding"] = (quantize(baseline, x) for x in (*PRECISIONS, 6))
-    curves = {
-        name: [(model_file.size(each), shrinking.bleu4(each, dev)) for each in models]
-        for name, models in methods.items()
-    }
-    return curves, shrinking.bleu4(model, dev)
+        rounded = (quantize(baseline, x) for x in PRECISIONS)
+        curves["the baseline, plain rounding"] = curve(rounded, shrinking.bleu4(baseline, dev))
+    return curves
 
 
-def plot(curves: Curves, uncompressed: float, path: Path) -> None:
+def plot(curves: Curves, path: Path) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     for (name, points), marker in zip(curves.items(), "os^vDx", strict=False):
         sizes, scores = zip(*points, strict=True)
         axes.plot([size / 1000 for size in sizes], scores, marker=marker, ms=4, lw=1, label=name)
-    axes.axhline(uncompressed, color="gray", lw=0.8, ls=":", label="uncompressed")
-    axes.set(xscale="log", xlabel="file size in kB", ylabel="greedy dev BLEU-4")
-    axes.set_ylim(uncompressed - 6, uncompressed + 1)
+    axes.axhline(0, color="gray", lw=0.8, ls=":", label="uncompressed")
+    axes.set(xscale="log", xlabel="file size in kB", ylabel="change in greedy dev BLEU-4")
+    axes.set_ylim(-6, 1)
     axes.set_xticks(ticks := [200, 300, 500, 1000, 2000], map(str, ticks))
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
@@ -78,4 +81,4 @@ if __name__ == "__main__":
     run, out, *baseline = map(Path, sys.argv[1:])
     found = measure(*(greedy(runs.load_model(each)) for each in (run, *baseline)))
     print(json.dumps(found, ensure_ascii=False))
-    plot(*found, out)
+    plot(found, out)

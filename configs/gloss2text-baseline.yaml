@@ -4,4 +4,4 @@ model:
   weights: ordinary
   activation: relu
 decode:
-  alpha: 1.7
+  alpha: 2.0

@@ -1,19 +1,16 @@
-# All four start alike: Xavier's bounds are also those of ordinary weights.
+# All four start alike: the Xavier bounds of `gloss2text` are also those of ordinary weights.
 title: Gaussian weights and competing units, gloss to text on PHOENIX14T
 seeds: [1, 2, 3]
 samples: []
 confidence: false
-tune: true
 variants:
-  Gaussian LWTA:
-    base: gloss2text
-    model: {weights: gaussian, activation: lwta, initial_means: xavier}
+  Gaussian LWTA: gloss2text
   Gaussian ReLU:
     base: gloss2text
-    model: {weights: gaussian, activation: relu, initial_means: xavier}
+    model: {activation: relu}
+    decode: {alpha: 2.0}
   ordinary LWTA:
     base: gloss2text
-    model: {weights: ordinary, activation: lwta, initial_means: xavier}
-  ordinary ReLU:
-    base: gloss2text
-    model: {weights: ordinary, activation: relu, initial_means: xavier}
+    model: {weights: ordinary}
+    decode: {alpha: 2.0}
+  ordinary ReLU: gloss2text-baseline
