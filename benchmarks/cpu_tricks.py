@@ -51,13 +51,9 @@ def without_option(name: str) -> Any:
 
 
 def left_out() -> dict[Callable[[], Callable[[], object]], dict[str, Any]]:
-    def plain_product(product: cpu.Product, x: Any, kernel: Any) -> Any:
-        return product("ri,io->ro", x, kernel)
-
     return {
         training: {
             "barriers": patch.object(jax.lax, "optimization_barrier", lambda x: x),
-            "the kernels' gradients": patch.object(cpu, "_matmul", plain_product),
             "the softmax": patch.object(cpu, "log_softmax", lambda x: x - ops._logsumexp(x)),
             "the scheduler": without_option("xla_cpu_scheduler_type"),
         },

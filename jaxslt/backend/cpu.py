@@ -84,37 +84,10 @@ def _dense(
     product: Product, rows: Float[Array, "rows inputs"], kernel: Array | Transposed
 ) -> Float[Array, "rows outputs"]:
     if not isinstance(kernel, Transposed):
-        return _matmul(product, rows, materialize(kernel))
+        return product("ri,io->ro", rows, materialize(kernel))
     if len(rows) > _FEW_ROWS:
         return product("ri,oi->ro", rows, kernel.values)
     return materialize(product("oi,ir->or", kernel.values, materialize(rows.T))).T
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _matmul(product: Product, x: Array, kernel: Array) -> Float[Array, "rows outputs"]:
-    return product("ri,io->ro", x, kernel)
-
-
-def _matmul_backward(
-    product: Product, saved: tuple[Array, Array], cotangent: Float[Array, "rows outputs"]
-) -> tuple[Array, Array]:
-    """The kernel's gradient has the kernel's layout; JAX's rule would transpose all of Adam.
-
-    The fastest product sums along the left operand's rows. That repays transposing the narrower
-    operand where the rows are many.
-    """
-    x, kernel = saved
-    inputs, outputs = kernel.shape
-    if inputs == outputs or len(x) <= max(inputs, outputs):
-        to_kernel = product("ri,ro->io", x, cotangent)
-    elif inputs < outputs:
-        to_kernel = product("ir,ro->io", materialize(x.T), cotangent)
-    else:
-        to_kernel = materialize(materialize(product("or,ri->oi", materialize(cotangent.T), x)).T)
-    return product("ro,io->ri", cotangent, kernel).astype(x.dtype), to_kernel
-
-
-_matmul.defvjp(lambda product, *saved: (_matmul(product, *saved), saved), _matmul_backward)
 
 
 def _over_units(combine: Callable[[Array, Array], Array], x: Blocks) -> Array:
