@@ -1,4 +1,4 @@
-"""Plots size against the change in dev BLEU-4 for each way to compress, and prints the points as JSON.
+"""Plots size against the change in dev BLEU-4 for each way to compress, and prints the points.
 
 python benchmarks/file_sizes.py runs/best docs/compression.svg [runs/best-baseline]
 """
