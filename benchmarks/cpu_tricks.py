@@ -12,7 +12,7 @@ import numpy as np
 from speed import seconds_of
 from workloads import BEAM, TOKENS, paper_card, random_batch
 
-from jaxslt.backend import allocator, cpu, ops, runtime
+from jaxslt.backend import allocator, cpu, runtime
 from jaxslt.inference import predictive
 from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model, initial_variables
@@ -54,7 +54,7 @@ def left_out() -> dict[Callable[[], Callable[[], object]], dict[str, Any]]:
     return {
         training: {
             "barriers": patch.object(jax.lax, "optimization_barrier", lambda x: x),
-            "the softmax": patch.object(cpu, "log_softmax", lambda x: x - ops._logsumexp(x)),
+            "the softmax": patch.object(cpu, "log_softmax", lambda x: jax.nn.log_softmax(x, -2)),
             "the scheduler": without_option("xla_cpu_scheduler_type"),
         },
         searching: {

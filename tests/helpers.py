@@ -4,10 +4,12 @@ import csv
 import subprocess
 import sys
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from msgspec.structs import replace
 
+from jaxslt.backend import cpu
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
@@ -94,3 +96,8 @@ def saved_state(run, step):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def as_on_a_gpu():
+    """Within this, functions are traced without the CPU's tricks and with a GPU's."""
+    return mock.patch.object(cpu, "in_use", lambda: False)

@@ -2,14 +2,16 @@ import os
 import subprocess
 import sys
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 
+from jaxslt import LWTA, GaussianDense, weight_kl
 from jaxslt.backend import cluster, cpu, ops, runtime
 from jaxslt.model.attention import Attention
 from jaxslt.model.noise import Noise
-from tests.helpers import TINY
+from tests.helpers import TINY, as_on_a_gpu
 
 
 def self_attention(frames):
@@ -42,7 +44,7 @@ def test_memory_grows_with_a_clips_length_and_not_its_square():
 def test_no_cpu_trick_reaches_another_device(monkeypatch):
     def program():
         attend, x = self_attention(8)
-        return jax.jit(jax.grad(lambda x: ops.log_softmax(attend(x)).sum())).lower(x).as_text()
+        return jax.jit(jax.grad(lambda x: attend(x).sum())).lower(x).as_text()
 
     assert ("optimization_barrier" in program()) == cpu.in_use()
     monkeypatch.setattr(cpu, "in_use", lambda: False)
@@ -101,21 +103,36 @@ def test_a_slurm_task_takes_all_the_gpus_that_it_was_granted(visible, task, othe
     assert cluster.granted_gpus(environment | others) == wanted
 
 
-def test_the_operations_of_other_devices_give_the_same_values_and_gradients(monkeypatch):
-    x = np.random.default_rng(0).normal(0, 30, (3, 4, 5)).astype(np.float32)
+@jax.custom_vjp
+def straight_through(a):
+    return (a == a.max(-2, keepdims=True)).astype(a.dtype)
 
-    def of(log_softmax, total):
-        def loss(x):
-            return total([(2.0, log_softmax(x) * x), (0.5, x[0, 0] ** 2), (3.0, x[0, 0, 0])])
 
-        return jax.jit(jax.value_and_grad(loss))(x)
+straight_through.defvjp(lambda a: (straight_through(a), None), lambda _, cotangent: (cotangent,))
 
-    wanted = of(
-        lambda x: jax.nn.log_softmax(x, -2), lambda terms: sum(k * y.sum() for k, y in terms)
-    )
-    monkeypatch.setattr(cpu, "in_use", lambda: False)
-    for got, expected in zip(of(ops.log_softmax, ops.total), wanted, strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-3)
+
+@pytest.mark.parametrize("rule", [None, lambda a, gumbel, _: straight_through(a + gumbel)])
+def test_a_gpus_gradient_recomputes_the_same_draws(rule):
+    class Block(nn.Module):
+        @nn.compact
+        def __call__(self, x, noise):
+            return LWTA(rule=rule)(GaussianDense(8)(x, noise), noise)
+
+    x, key = np.random.default_rng(0).standard_normal((3, 5), np.float32), jax.random.key(0)
+    params = jax.jit(Block().init)(key, x, Noise(key, key))["params"]
+
+    def values():
+        @jax.jit  # Under it, the derivative is traced after the layers have returned.
+        def loss(params, noise):
+            y, sown = Block().apply({"params": params}, x, noise, mutable=["kl"])
+            return (y**2).sum() + jax.tree.leaves(sown)[0].sum() + weight_kl(params) / 100
+
+        return jax.tree.leaves(jax.jit(jax.value_and_grad(loss))(params, Noise(key, key)))
+
+    with as_on_a_gpu():
+        found = values()
+    for got, wanted in zip(found, values(), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
 
 
 def test_bfloat16_gradients_are_products_of_bfloat16(monkeypatch):

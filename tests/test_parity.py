@@ -1,5 +1,6 @@
 """Against outputs recorded from the authors' code, with its weights and its noise."""
 
+import contextlib
 from pathlib import Path
 
 import jax
@@ -19,6 +20,7 @@ from jaxslt.model.card import Card, Model, flatten
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer import Mode, Transformer
 from jaxslt.signjoey.checkpoints import convert, our_name
+from tests.helpers import as_on_a_gpu
 
 pytestmark = pytest.mark.accelerator
 
@@ -33,6 +35,7 @@ def recorded(prefix):
     return {name.removeprefix(prefix): x for name, x in STEP.items() if name.startswith(prefix)}
 
 
+@jax.tree_util.register_static
 class RecordedNoise:
     weights = winners = True
     dropout = positions = None
@@ -58,8 +61,8 @@ def assert_close(ours, theirs, name=""):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4, err_msg=name)
 
 
-@pytest.fixture(scope="module")
-def step():
+@pytest.fixture(scope="module", params=["as on this device", "as on a GPU"])
+def step(request):
     features, tokens = STEP["features"], STEP["tokens"].astype(np.int32)
     rows = len(features)
     batch = Batch(features, np.full(rows, features.shape[1]), tokens, np.arange(rows))
@@ -85,7 +88,8 @@ def step():
             "kl_grad/": {"params": pull_back(elbo.Terms(*jnp.array([0.0, 1, 1])))[0]},
         }
 
-    return run(VARIABLES["params"])
+    with as_on_a_gpu() if "GPU" in request.param else contextlib.nullcontext():
+        return run(VARIABLES["params"])
 
 
 def test_logits_cross_entropy_and_kl(step):

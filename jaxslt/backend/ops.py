@@ -77,17 +77,20 @@ def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
     return (factors * jnp.concatenate(rows)).sum()
 
 
-def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:
-    """Over the units of each block."""
-    return cpu.log_softmax(x) if cpu.in_use() else x - _logsumexp(x)
+def split_heads(
+    project: Callable[[Array], Array], x: Float[Array, "batch positions width"], heads: int
+) -> Float[Array, "batch heads positions depth"]:
+    """With positions first, batch and heads form one axis, which a GPU's products read in place."""
+    if cpu.in_use():
+        return project(x).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
+    y = project(x.swapaxes(0, 1))
+    return y.reshape(*y.shape[:2], heads, -1).transpose(1, 2, 0, 3)
 
 
-@jax.custom_jvp
-def _logsumexp(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading 1 blocks"]:
-    """Over slices, which takes one pass through memory where two reductions take two."""
-    units = jnp.split(x, x.shape[-2], -2)
-    largest = functools.reduce(jnp.maximum, units)
-    return largest + jnp.log(sum(jnp.exp(unit - largest) for unit in units))
-
-
-_logsumexp.defjvps(lambda tangent, y, x: (jnp.exp(x - y) * tangent).sum(-2, keepdims=True))
+def join_heads(
+    project: Callable[[Array], Array], x: Float[Array, "batch heads positions depth"]
+) -> Float[Array, "batch positions width"]:
+    batch, _, positions, _ = x.shape
+    if cpu.in_use():
+        return project(x.swapaxes(1, 2).reshape(batch, positions, -1))
+    return project(x.transpose(2, 0, 1, 3).reshape(positions, batch, -1)).swapaxes(0, 1)

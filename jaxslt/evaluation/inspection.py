@@ -18,9 +18,9 @@ from jaxslt.data.vocabulary import PAD
 from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model, Variables
 from jaxslt.model.layers import POSTERIORS
-from jaxslt.model.lwta import likeliest_winners, winner_kl
+from jaxslt.model.lwta import Winners, likeliest_winners
 from jaxslt.model.noise import Noise
-from jaxslt.model.posterior import Gaussian, point_values, posteriors
+from jaxslt.model.posterior import point_values, posteriors
 from jaxslt.model.transformer import Transformer
 from jaxslt.storage.compression import deserved_bits
 
@@ -102,11 +102,11 @@ def _tally(
     )
     masks = {"encoder": outputs[1].context.mask, "decoder": tokens}
     found = {}
-    for (*path, role), (a, *_) in flatten_dict(sown.get(POSTERIORS, {})).items():
-        if not isinstance(a, Gaussian):
+    for (*path, role), (each, *_) in flatten_dict(sown.get(POSTERIORS, {})).items():
+        if isinstance(each, Winners):
             mask = frames if role == "frames" else masks[path[0]]
-            wins = jnp.where(mask[..., None, None], likeliest_winners(a), 0).sum((0, 1))
-            found["/".join(path[:-1])] = (wins, jnp.where(mask, winner_kl(a), 0).sum())
+            wins = jnp.where(mask[..., None, None], likeliest_winners(each.a), 0).sum((0, 1))
+            found["/".join(path[:-1])] = (wins, jnp.where(mask, each.kl, 0).sum())
     return found
 
 

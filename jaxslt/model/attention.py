@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxslt.backend.ops import einsum, in_blocks
+from jaxslt.backend.ops import einsum, in_blocks, join_heads, split_heads
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout, OrdinaryDense
 from jaxslt.model.noise import Noise
@@ -44,7 +44,7 @@ class Attention(nn.Module):
         self.dropout = Dropout(self.config.dropout)
 
     def keys_values(self, x: Float[Array, "batch slots width"], noise: Noise) -> KeysValues:
-        return KeysValues(self._heads(self.key(x, noise)), self._heads(self.value(x, noise)))
+        return KeysValues(self._heads(self.key, x, noise), self._heads(self.value, x, noise))
 
     def __call__(
         self,
@@ -54,7 +54,7 @@ class Attention(nn.Module):
         noise: Noise,
     ) -> Float[Array, "batch queries width"]:
         dtype = self.config.precision
-        queries = self._heads(self.query(x, noise))
+        queries = self._heads(self.query, x, noise)
         queries /= math.sqrt(queries.shape[-1])
         watched = self.is_mutable_collection("attention") and not self.is_initializing()
 
@@ -67,7 +67,9 @@ class Attention(nn.Module):
 
         queries_alike = visible.shape[1] == 1 and noise.dropout is None and not watched
         mixed = in_blocks(attend, queries) if queries_alike else attend(queries)
-        return self.output(mixed.swapaxes(1, 2).reshape(x.shape), noise)
+        return join_heads(lambda y: self.output(y, noise), mixed)
 
-    def _heads(self, x: Float[Array, "batch positions width"]) -> Heads:
-        return x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
+    def _heads(
+        self, layer: nn.Module, x: Float[Array, "batch positions width"], noise: Noise
+    ) -> Heads:
+        return split_heads(lambda y: layer(y, noise), x, self.config.heads)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.attention import dense
-from jaxslt.model.layers import Dropout
+from jaxslt.model.layers import Dropout, LayerNorm
 from jaxslt.model.noise import Noise
 
 Frames = Float[Array, "batch frames width"]
@@ -36,7 +36,7 @@ class Convolution(nn.Module):
     config: ModelConfig
 
     def setup(self) -> None:
-        self.norm = nn.LayerNorm(epsilon=1e-6, use_fast_variance=False)
+        self.norm = LayerNorm()
         self.window = dense(self.config, self.config.width, "frames")
         self.dropout = Dropout(self.config.dropout)
 

@@ -70,6 +70,20 @@ class Dropout(nn.Module):
         return jnp.where(keep, x * (1 / (1 - self.rate)), 0)
 
 
+class LayerNorm(nn.Module):
+    epsilon: float = 1e-6
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "*leading width"]) -> Float[Array, "*leading width"]:
+        scale = parameter(self, "scale", nn.initializers.ones, x.shape[-1:])
+        bias = parameter(self, "bias", nn.initializers.zeros, x.shape[-1:])
+        mean = x.mean(-1, keepdims=True)
+        # The variance's slope in the mean is 0. Saying so saves the gradient a pass.
+        variance = ((x - jax.lax.stop_gradient(mean)) ** 2).mean(-1, keepdims=True)
+        scale, bias = (jnp.broadcast_to(each, x.shape) for each in (scale, bias))
+        return (x - mean) * jax.lax.rsqrt(variance + self.epsilon) * scale + bias
+
+
 class MaskedBatchNorm(nn.Module):
     """Batch norm over unpadded positions, across the devices of `axis_name` if there is one."""
 

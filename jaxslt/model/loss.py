@@ -8,13 +8,13 @@ from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend.ops import total
+from jaxslt.backend.recomputation import afresh
 from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
 from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import POSTERIORS, Params
-from jaxslt.model.lwta import winner_kl
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import Gaussian, gaussian_kl
 from jaxslt.model.transformer import Transformer
@@ -131,12 +131,13 @@ def kl_terms(
         m, k = getattr(kl.repeats, role) if normalized else 1.0, getattr(kl.factors, role)
         for each in declared:
             if isinstance(each, Gaussian):
-                of_weights.append((m * k, (extensions.kl or to_prior)(each.mean, each.sigma)))
-                size += m * each.mean.size
+                q = afresh(each)
+                of_weights.append((m * k, (extensions.kl or to_prior)(q.mean, q.sigma)))
+                size += m * q.mean.size
             else:
                 mask, positions = sides["frames" if role == "frames" else side]
-                of_winners.append((m * k, jnp.where(mask, winner_kl(each), 0).ravel()))
-                size += m * each[0, 0].size * positions
+                of_winners.append((m * k, jnp.where(mask, each.kl, 0).ravel()))
+                size += m * each.a[0, 0].size * positions
     weights, winners = total(of_weights), total(of_winners)
     if not normalized:
         return kl.scale * weights, kl.scale * winners

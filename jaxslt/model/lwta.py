@@ -3,14 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxslt.backend.cpu import materialize
-from jaxslt.backend.ops import log_softmax
+from jaxslt.backend.recomputation import recomputed
+from jaxslt.backend.units import Units, join_units, log_softmax, split_units, sum_units
 from jaxslt.model.layers import declare
 from jaxslt.model.noise import NO_NOISE, Noise
 
@@ -18,15 +19,22 @@ Blocks = Float[Array, "*leading units blocks"]
 Rule = Callable[[Blocks, Blocks | None, float], Blocks]
 
 
-def winner_kl(a: Blocks) -> Float[Array, "*leading"]:
+class Winners(NamedTuple):
+    """A layer's posterior over its winners: the logits, and the KL of each position."""
+
+    a: Blocks
+    kl: Float[Array, "*leading"]
+
+
+def winner_kl(a: Units, competitors: int) -> Float[Array, "*leading"]:
     """Eq. 3: the KL from q = softmax(a) to the uniform prior, Σ q·log(q·U), over the blocks."""
-    log_q = log_softmax(a)
-    return jnp.sum(jnp.exp(log_q) * (log_q + math.log(a.shape[-2])), (-2, -1))
+    return sum_units([jnp.exp(x) * (x + math.log(competitors)) for x in log_softmax(a)])
 
 
-def sample_winners(a: Blocks, gumbel: Blocks, temperature: float) -> Blocks:
+def sample_winners(a: Units, gumbel: Units, temperature: float) -> Units:
     """Eq. 6: ξ = softmax((log q + g)/T). log q is a, up to a constant that softmax ignores."""
-    return jnp.exp(log_softmax((a + gumbel) / temperature))
+    scores = [(a_u + g_u) / temperature for a_u, g_u in zip(a, gumbel, strict=True)]
+    return [jnp.exp(log_xi) for log_xi in log_softmax(scores)]
 
 
 def likeliest_winners(a: Blocks) -> Blocks:
@@ -34,8 +42,19 @@ def likeliest_winners(a: Blocks) -> Blocks:
     return jax.nn.one_hot(a.argmax(-2), a.shape[-2], dtype=a.dtype, axis=-2)
 
 
-def winners(a: Blocks, gumbel: Blocks | None, temperature: float) -> Blocks:
-    return likeliest_winners(a) if gumbel is None else sample_winners(a, gumbel, temperature)
+def compete(
+    a: Blocks, gumbel: Blocks | None, temperature: float, rule: Rule | None
+) -> tuple[Blocks, Float[Array, "*leading"]]:
+    """y = a·ξ, and the winners' KL."""
+    units = split_units(a)
+    if rule:
+        xi = split_units(jnp.broadcast_to(rule(a, gumbel, temperature), a.shape))
+    elif gumbel is None:
+        xi = split_units(likeliest_winners(a))
+    else:
+        xi = sample_winners(units, split_units(gumbel), temperature)
+    y = join_units([a_u * xi_u for a_u, xi_u in zip(units, xi, strict=True)])
+    return y, winner_kl(units, a.shape[-2])
 
 
 class LWTA(nn.Module):
@@ -49,7 +68,7 @@ class LWTA(nn.Module):
         neighbours: whether a block is U neighbouring units. Otherwise unit u of block b is column
             u·blocks + b, which is faster, and the same model between two dense layers.
         role: which of the config's `kl.factors` weighs its KL in our loss.
-        rule: a function in place of `winners`.
+        rule: a function that picks the winners, as `Extensions.winners` is.
     """
 
     competitors: int = 4
@@ -68,12 +87,18 @@ class LWTA(nn.Module):
             a = x.reshape(*x.shape[:-1], -1, self.competitors).swapaxes(-1, -2)
         else:
             a = x.reshape(*x.shape[:-1], self.competitors, -1)
-        declare(self, self.role, a)
+        path, shape = "/".join(self.path), x.shape
+
+        @recomputed
+        def draw(a: Blocks, noise: Noise) -> tuple[Blocks, Array]:
+            gumbel = None
+            if noise.winners is not None:
+                gumbel = noise.gumbel(path, shape)
+                gumbel = gumbel.reshape(*gumbel.shape[:-1], *a.shape[-2:])
+            return compete(a, gumbel, self.temperature, self.rule)
+
+        y, kl = draw(a, noise)
+        declare(self, self.role, Winners(a, kl))
         if self.is_mutable_collection("kl") and not self.is_initializing():
-            self.sow("kl", "winners", winner_kl(a))
-        gumbel = None
-        if noise.winners is not None:
-            gumbel = noise.gumbel("/".join(self.path), x.shape)
-            gumbel = gumbel.reshape(*gumbel.shape[:-1], *a.shape[-2:])
-        y = materialize(a * (self.rule or winners)(a, gumbel, self.temperature))
-        return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(x.shape)
+            self.sow("kl", "winners", kl)
+        return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(shape)

@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxslt.backend.ops import affine, total
+from jaxslt.backend.recomputation import recomputed
 from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import Params, declare, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
@@ -92,7 +93,13 @@ class GaussianDense(nn.Module):
             return mean
         if "scan(" in "".join(self.scope.debug_path):  # type: ignore[union-attr]
             noise = noise.salted(mean)  # The layers of `nn.scan` share one name.
-        return sample_weights(posterior, noise.normal("/".join((*self.path, name)), shape))
+        path = "/".join((*self.path, name))
+
+        @recomputed
+        def draw(posterior: Gaussian, noise: Noise) -> Weights:
+            return sample_weights(posterior, noise.normal(path, shape))
+
+        return draw(posterior, noise)
 
 
 def posteriors(tree: Params) -> dict[str, Gaussian]:

@@ -15,7 +15,7 @@ from jaxslt.data.vocabulary import PAD
 from jaxslt.model.attention import Attention, KeysValues, dense
 from jaxslt.model.convolution import Convolution, max_pool
 from jaxslt.model.extensions import NONE, Extensions
-from jaxslt.model.layers import Dropout, MaskedBatchNorm, parameter, xavier
+from jaxslt.model.layers import Dropout, LayerNorm, MaskedBatchNorm, parameter, xavier
 from jaxslt.model.lwta import LWTA
 from jaxslt.model.noise import Noise
 
@@ -45,10 +45,6 @@ def positional_encoding(
     angles = positions[:, None].astype(jnp.float32) * rates[None]
     waves = jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1)
     return waves.reshape(1, len(positions), -1)[..., :width]
-
-
-def _layer_norm() -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon=1e-6, use_fast_variance=False)
 
 
 def _drop_positions(h: Hidden, name: str, rate: float, noise: Noise) -> Hidden:
@@ -107,7 +103,7 @@ class FeedForward(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.norm = _layer_norm()
+        self.norm = LayerNorm()
         self.expand = dense(config, config.feed_forward, "expand")
         self.activate = _activation(config.activation, config, self.mode, "expand")
         self.contract = dense(config, config.width, "contract")
@@ -124,7 +120,7 @@ class EncoderLayer(nn.Module):
     mode: Mode
 
     def setup(self) -> None:
-        self.norm = _layer_norm()
+        self.norm = LayerNorm()
         self.attention = Attention(self.config)
         self.dropout = Dropout(self.config.dropout)
         self.feed_forward = FeedForward(self.config, self.mode)
@@ -151,7 +147,7 @@ class Encoder(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.convolutions = [Convolution(config) for _ in range(config.convolutions)]
         self.layers = [EncoderLayer(config, mode) for _ in range(config.encoder_layers)]
-        self.norm = _layer_norm()
+        self.norm = LayerNorm()
 
     def __call__(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
         """A position for each `frame_pool` frames."""
@@ -182,7 +178,7 @@ class DecoderLayer(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.self_norm, self.cross_norm = _layer_norm(), _layer_norm()
+        self.self_norm, self.cross_norm = LayerNorm(), LayerNorm()
         self.self_attention, self.cross_attention = Attention(config), Attention(config)
         self.self_dropout, self.cross_dropout = Dropout(config.dropout), Dropout(config.dropout)
         self.feed_forward = FeedForward(config, self.mode)
@@ -214,7 +210,7 @@ class Decoder(nn.Module):
         self.embedding = WordEmbedding(config, self.mode, self.words)
         self.dropout = Dropout(config.dropout)
         self.layers = [DecoderLayer(config, self.mode) for _ in range(config.decoder_layers)]
-        self.norm = _layer_norm()
+        self.norm = LayerNorm()
         self.logits = dense(config, self.words, "logits", config.logits_bias)
 
     def read(self, encoded: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Context:

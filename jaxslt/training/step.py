@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Float, Int, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from jaxslt import keys
 from jaxslt.backend import runtime
@@ -42,17 +42,20 @@ class State(NamedTuple):
 
 
 class Controls(NamedTuple):
-    """What the host decides for a step. As arguments they cost no compilation."""
+    """What the host decides for a step. As an argument it costs no compilation.
 
-    seed: UInt32[np.ndarray, ""]
-    step: Int[np.ndarray, ""]
-    learning_rate: Float[np.ndarray, ""]
+    It is one array, which takes one transfer. A GPU also joins the small updates that read it.
+    """
+
+    words: UInt32[np.ndarray, "3"]
 
     @classmethod
     def of(cls, seed: int, step: int, learning_rate: float) -> "Controls":
-        return cls(
-            np.array(seed, np.uint32), np.array(step, np.int32), np.array(learning_rate, np.float32)
-        )
+        return cls(np.array([seed, step, np.float32(learning_rate).view(np.uint32)], np.uint32))
+
+    def unpack(self) -> tuple[UInt32[Array, ""], Int[Array, ""], Float[Array, ""]]:
+        seed, step, learning_rate = jnp.asarray(self.words)
+        return seed, step.astype(jnp.int32), learning_rate.view(jnp.float32)
 
 
 def initial_state(
@@ -132,7 +135,8 @@ def mapped_step(
 
     def step(state: State, batches: Batch, controls: Controls) -> tuple[State, elbo.Terms]:
         totals = jax.lax.psum(elbo.count(batches, network.config.frame_pool), AXIS)
-        streams = keys.for_step(controls.seed, controls.step)
+        seed, number, learning_rate = controls.unpack()
+        streams = keys.for_step(seed, number)
 
         def loss(params: Params, stats: Params, batch: Batch) -> tuple[elbo.Scalar, Any]:
             terms, stats = elbo.negative_elbo(
@@ -159,15 +163,15 @@ def mapped_step(
             grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
         if own := network.mode.extensions.optimizer:  # Its updates hold a learning rate already.
             updates, moments = own.update(grads, state.optimizer, state.params)
-            factor = controls.learning_rate / train.learning_rate
+            factor = learning_rate / train.learning_rate
         else:
             updates, moments = optimizer.direction(
                 grads, state.optimizer, train, network.config.precision
             )
-            factor = -controls.learning_rate
+            factor = -learning_rate
         after = State(optax.tree.add_scale(state.params, factor, updates), stats, moments)
         if state.average:  # Early on it forgets faster, so that the random start does not linger.
-            decay = jnp.minimum(train.moving_average, (1 + controls.step) / (10 + controls.step))
+            decay = jnp.minimum(train.moving_average, (1 + number) / (10 + number))
             average: Any = optax.incremental_update(after.latest, state.average, 1 - decay)
             after = after._replace(average=average)
         return after, terms

@@ -1,3 +1,5 @@
+import contextlib
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,8 @@ from scipy import special, stats
 
 import jaxslt
 from jaxslt.model import lwta
-from jaxslt.model.layers import MaskedBatchNorm
+from jaxslt.model.layers import LayerNorm, MaskedBatchNorm
+from tests.helpers import as_on_a_gpu
 
 KEY = jax.random.key(0)
 A = np.array([0.5, -1.0, 1.5, 0.2], np.float32)
@@ -30,9 +33,11 @@ def winners(temperature, count=100_000):
     return np.asarray(y / x), sown["kl"]["winners"][0]
 
 
+@pytest.mark.parametrize("device", [contextlib.nullcontext, as_on_a_gpu])
 @pytest.mark.parametrize("temperature", [0.01, 1.67])
-def test_winner_frequencies_follow_q(temperature):
-    xi, _ = winners(temperature)
+def test_winner_frequencies_follow_q(temperature, device):
+    with device():
+        xi, _ = winners(temperature)
     np.testing.assert_allclose(xi.sum(1), 1, atol=1e-5)
     assert stats.chisquare(np.bincount(xi.argmax(1)), Q * len(xi)).pvalue > 0.001
     assert (xi.max(1).mean() > 0.99) == (temperature == 0.01)
@@ -53,8 +58,8 @@ def test_written_derivatives_match_automatic_ones():
     a, gumbel, cotangent = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
 
     def ours(a):
-        y = a * lwta.sample_winners(a, gumbel, 1.67)
-        return (y * cotangent).sum() + (lwta.winner_kl(a) * cotangent[:, 0, 0]).sum()
+        y, kl = lwta.compete(a, gumbel, 1.67, None)
+        return (y * cotangent).sum() + (kl * cotangent[:, 0, 0]).sum()
 
     def plain(a):
         log_q = jax.nn.log_softmax(a, 1)
@@ -89,6 +94,20 @@ def test_the_layers_serve_in_another_flax_model():
             params
         )
     assert all(np.abs(g).max() > 0 for g in jax.tree.leaves(grads))
+
+
+def test_layer_norm_has_the_values_and_gradients_of_flaxs():
+    x, cotangent, (scale, bias, _) = np.random.default_rng(0).normal(1, 2, (3, 3, 8))
+
+    def of(layer):
+        def apply(x, params):
+            y, pull_back = jax.vjp(lambda x, p: layer.apply({"params": p}, x), x, params)
+            return y, pull_back(cotangent)
+
+        return jax.tree.leaves(jax.jit(apply)(x, {"scale": scale, "bias": bias}))
+
+    for ours, theirs in zip(of(LayerNorm()), of(nn.LayerNorm()), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_batch_norm_ignores_padding():
