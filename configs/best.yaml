@@ -13,11 +13,13 @@ model:
   feed_forward_scale: 1.0
   frame_activation: relu
   frame_norm_first: true
+  initial_means: xavier
+  initial_sigma: 0.01
 train:
   steps: 2500
   batch_size: 64
   optimizer: muon
-  learning_rate: 0.004
+  learning_rate: 0.006
   warmup: 100
   decay: linear
   label_smoothing: 0.3

@@ -11,11 +11,8 @@ data:
 model:
   encoder_layers: 2
   source_dropout: 0.0
-  initial_means: xavier
-  initial_sigma: 0.01
 train:
   steps: 3000
-  learning_rate: 0.006
-  validate_every: 1500
+  validate_every: 3000  # Greedy search can prefer an earlier step that is worse with a beam.
 decode:
   alpha: 1.9

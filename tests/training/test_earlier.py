@@ -45,9 +45,10 @@ def test_a_study_that_had_begun_keeps_them_for_all_its_runs(improved, run, tmp_p
     assert dropouts() == {0.2}
 
 
-@pytest.mark.parametrize("name", ["gloss2text", "gloss2text-baseline"])
-def test_the_released_gloss_recipes_are_kept(name, monkeypatch, tmp_path):
-    released = {"train.learning_rate": 0.004, "train.validate_every": 1000}
+@pytest.mark.parametrize("kind", ["", "-baseline"])
+@pytest.mark.parametrize(("recipe", "interval"), [("best", 1250), ("gloss2text", 1000)])
+def test_the_released_recipes_are_kept(recipe, interval, kind, monkeypatch, tmp_path):
+    name, released = recipe + kind, {"train.learning_rate": 0.004, "train.validate_every": interval}
     released |= {"model.initial_means": "paper", "model.initial_sigma": None}
     begun = load(name, released)
     (tmp_path / runs.RECORD).touch()
