@@ -16,8 +16,10 @@ from jaxslt.storage.compression import rounded_model
 
 PerWord = Float[np.ndarray, "words"]
 LOGITS, EMBEDDING = "params/decoder/logits/kernel", "params/decoder/embedding/table"
-_POWER = 3.0  # A word's step goes as this power of σ/|μ|. Chosen on dev, like the next.
-_SPARED = 0.5  # Bits, in the two matrices of words, of which a sentence uses few.
+_POWER = 3.0  # A word's step goes as this power of σ/|μ|. Chosen on dev, like those below.
+# Bits spared in the two matrices of words, of which a sentence uses few.
+_SPARED = {LOGITS: 0.5, EMBEDDING: 0.5}
+_SPARED_BY_WORD = {LOGITS: 1.5, EMBEDDING: 0.25}  # Where each word has its own step.
 
 
 def quantize(model: Model, precision: float, worth: PerWord | None = None) -> Model:
@@ -28,13 +30,13 @@ def quantize(model: Model, precision: float, worth: PerWord | None = None) -> Mo
     arrays, bits = point_values(model.arrays), dict[str, Bits]()
     if worth is None and (posterior := posteriors(model.arrays).get(LOGITS)):
         worth = _signal_to_noise(posterior) ** _POWER
+    spared = _SPARED if worth is None else _SPARED_BY_WORD
     for name, x in arrays.items():
         if x.ndim == 1:
             arrays[name] = packing.halved(x) if name.startswith("params/") else x
             continue
-        of_words = name in (LOGITS, EMBEDDING)
-        t: Bits = round(precision - float(np.log2(max(x.std(), 1e-6))) - _SPARED * of_words, 2)
-        if of_words and worth is not None:  # The embedding has no σ, and borrows each word's.
+        t: Bits = round(precision - float(np.log2(max(x.std(), 1e-6))) - spared.get(name, 0), 2)
+        if name in spared and worth is not None:  # The embedding has no σ, and borrows each word's.
             t = np.expand_dims(np.round(t + _extra_bits(worth), 2), int(name == EMBEDDING))
         arrays[name], bits[name] = packing.times_step(np.rint(x * 2.0**t), t), t
     return rounded_model(model, arrays, bits)
