@@ -6,10 +6,12 @@ Where `model` is a moving average, `latest` has the weights that training goes o
 """
 
 import hashlib
+import importlib
 import shutil
 from pathlib import Path
 from typing import Any
 
+import jax
 import msgspec
 import numpy as np
 
@@ -40,11 +42,18 @@ class _Record(msgspec.Struct):
     sha256: dict[str, str]
 
 
-def _checkpointer() -> Any:
-    """One that involves no other process: the state is replicated, and the first one saves it."""
-    import jax
-    import orbax.checkpoint as ocp
+def import_orbax() -> Any:
+    """Import Orbax, which is slow to import and which a model file does not need.
 
+    Call this on the main thread before a worker thread saves. Python 3.11 can fail when two
+    threads compile modules at once.
+    """
+    return importlib.import_module("orbax.checkpoint")
+
+
+def _checkpointer() -> Any:
+    """Return a checkpointer that involves no other process: the first one saves for all."""
+    ocp = import_orbax()
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"jaxslt{me}")
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, use_compression=False)

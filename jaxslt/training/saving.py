@@ -28,6 +28,7 @@ class Saver:
     """
 
     def __init__(self, run: Path) -> None:
+        checkpoints.import_orbax()
         self._run, self._worker = run, ThreadPoolExecutor(1)
         self._last = time.monotonic()
         self._kept: list[tuple[Progress, State]] = []
