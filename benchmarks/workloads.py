@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxslt.config.loading import load
 from jaxslt.data.batching import Batch, pad_sentences
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
 from jaxslt.model.card import Card
-from jaxslt.signjoey.config import load
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
 

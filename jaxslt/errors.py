@@ -6,18 +6,30 @@ from collections.abc import Iterable, Iterator
 
 
 class JaxsltError(Exception):
-    """Bad input or a fault that the user can mend. The message names the cause and the remedy."""
+    """Bad input or a fault that the user can mend. The message names the cause and the remedy.
+
+    A message names an option as Python spells it, such as `max_error=`. The command line prints
+    the flag in its place.
+    """
+
+
+class CannotResume(JaxsltError):
+    """A run's folder holds a run that began with another config, other data or other extensions."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first few names with commas, and say how many more there are."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
 
 
 def counted(messages: Iterable[str], most: int = 3) -> list[str]:
-    """A few of each kind of message, and a count of the rest. Those of a kind end alike."""
+    """Keep a few messages of each kind, and count the rest. Messages of a kind end alike."""
     kinds: dict[str, list[str]] = {}
     for message in messages:
         kinds.setdefault(re.sub(r"\d+", "", message.rpartition(". ")[2])[-20:], []).append(message)
@@ -30,7 +42,7 @@ def counted(messages: Iterable[str], most: int = 3) -> list[str]:
 
 @contextlib.contextmanager
 def reading(what: object, form: str) -> Iterator[None]:
-    """Turns whatever a parser raises on damaged bytes into an error that names the file."""
+    """Turn whatever a parser raises on damaged bytes into an error that names the file."""
     try:
         yield
     except JaxsltError:

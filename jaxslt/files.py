@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import sys
 import time
 import unicodedata
 import uuid
@@ -12,18 +11,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jaxslt.errors import JaxsltError, reading
+from jaxslt.progress import say
 
 MAX_TEXT_BYTES = 2**30
 
 
 def cache_folder() -> Path:
-    """Per user, because compiled programs in it are executable code."""
+    """Return the cache's folder. Each user has one, because it holds executable code."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxslt"
     return Path(os.environ.get("JAXSLT_CACHE") or default).absolute()
 
 
 def trim(folder: Path, limit: float | None = None) -> None:
-    """Deletes a cache's least recently used files beyond `limit` bytes, but never the latest."""
+    """Delete a cache's least recently used files beyond `limit` bytes, but never the latest."""
     if limit is None:
         setting = os.environ.get("JAXSLT_CACHE_GB") or "50"
         if not re.fullmatch(r"\d+\.?\d*", setting):
@@ -49,7 +49,7 @@ def mark_used(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Text in any common encoding, with composed accents and \\n for every line end."""
+    """Read text in any common encoding, with composed accents and \\n for every line end."""
     import chardet
 
     with reading(path, "a text file"), path.open("rb") as file:
@@ -67,10 +67,9 @@ def read_text(path: Path) -> str:
             raise ValueError("it holds binary data")
     if not (raw.isascii() or encoding.lower().startswith("utf")):
         example = re.search(r"[^\s,;|]{0,20}[^\0-\x7f][^\s,;|]{0,20}", text)
-        print(
+        say(
             f"Reading {path} as {encoding}. If {example and example[0]!r} is misspelt, "
-            "save the file as UTF-8.",
-            file=sys.stderr,
+            "save the file as UTF-8."
         )
     text = text.replace("\ufeff", "").rstrip("\x1a")
     for ending in ("\r\r\n", "\r\n", "\r"):
@@ -79,13 +78,13 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> list[str]:
-    """Lines without their ends. Unlike `splitlines`, only a line end ends a line."""
+    """Read a file's lines without their ends. Unlike in `splitlines`, a form feed ends none."""
     text = read_text(path)
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:
-    """With frame9 before frame10."""
+    """Sort paths by the value of the numbers in them, so that frame9 comes before frame10."""
 
     def key(path: Path) -> list[str | int]:
         parts = re.split(r"([0-9]+)", path.as_posix())
@@ -95,7 +94,7 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def sync(path: Path) -> None:
-    """Waits until a file, or a folder's list of names, is on the disk."""
+    """Wait until a file, or a folder's list of names, is on the disk."""
     # Windows and some network drives sync no folder, and Windows only a file open for writing.
     with contextlib.suppress(OSError) if path.is_dir() else contextlib.nullcontext():
         descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
@@ -118,7 +117,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` once it is complete. After a fault, `path` is as it was."""
+    """Open a file that replaces `path` once it is complete. After a fault, `path` is unchanged."""
     with writing(path):
         if path.exists() and not path.is_file():  # A pipe or device must not be replaced.
             with path.open("wb") as stream:

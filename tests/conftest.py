@@ -20,7 +20,7 @@ import pytest
 
 from jaxslt.backend import runtime
 from jaxslt.cli import main
-from jaxslt.signjoey.config import load
+from jaxslt.config.loading import load
 from jaxslt.training.loop import train
 from tests import helpers
 

@@ -15,7 +15,7 @@ from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.model.card import Card, Model, flatten, initial_variables
-from jaxslt.storage import checkpoints
+from jaxslt.storage import checkpoints, runs
 
 WIDTH = 6
 WORDS = ("rain", "sun", "wind", "snow", "fog")
@@ -101,3 +101,15 @@ def snapshot(folder):
 def as_on_a_gpu():
     """Within this, functions are traced without the CPU's tricks and with a GPU's."""
     return mock.patch.object(cpu, "in_use", lambda: False)
+
+
+def assert_same_bits(one, other, number=12):
+    first, second = saved_state(one, number), saved_state(other, number)
+    assert {k: x.tobytes() for k, x in first.items()} == {k: x.tobytes() for k, x in second.items()}
+    assert (one / "metrics.jsonl").read_bytes() == (other / "metrics.jsonl").read_bytes()
+    assert runs.latest_progress(one) == runs.latest_progress(other)
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))

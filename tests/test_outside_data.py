@@ -19,8 +19,8 @@ from jaxslt.data.poses import video
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.engine import Search
 from jaxslt.inference.translator import Translator
-from jaxslt.signjoey.checkpoints import import_checkpoint, our_name
 from jaxslt.storage import compression
+from jaxslt.storage.signjoey_checkpoints import import_checkpoint, our_name
 from tests.helpers import CONFIG
 
 SIZES = {"train": 7096, "dev": 519, "test": 642}

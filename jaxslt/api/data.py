@@ -7,12 +7,11 @@ from typing import Literal
 
 from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config import loading
-from jaxslt.config.loading import Overrides
+from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, DataConfig
 from jaxslt.data import check, extraction
 from jaxslt.data.check import DataCheck
 from jaxslt.errors import JaxsltError
-from jaxslt.signjoey.config import load
 
 __all__ = ["DataCheck", "Extraction", "check_data", "extract"]
 

@@ -10,12 +10,12 @@ from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
+from jaxslt.config.loading import load
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.translator import Translator
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.progress import say
-from jaxslt.signjoey.config import load
 from jaxslt.storage import runs
 from jaxslt.training import loop, setup
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from jaxslt.config import loading
+from jaxslt.config.loading import read
 from jaxslt.config.schema import Config
 from jaxslt.progress import say
-from jaxslt.signjoey.config import read
 from jaxslt.storage import runs
 from jaxslt.training import setup
 

@@ -19,8 +19,7 @@ from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.progress import say
-from jaxslt.signjoey import checkpoints
-from jaxslt.storage import compression, model_file
+from jaxslt.storage import compression, model_file, signjoey_checkpoints
 from jaxslt.storage.runs import load_model
 
 _VOID = "The threshold no longer holds and is left out. Run `jaxslt calibrate --max-error` last."
@@ -198,4 +197,4 @@ def import_checkpoint(
     path = new_file(out, "out", checkpoint, config, vocab, gloss_vocab)
     state, yaml, words = (as_path(each, "Each input") for each in (checkpoint, config, vocab))
     glosses = as_path(gloss_vocab, "gloss_vocab") if gloss_vocab else None
-    return _write(checkpoints.import_checkpoint(state, yaml, words, glosses), path)
+    return _write(signjoey_checkpoints.import_checkpoint(state, yaml, words, glosses), path)

@@ -7,10 +7,9 @@ from typing import Any
 
 from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.api.earlier import as_begun
-from jaxslt.config.loading import Overrides
+from jaxslt.config.loading import Overrides, load
 from jaxslt.evaluation.splits import Data, is_paths
 from jaxslt.model.extensions import Extensions, checked
-from jaxslt.signjoey.config import load
 from jaxslt.studies.plan import load_plan
 from jaxslt.training import loop
 

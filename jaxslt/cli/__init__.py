@@ -18,7 +18,9 @@ from jaxslt.cli import (
     train,
     translate,
 )
+from jaxslt.cli.flags import rewrite_record, with_flags
 from jaxslt.errors import JaxsltError
+from jaxslt.progress import logger
 
 app = typer.Typer(
     help="Sign language translation with a stochastic Transformer. Start with `jaxslt demo`.",
@@ -58,12 +60,16 @@ def _options(
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Run a command. An error is printed as one message, and exits with status 1."""
+    logger.addFilter(rewrite_record)
     try:
         app(arguments, prog_name="jaxslt")
     except (JaxsltError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {with_flags(str(error))}", file=sys.stderr)
         raise SystemExit(1) from None
     except MemoryError:
         advice = "Lower the batch size or --max-length, or split the data."
         print(f"Error: out of memory. {advice}", file=sys.stderr)
         raise SystemExit(1) from None
+    finally:
+        logger.removeFilter(rewrite_record)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import msgspec
 import yaml
 
+from jaxslt.config import signjoey
 from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
@@ -104,7 +105,20 @@ def anchor(tree: Tree, folder: Path) -> Tree:
     return flat | {key: _joined(flat[key], folder) for key in _PATHS + splits if key in flat}
 
 
-def read_keys(name: str, folder: Path, read: Reader = read_yaml, depth: int = 0) -> Tree:
+def read(path: Path) -> Tree:
+    """Read a config file. One of SignJoey's is translated to our keys."""
+    tree = read_yaml(path)
+    if signjoey.recognize(tree):
+        return signjoey.translate(dict(flatten(tree)), path)
+    return tree
+
+
+def load(name: str, *overrides: Overrides, read: Reader = read) -> Config:
+    """Return the checked config of a shipped name or a file, under the overrides."""
+    return resolve(overridden(read_keys(name, Path.cwd(), read), *overrides), name)
+
+
+def read_keys(name: str, folder: Path, read: Reader = read, depth: int = 0) -> Tree:
     """A config's dotted keys, over those of its `base`."""
     path, home = locate(name, folder, shipped_folder())
     tree = read(path)

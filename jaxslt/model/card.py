@@ -49,6 +49,16 @@ class Card(Struct, frozen=True):
     sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
 
     @property
+    def frames_per_position(self) -> int:
+        """How many of a clip's frames make one position of the encoder's output."""
+        return self.inputs.stride * self.config.model.frame_pool
+
+    def frames_covered(self, start: int, end: int, clip_frames: int) -> tuple[int, int]:
+        """Return the frames that the positions from `start` to before `end` cover, in that form."""
+        size = self.frames_per_position
+        return start * size, min(end * size, clip_frames)
+
+    @property
     def network(self) -> Transformer:
         glosses = len(self.inputs.glosses) if self.inputs.glosses else None
         labels = len(self.labels.vocabulary) if self.labels else None

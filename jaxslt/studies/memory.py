@@ -11,7 +11,7 @@ import msgspec
 from jaxslt import files
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
-from jaxslt.errors import JaxsltError, reading
+from jaxslt.errors import CannotResume, reading
 from jaxslt.model.card import Model
 from jaxslt.storage import private, runs
 from jaxslt.training import loop
@@ -23,11 +23,9 @@ def train(config: Config, run: Path) -> Path:
     """Trains or resumes one run, and returns its last checkpoint."""
     try:
         return run / runs.CHECKPOINTS / str(loop.train(config, run).step)
-    except JaxsltError as error:
-        cause, advice, _ = str(error).partition(f"Use {run / 'config.yaml'} as the config")
-        if not advice:
-            raise
-        raise JaxsltError(f"{cause}Rename the variant, or delete that run's folder.") from error
+    except CannotResume as error:
+        remedy = "Rename the variant, or delete that run's folder."
+        raise CannotResume(error.cause, remedy) from error
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,10 +11,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from jaxslt.config import loading
-from jaxslt.config.loading import Tree
+from jaxslt.config.loading import Tree, read
 from jaxslt.config.schema import SPLITS, Config, Count, ModelConfig, Section, Seed
 from jaxslt.errors import JaxsltError
-from jaxslt.signjoey.config import read
 
 # Keys whose value may itself be a list. A list for any other is a sweep.
 _LISTS = {f"data.{split}" for split in SPLITS} | {

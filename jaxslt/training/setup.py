@@ -20,7 +20,7 @@ from jaxslt.data import inputs, labels, synthetic, vocabulary
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
 from jaxslt.data.published import warn_if_not_as_published
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.errors import CannotResume, JaxsltError, listing
 from jaxslt.evaluation import recitation
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
@@ -215,9 +215,9 @@ def resumed_record(config: Config, data: Data, run: Path, extensions: Extensions
             tokens != record.card.vocabulary.tokens
         )
     if differences:
-        raise JaxsltError(
-            f"{run} cannot resume, and is unchanged: {'; '.join(differences)}. "
-            f"Use {run / 'config.yaml'} as the config, or choose another --out."
+        raise CannotResume(
+            f"{run} cannot resume, and is unchanged: {'; '.join(differences)}.",
+            f"Use {run / 'config.yaml'} as the config, or choose another `out=`.",
         )
     environments = record.environments
     if (current := runs.current_environment()) != environments[-1]:

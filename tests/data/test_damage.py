@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, floating_dtypes, integer_dtypes
 
 from jaxslt import JaxsltError
+from jaxslt.config.loading import load
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import corpus, vocabulary
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import pickles, records, sentences
 from jaxslt.data.formats.readers import read_signal
-from jaxslt.signjoey.checkpoints import _read_state
-from jaxslt.signjoey.config import load
 from jaxslt.storage import model_file
+from jaxslt.storage.signjoey_checkpoints import _read_state
 from tests.data.test_poses import openpose_person, pose_bytes
 from tests.data.test_recordings import SRT, VTT
 from tests.helpers import CONFIG

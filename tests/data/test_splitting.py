@@ -1,4 +1,3 @@
-import csv
 import itertools
 import json
 import pickle
@@ -12,17 +11,13 @@ from jaxslt.config.schema import Columns, DataConfig
 from jaxslt.data import corpus, splitting
 from jaxslt.data.clips import Clip
 from jaxslt.data.formats.manifests import read_manifest
+from tests.helpers import rows_of
 
 SHARES = {"train": 0.8, "dev": 0.1, "test": 0.1}
 SPELLINGS = ("the sign {}", "The  Sign {}.", "“thesign” {} !", "THE SIGN, {}", "the sign {}。")
 CROSSED = [
     Clip(f"{s}_{n}", SPELLINGS[s].format(n), signer=f"s{s}") for s in range(5) for n in range(40)
 ]
-
-
-def rows_of(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
 
 
 @pytest.mark.parametrize("by", ["signer", "sentence", "both"])

@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 
-from jaxslt.signjoey.config import load
+from jaxslt.config.loading import load
 from jaxslt.training.loop import train
 from jaxslt.training.tracking import read_log
 from tests.helpers import finish, saved_state, start

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxslt
-from jaxslt.signjoey.config import load
+from jaxslt.config.loading import load
 from jaxslt.storage import runs
 from jaxslt.training import finetuning, setup
 from jaxslt.training.tracking import read_log

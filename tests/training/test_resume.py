@@ -17,7 +17,7 @@ from jaxslt.model.card import flatten
 from jaxslt.storage import checkpoints, runs
 from jaxslt.training import saving, schedule, step
 from jaxslt.training.tracking import read_log
-from tests.helpers import finish, saved_state, snapshot, start, write_corpus
+from tests.helpers import assert_same_bits, finish, saved_state, snapshot, start, write_corpus
 
 # Dies without any clean-up once step 8's files are written, before they are renamed.
 KILLED_IN_MID_SAVE = """
@@ -27,13 +27,6 @@ sync = files.sync
 files.sync = lambda path: os.kill(os.getpid(), 9) if "8.partial" in path.parts else sync(path)
 cli.main(sys.argv[1:])
 """
-
-
-def assert_same_bits(one, other, number=12):
-    first, second = saved_state(one, number), saved_state(other, number)
-    assert {k: x.tobytes() for k, x in first.items()} == {k: x.tobytes() for k, x in second.items()}
-    assert (one / "metrics.jsonl").read_bytes() == (other / "metrics.jsonl").read_bytes()
-    assert runs.latest_progress(one) == runs.latest_progress(other)
 
 
 @pytest.fixture
@@ -238,3 +231,12 @@ def test_a_moving_average_of_respelt_subwords_resumes_to_the_same_bits(config, t
         np.testing.assert_allclose(after[f"model/{name}"], wanted, rtol=1e-5, atol=1e-7)
     name = "params/decoder/logits/kernel"
     assert not np.allclose(latest[name], after[f"model/{name}"], atol=1e-4)
+
+
+def test_orbax_is_imported_before_a_worker_thread_needs_it():
+    code = (
+        "import sys; from jaxslt.training.saving import Saver; "
+        "assert 'orbax.checkpoint' not in sys.modules; "
+        "Saver(None); assert 'orbax.checkpoint' in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

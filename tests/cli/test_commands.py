@@ -17,7 +17,7 @@ from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

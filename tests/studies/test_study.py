@@ -9,16 +9,16 @@ import pytest
 
 import jaxslt
 from jaxslt import JaxsltError
+from jaxslt.config.loading import load
 from jaxslt.config.schema import SPLITS
 from jaxslt.evaluation import confidence, splits
 from jaxslt.inference.translator import Translator
-from jaxslt.signjoey.config import load
 from jaxslt.storage import runs
 from jaxslt.studies import report
 from jaxslt.studies.plan import baseline_of, load_plan
 from jaxslt.training import schedule
 from tests import helpers
-from tests.data.test_splitting import rows_of
+from tests.helpers import rows_of
 
 LONGER = "train: {steps: 300, validate_every: 100}"
 HOSTILE = r"<script>x</script> | 50% & \input{y} *z*"

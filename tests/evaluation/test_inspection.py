@@ -19,7 +19,7 @@ from jaxslt.storage import model_file, runs
 from jaxslt.training.tracking import read_log
 from tests import helpers
 
-SAMPLES = Path(__file__).parent / "samples/formats"
+SAMPLES = Path(__file__).parents[1] / "samples/formats"
 
 
 def test_version(cli):

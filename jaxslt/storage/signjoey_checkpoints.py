@@ -8,7 +8,7 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 
 from jaxslt import progress
-from jaxslt.config import loading
+from jaxslt.config import loading, signjoey
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.formats import pickles
 from jaxslt.data.inputs import Inputs
@@ -18,7 +18,6 @@ from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
 from jaxslt.model.card import Card, Model, expected_shapes
 from jaxslt.model.posterior import RHO, point_values
-from jaxslt.signjoey import config as signjoey
 
 _MODULES = (
     (r"^sgn_embed\.", "encoder.embedding."),

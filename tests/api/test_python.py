@@ -19,10 +19,9 @@ from jaxslt.model.extensions import Extensions
 from jaxslt.model.loss import kl_terms
 from jaxslt.model.posterior import Gaussian
 from jaxslt.training.tracking import read_log
-from tests.helpers import read_clips
-from tests.training.test_resume import assert_same_bits
+from tests.helpers import assert_same_bits, read_clips
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_clips_in_memory_train_to_the_bits_of_files_and_resume(cli, config, run, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import jaxslt
 from jaxslt.api.earlier import as_begun
 from jaxslt.config import loading
-from jaxslt.signjoey.config import load
+from jaxslt.config.loading import load
 from jaxslt.storage import runs
 from jaxslt.studies.plan import load_plan
 from tests.helpers import saved_state

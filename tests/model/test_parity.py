@@ -19,12 +19,12 @@ from jaxslt.model import loss as elbo
 from jaxslt.model.card import Card, Model, flatten
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer import Mode, Transformer
-from jaxslt.signjoey.checkpoints import convert, our_name
+from jaxslt.storage.signjoey_checkpoints import convert, our_name
 from tests.helpers import as_on_a_gpu
 
 pytestmark = pytest.mark.accelerator
 
-TINY = Path(__file__).parent / "samples" / "tiny"
+TINY = Path(__file__).parents[1] / "samples" / "tiny"
 CONFIG = ModelConfig(width=16, heads=2, feed_forward=32, dropout=0.0)
 NETWORK = Transformer(CONFIG, 23)
 STEP, INFERENCE = (dict(np.load(TINY / f"{name}.npz")) for name in ("train_step", "inference"))

@@ -7,8 +7,6 @@ result. Anything else is refused by name. Defaults are theirs, for a key that th
 from pathlib import Path
 from typing import Any
 
-from jaxslt.config import loading
-from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
 
 _SIDES = ("model.encoder", "model.decoder")
@@ -98,19 +96,6 @@ _WITHOUT_EFFECT = {
 
 def recognize(tree: dict[str, Any]) -> bool:
     return isinstance(model := tree.get("model"), dict) and "encoder" in model
-
-
-def read(path: Path) -> loading.Tree:
-    """A YAML file of theirs, translated, or one of ours."""
-    tree = loading.read_yaml(path)
-    return translate(dict(loading.flatten(tree)), path) if recognize(tree) else tree
-
-
-def load(name: str, *overrides: loading.Overrides, read: loading.Reader = read) -> Config:
-    """A shipped name, or a config file of either kind."""
-    return loading.resolve(
-        loading.overridden(loading.read_keys(name, Path.cwd(), read), *overrides), name
-    )
 
 
 def _plain(value: Any) -> Any:

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from jaxslt import JaxsltError
 from jaxslt.config import loading
+from jaxslt.config.loading import load as load_config
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.model.card import Card, expected_shapes
-from jaxslt.signjoey.config import load as load_config
 
-SIGNJOEY = Path(__file__).parent / "samples" / "torch" / "config.yaml"
+SIGNJOEY = Path(__file__).parents[1] / "samples" / "torch" / "config.yaml"
 
 
 def load(tmp_path, text, *overrides):

@@ -1,0 +1,1 @@
+"""How sure a model is of its words: confidences, their calibration, and thresholds."""
