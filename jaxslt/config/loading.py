@@ -1,30 +1,35 @@
 """From a YAML file or a shipped name, and `--set` overrides, to a checked `Config`."""
 
-import difflib
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 import yaml
 
 from jaxslt.config import signjoey
+from jaxslt.config.conversion import build, key_types, parts_of
 from jaxslt.config.schema import SPLITS, Config, DataConfig
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.errors import JaxsltError
 from jaxslt.files import read_text
 from jaxslt.progress import say
 
 Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
 Reader = Callable[[Path], Tree]
-S = TypeVar("S", bound=msgspec.Struct)
 
-_PATHS = ("data.folder", "data.root", "text.vocabulary", "train.init_from", "train.distilled")
+
+def _holds_paths(kind: msgspec.inspect.Type) -> bool:
+    marks = (part.extra for part in parts_of(kind) if isinstance(part, msgspec.inspect.Metadata))
+    return any(mark and mark.get("path") for mark in marks)
+
+
+# Every dotted key that holds a path, or a tuple of paths.
+PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if _holds_paths(kind))
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
-_TRUTH = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -101,8 +106,10 @@ def _joined(value: Any, folder: Path) -> Any:
 def anchor(tree: Tree, folder: Path) -> Tree:
     """Dotted keys with absolute paths. Splits named beside a `data.folder` stay relative to it."""
     flat = dict(flatten(tree))
-    splits = () if flat.get("data.folder") else _SPLITS
-    return flat | {key: _joined(flat[key], folder) for key in _PATHS + splits if key in flat}
+    paths = [key for key in PATH_KEYS if key in flat]
+    if flat.get("data.folder"):
+        paths = [key for key in paths if key not in _SPLITS]
+    return flat | {key: _joined(flat[key], folder) for key in paths}
 
 
 def read(path: Path) -> Tree:
@@ -184,46 +191,6 @@ def resolve(flat: Tree, where: str) -> Config:
     if flat.get("data.train"):
         flat["data.synthetic"] = False
     return build(Config, flat, where)
-
-
-def build(kind: type[S], flat: Tree, where: str, prefix: str = "") -> S:
-    """Converts dotted keys to a struct. An error names the key, its value and what is allowed."""
-    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
-    values: Tree = {}
-    for name in dict.fromkeys(key.split(".")[0] for key in flat):
-        inner = {k.partition(".")[2]: v for k, v in flat.items() if k.startswith(f"{name}.")}
-        if name not in fields:
-            guess = difflib.get_close_matches(name.lower(), fields, 1)
-            hint = f"Did you mean {prefix}{guess[0]}?" if guess else f"Use {listing(fields, 30)}."
-            key = next(key for key in flat if key.split(".")[0] == name)
-            raise JaxsltError(f"{where}: unknown key {prefix}{key}. {hint}")
-        if isinstance(fields[name], type) and issubclass(fields[name], msgspec.Struct):
-            if flat.get(name) is not None:
-                raise JaxsltError(f"{where}: {prefix}{name} is a section. Set the keys inside it.")
-            values[name] = build(fields[name], inner, where, f"{prefix}{name}.")
-        else:
-            values[name] = _convert(inner or flat[name], fields[name], f"{where}: {prefix}{name}")
-    try:
-        return kind(**values)
-    except (TypeError, ValueError) as error:
-        raise JaxsltError(f"{where}: {error}.") from error
-
-
-def _convert(value: Any, kind: Any, label: str) -> Any:
-    if kind is bool and isinstance(value, str):
-        value = _TRUTH.get(value.lower(), value)
-    elif isinstance(value, str) and re.fullmatch(r"\+?[\d_]*\.?\d*(e-?\d+)?", value):
-        try:  # Spellings that JSON lacks: .5, 5., +5 and 4_000.
-            msgspec.convert(value, kind, strict=False)
-        except msgspec.ValidationError:
-            value = float(value) if re.fullmatch(r"\+?(\d+(_\d+)*\.?\d*|\.\d+)", value) else value
-    try:
-        return msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
-        choices = re.findall(r"'([^']*)'", " ".join(re.findall(r"Literal\[.*?\]", str(kind))))
-        expected = f"Use one of {', '.join(choices)}" if choices else str(error).split(", got")[0]
-        shown = f"{value!r}" if isinstance(value, str | int | float | None) else "that"
-        raise JaxsltError(f"{label} cannot be {shown}. {expected.replace('`', '')}.") from error
 
 
 def to_keys(config: Config) -> Tree:

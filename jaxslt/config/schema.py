@@ -17,7 +17,9 @@ BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
 PoseLayout = Literal[
     "hands", "holistic", "holistic_kaggle", "holistic_reduced", "wholebody", "openpose"
 ]
-Files = str | tuple[str, ...] | None
+# Every key that holds a path has this type. `loading.PATH_KEYS` lists those keys.
+PathString = Annotated[str, Meta(extra={"path": True})]
+Files = PathString | tuple[PathString, ...] | None
 
 SPLITS = ("train", "dev", "test")
 
@@ -62,11 +64,11 @@ class AugmentConfig(Section, frozen=True):
 
 
 class DataConfig(Section, frozen=True):
-    folder: str | None = None
+    folder: PathString | None = None
     train: Files = None
     dev: Files = None
     test: Files = None
-    root: str | None = None
+    root: PathString | None = None
     columns: Columns = Columns()
     fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
     synthetic: bool = False
@@ -83,7 +85,7 @@ class TextConfig(Section, frozen=True):
     level: Literal["word", "char", "subword"] = "word"
     subwords: Annotated[int, Meta(ge=8, le=1_000_000)] = 2000
     lowercase: bool = False
-    vocabulary: str | None = None
+    vocabulary: PathString | None = None
     bleu_tokenizer: BleuTokenizer = "auto"
     subword_dropout: Fraction = 0.0
 
@@ -190,8 +192,8 @@ class TrainConfig(Section, frozen=True):
     validate_every: Count = 80
     select_by: Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"] = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
-    init_from: str | None = None
-    distilled: str | None = None
+    init_from: PathString | None = None
+    distilled: PathString | None = None
     tensorboard: bool = False
 
     def __post_init__(self) -> None:

@@ -88,7 +88,7 @@ def test_a_resolved_config_reads_back(tmp_path):
         ("train: {stpes: 1}", "unknown key train.stpes. Did you mean train.steps"),
         ("model: {dropout: 1.5}", "model.dropout cannot be 1.5.*< 1"),
         ("train: {learning_rate: nan}", "train.learning_rate cannot be"),
-        ("model: {activation: gelu}", "Use one of lwta, relu"),
+        ("model: {activation: gelu}", "Use one of elu, lwta, relu"),
         ("model: {width: 100}", r"model.width \(100\) must be a multiple of model.heads"),
         ("model: 3", "model is a section"),
         ("seed: 1\nseed: 2", "line 2: seed is set twice"),
@@ -132,3 +132,12 @@ def test_a_split_set_on_the_command_line_is_found_in_the_data_folder(tmp_path, m
         load(tmp_path, "data: {folder: corpus}", *settings).data,
     ):
         assert (data.train, data.dev) == (f"{tmp_path}/corpus/few.tsv", f"{tmp_path}/here.tsv")
+
+
+def test_the_schema_says_which_keys_hold_paths():
+    data = {f"data.{key}" for key in ("folder", "train", "dev", "test", "root")}
+    assert set(loading.PATH_KEYS) == data | {
+        "text.vocabulary",
+        "train.init_from",
+        "train.distilled",
+    }
