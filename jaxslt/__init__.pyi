@@ -6,9 +6,10 @@ from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.splitting import Part, split
 from .api.training import Run, study, train
+from .confidence.translations import Translation, Word
 from .errors import JaxsltError
 from .evaluation.recitation import Recitation
-from .inference.translations import Gloss, Translation, Word
+from .inference.ensemble import Gloss
 from .inference.translator import Translator
 from .model.extensions import Extensions
 from .model.lwta import LWTA

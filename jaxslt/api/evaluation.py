@@ -17,7 +17,7 @@ from jaxslt.evaluation.confidence import Assessment, assess
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.recitation import Recitation, count, seen
 from jaxslt.evaluation.scores import Scores
-from jaxslt.evaluation.tuning import Trial
+from jaxslt.evaluation.tuning import TuningTrial as Trial
 from jaxslt.evaluation.tuning import tune as search_settings
 from jaxslt.inference.translator import Translator
 from jaxslt.progress import say

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.confidence import thresholds
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import confidence, shrinking, splits, tuning
 from jaxslt.inference.translator import Translator
@@ -119,10 +120,10 @@ def calibrate(
             say(_VOID)
         _write(confidence.calibrate(translator, corpus), path)
         return Calibration(len(corpus.clips))
-    fitted, kept, error = confidence.calibrate_with_threshold(translator, corpus, float(max_error))
-    _write(fitted, path)
-    assert fitted.card.threshold
-    return Calibration(len(corpus.clips), fitted.card.threshold.min_confidence, kept, error)
+    rates = splits.scorer_for(translator.card, corpus).sentence_error_rates
+    fit = thresholds.calibrate_with_threshold(translator, corpus, float(max_error), rates)
+    _write(fit.model, path)
+    return Calibration(len(corpus.clips), fit.min_confidence, fit.kept, fit.error)
 
 
 @public

@@ -15,7 +15,7 @@ from jaxslt.errors import JaxsltError, listing
 from jaxslt.progress import say
 
 if TYPE_CHECKING:
-    from jaxslt.inference.translations import Translation
+    from jaxslt.confidence.translations import Translation
 
 DOUBTFUL = 0.5  # Below this, the model itself expects another word.
 

@@ -1,13 +1,18 @@
-"""Whether a model composes its sentences, or only repeats those that it was trained on."""
+"""Tells whether a model composes its sentences, or only repeats those that it was trained on.
+
+A sentence is *seen* if it is a training sentence, apart from case, spacing and punctuation. This is
+the rule by which data is split by sentence. An output that is seen is *recited*.
+"""
 
 import dataclasses
 import hashlib
 from collections.abc import Iterable, Sequence
 
+from jaxslt.data.splitting import sentence_key
 from jaxslt.data.vocabulary import Vocabulary
 
-_BYTES = 6  # Of a hash. A false match among a million sentences has a chance of 4 in 10⁹.
-_ENOUGH = 10  # New references, to judge by.
+_HASH_BYTES = 6  # A false match among a million sentences has a chance of 4 in 10⁹.
+_FEWEST_NEW_REFERENCES = 10  # Fewer are too few to say that a model recites.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,23 +28,32 @@ class Recitation:
     recites: bool
 
 
-def _hash(sentence: str, vocabulary: Vocabulary) -> bytes:
-    tokens = " ".join(vocabulary.split(sentence)).encode()
-    return hashlib.blake2s(tokens, digest_size=_BYTES).digest()
+def hashes(sentences: Iterable[str], _: object = None) -> bytes:
+    """Return the joined hashes of training sentences, which a model keeps in their place."""
+    return b"".join(sorted({_hash(sentence_key(sentence)) for sentence in sentences}))
 
 
-def hashes(sentences: Iterable[str], vocabulary: Vocabulary) -> bytes:
-    """What a model keeps of its training sentences."""
-    return b"".join(sorted({_hash(sentence, vocabulary) for sentence in sentences}))
+def seen(sentences: Iterable[str], training_hashes: bytes, vocabulary: Vocabulary) -> list[bool]:
+    """Say for each sentence whether it is a training sentence.
+
+    Some stored models hold hashes of their sentences' exact tokens, so those are looked up too.
+    """
+    starts = range(0, len(training_hashes), _HASH_BYTES)
+    known = {training_hashes[start : start + _HASH_BYTES] for start in starts}
+    return [
+        _hash(sentence_key(text)) in known or _hash(" ".join(vocabulary.split(text))) in known
+        for text in sentences
+    ]
 
 
-def seen(sentences: Iterable[str], known: bytes, vocabulary: Vocabulary) -> list[bool]:
-    each = {known[at : at + _BYTES] for at in range(0, len(known), _BYTES)}
-    return [_hash(sentence, vocabulary) in each for sentence in sentences]
+def count(outputs_seen: Sequence[bool], references_seen: Sequence[bool]) -> Recitation:
+    """Count the seen outputs and references, and judge whether the model recites."""
+    pairs = zip(outputs_seen, references_seen, strict=True)
+    answers_to_new = [output for output, reference in pairs if not reference]
+    enough = len(answers_to_new) >= _FEWEST_NEW_REFERENCES
+    recites = enough and sum(answers_to_new) > len(answers_to_new) / 2
+    return Recitation(sum(outputs_seen), sum(references_seen), len(outputs_seen), recites)
 
 
-def count(outputs: Sequence[bool], references: Sequence[bool]) -> Recitation:
-    """From whether each was seen in training."""
-    to_new = [output for output, old in zip(outputs, references, strict=True) if not old]
-    recites = len(to_new) >= _ENOUGH and sum(to_new) > len(to_new) / 2
-    return Recitation(sum(outputs), sum(references), len(outputs), recites)
+def _hash(text: str) -> bytes:
+    return hashlib.blake2s(text.encode(), digest_size=_HASH_BYTES).digest()

@@ -1,13 +1,13 @@
-"""Choosing the beam and α on dev, for a model or an ensemble."""
+"""Chooses the beam size and the length penalty α on dev, for a model or an ensemble."""
 
 import dataclasses
 from collections.abc import Iterable
 
 from jaxslt.data.corpus import Corpus
+from jaxslt.evaluation.hypotheses import scorer_for
 from jaxslt.evaluation.significance import paired_bootstrap
-from jaxslt.evaluation.splits import scorer_for
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.progress import say
 
 BEAMS = (1, 2, 3, 4, 5, 6)
@@ -17,25 +17,28 @@ _LEVEL = 0.025  # Half the usual, since the challenger is the best of many.
 
 
 @dataclasses.dataclass(frozen=True)
-class Trial:
+class TuningTrial:
+    """A beam size and a length penalty, and their score on dev."""
+
     beam: int
     alpha: float
     dev_bleu4: float
 
 
-def tune(translator: Translator, dev: Corpus) -> list[Trial]:
-    """The chosen trial first, then the others from the best down.
+def tune(ensemble: Ensemble, dev: Corpus) -> list[TuningTrial]:
+    """Try searches on dev. Return the chosen trial first, then the others from the best down.
 
-    Tries α in halves, then in tenths around the best, then every beam. The translator's own search
+    Tries α in halves, then in tenths around the best, then every beam. The ensemble's own search
     is always tried, and is chosen unless the best beats it by more than dev's noise.
     """
-    scorer, own = scorer_for(translator.card, dev), translator.search
+    scorer, own = scorer_for(ensemble.card, dev.clips), ensemble.search
     sentences: dict[Search, list[str]] = {}
     bleu: dict[Search, float] = {}
 
     def best_after(searches: Iterable[Search]) -> Search:
+        """Try these searches too, and return the best of all that were tried."""
         if new := [search for search in dict.fromkeys(searches) if search not in bleu]:
-            sentences.update(zip(new, translator.translate_each(dev, new), strict=True))
+            sentences.update(zip(new, ensemble.translate_each(dev, new), strict=True))
             bleu.update((search, scorer.bleu4(sentences[search])) for search in new)
         return max(bleu, key=bleu.__getitem__)
 
@@ -53,4 +56,4 @@ def tune(translator: Translator, dev: Corpus) -> list[Trial]:
             )
             chosen = own
     order = sorted(bleu, key=lambda search: (search != chosen, -bleu[search]))
-    return [Trial(*search, bleu[search]) for search in order]
+    return [TuningTrial(*search, bleu[search]) for search in order]

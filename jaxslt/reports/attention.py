@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from jaxslt.confidence.probabilities import of_search
+from jaxslt.confidence.translations import translation
 from jaxslt.data.corpus import Corpus
-from jaxslt.inference.confidence import of_search
 from jaxslt.inference.engine import Sources
-from jaxslt.inference.translations import translation
 from jaxslt.inference.translator import Translator
 from jaxslt.reports import plots
 from jaxslt.reports.formats import Picture
@@ -20,7 +20,7 @@ def pictures(translator: Translator, corpus: Corpus, count: int) -> list[Picture
     )
     chosen = np.unique(np.arange(count) * len(corpus.clips) // max(count, 1)).tolist()
     clips = Sources([every.lengths[index] for index in chosen], lambda at: every.read(chosen[at]))
-    found = dict(of_search(translator.engine, clips, translator.search, 1))
+    found = dict(of_search(translator, clips, 1))
     shown = []
     for at, index in enumerate(chosen):
         clip, (reading,) = corpus.clips[index], found[at]

@@ -8,14 +8,14 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from jaxslt.inference.confidence import Scored, calibrated
+from jaxslt.inference.translations import translation
 from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
 from jaxslt.evaluation import calibration, confidence, risk, splits
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.inference.confidence import Scored, calibrated
-from jaxslt.inference.translations import translation
 from jaxslt.inference.translator import Translator
 from jaxslt.reports import plots
 from jaxslt.storage.runs import load_model

@@ -1,0 +1,90 @@
+"""Translates a corpus and scores it. The `evaluate` command and studies both use this."""
+
+import dataclasses
+from typing import Any
+
+import msgspec
+
+from jaxslt.data.corpus import Corpus
+from jaxslt.evaluation import diagnosis, recitation
+from jaxslt.evaluation.assessment import Assessment, assess
+from jaxslt.evaluation.diagnosis import Diagnosis
+from jaxslt.evaluation.hypotheses import (
+    ModelScores,
+    can_score_glosses,
+    score_hypotheses,
+    scorer_for,
+)
+from jaxslt.evaluation.tuning import TuningTrial
+from jaxslt.inference.ensemble import Ensemble
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Evaluation(ModelScores):
+    """The fields of `evaluate --json`, and the sentences. What was not asked for is None."""
+
+    decoding: dict[str, Any]
+    tuning: list[TuningTrial] | None = None
+    confidence: dict[str, Assessment] | None = None
+    diagnosis: Diagnosis | None = None
+    hypotheses: list[str] = dataclasses.field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `evaluate --json` prints."""
+        fields = msgspec.to_builtins(self)
+        del fields["hypotheses"]
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+def evaluate(
+    ensemble: Ensemble,
+    corpus: Corpus,
+    *,
+    confidence: bool = False,
+    diagnose: bool = False,
+    recognize: bool = True,
+    training_hashes: bytes | None = None,
+) -> Evaluation:
+    """Translate the corpus, and score the sentences against its references.
+
+    Args:
+        ensemble: the models and their decoding options.
+        corpus: clips with references.
+        confidence: also measure how far the confidences can be trusted.
+        diagnose: also score by signer, length and novelty, and with the clips shuffled.
+        recognize: also score the recognised glosses, if the model and the clips have glosses.
+        training_hashes: `recitation.hashes` of the training sentences. By default, the card's.
+    """
+    card, clips = ensemble.card, corpus.clips
+    if training_hashes is None:
+        training_hashes = card.sentences
+
+    assessments = None
+    if confidence:
+        hypotheses, assessments = assess(ensemble, corpus)
+    else:
+        hypotheses = ensemble.translate(corpus)
+    glosses = None
+    if recognize and can_score_glosses(card, clips):
+        glosses = [" ".join(sign.text for sign in signs) for signs in ensemble.recognize(corpus)]
+    scores = score_hypotheses(card, clips, hypotheses, glosses, training_hashes=training_hashes)
+
+    breakdown = None
+    if diagnose:
+        scorer, seen = scorer_for(card, clips), None
+        if training_hashes:
+            seen = recitation.seen(scorer.references, training_hashes, card.vocabulary)
+        breakdown = diagnosis.diagnose(
+            hypotheses,
+            scorer,
+            signers=[clip.signer for clip in clips],
+            lengths=[clip.frames for clip in clips],
+            seen=seen,
+        )
+    return Evaluation(
+        **vars(scores),
+        decoding=msgspec.structs.asdict(ensemble.options),
+        confidence=assessments,
+        diagnosis=breakdown,
+        hypotheses=hypotheses,
+    )

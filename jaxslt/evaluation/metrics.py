@@ -1,0 +1,31 @@
+"""The one table of metrics: what each is called, and which way is better."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """A score in percent. `label` is its name in tables and messages."""
+
+    label: str
+    higher_is_better: bool = True
+
+
+# A key is the score's field in results, in JSON and in logs.
+METRICS: dict[str, Metric] = {
+    "bleu1": Metric("BLEU-1"),
+    "bleu2": Metric("BLEU-2"),
+    "bleu3": Metric("BLEU-3"),
+    "bleu4": Metric("BLEU-4"),
+    "chrf": Metric("chrF"),
+    "rouge_l": Metric("ROUGE-L"),
+    "wer": Metric("WER", higher_is_better=False),
+    "sentence_accuracy": Metric("Sentence accuracy"),
+    "gloss_wer": Metric("Gloss WER", higher_is_better=False),  # Needs a CTC head on glosses.
+}
+
+
+def metric_values(result: object) -> dict[str, float]:
+    """Return the metrics that a result has a value for, in the table's order."""
+    values = {name: getattr(result, name, None) for name in METRICS}
+    return {name: value for name, value in values.items() if value is not None}
