@@ -10,11 +10,13 @@ from pathlib import Path
 
 from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.data import corpus as corpora
-from jaxslt.data import published, vocabulary
+from jaxslt.data import vocabulary
 from jaxslt.data.formats import manifests, subtitles
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.opening import read_corpus
 from jaxslt.data.poses import layouts
 from jaxslt.data.poses.video import NoEstimator
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, listing
 
 _NO_HANDS = (
@@ -70,11 +72,11 @@ def splits_in(path: Path, config: DataConfig) -> list[str]:
 def check(config: Config) -> DataCheck:
     report, loaded = DataCheck({}, [], []), {}
     for split in SPLITS:
-        if not (files := getattr(config.data, split)):
+        if not getattr(config.data, split):
             continue
-        report.warnings += published.differences(files)
         try:
-            loaded[split] = corpora.load(files, config.data, split, report.warnings.append)
+            spec = DataSpec.of_split(config.data, split)
+            loaded[split] = read_corpus(spec, report.warnings.append)
         except NoEstimator:
             raise
         except JaxsltError as error:

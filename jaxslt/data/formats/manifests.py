@@ -1,10 +1,11 @@
 """A split's file as clips, and where each clip's signal is."""
 
 import collections
+import dataclasses
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ import msgspec
 
 from jaxslt import files, progress
 from jaxslt.config.schema import Columns
-from jaxslt.data.clips import Clip, Frames, Location, Span
+from jaxslt.data.clips import Clip, Frames, Location, Rows, Span
 from jaxslt.data.formats import pickles, records, subtitles, tables
 from jaxslt.data.formats.finding import SUFFIXES, Finder
 from jaxslt.data.formats.skels import read_skels
@@ -22,7 +23,6 @@ from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError, listing, reading
 
 T = TypeVar("T")
-Rows = list[tuple[Clip, Location]]
 
 # In published tables these name a whole video, and users keep its clips under their ids.
 _RECORDINGS = ("video", "video_name", "video_path", "yid")
@@ -60,11 +60,58 @@ def is_manifest(path: Path) -> bool:
         return named or path.is_dir() or pickles.is_one(path)
 
 
+@dataclasses.dataclass
+class _Choice:
+    """The columns that a user named, by role, and the notes on those that a file lacks."""
+
+    required: dict[str, str]
+    optional: dict[str, str]
+    lacking: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def among(self, header: Sequence[str]) -> dict[str, str]:
+        """Return the required columns, and those optional ones that the header has."""
+        chosen = dict(self.required)
+        for role, name in self.optional.items():
+            if role not in chosen and column_name(name) in header:
+                chosen[role] = name
+            elif role not in chosen:
+                self.lacking[role] = name
+        return chosen
+
+
+def _by_role(columns: Columns) -> dict[str, str]:
+    return {role: name for role, name in msgspec.structs.asdict(columns).items() if name}
+
+
 def read_manifest(
-    path: Path, root: Path | None, columns: Columns, suffixes: tuple[str, ...] = SUFFIXES
+    path: Path,
+    root: Path | None,
+    columns: Columns,
+    suffixes: tuple[str, ...] = SUFFIXES,
+    optional_columns: Columns | None = None,
+    warn: Callable[[str], None] = progress.warn,
 ) -> Rows:
-    """`suffixes` are tried, in their order, on a name that is written without one."""
-    chosen = {role: name for role, name in msgspec.structs.asdict(columns).items() if name}
+    """Return every row of a table, a pickle, or files of subtitles or annotations.
+
+    Args:
+        path: the manifest.
+        root: where the clips are, if not beside the manifest.
+        columns: columns that must exist.
+        suffixes: the suffixes to try, in order, on a clip's name that has none.
+        optional_columns: a model's own columns, which are used where the table has them.
+        warn: is told of each optional column that the table lacks.
+    """
+    choice = _Choice(_by_role(columns), _by_role(optional_columns or Columns()))
+    rows = _read(path, root, choice, suffixes)
+    for role, name in choice.lacking.items():
+        warn(
+            f"{path} has no column {name}, the model's data.columns.{role}. "
+            f"Its {role} is looked for under the usual names."
+        )
+    return rows
+
+
+def _read(path: Path, root: Path | None, choice: _Choice, suffixes: tuple[str, ...]) -> Rows:
     suffix = path.suffix.lower()
     if suffix == ".skels":
         return list(read_skels(path))
@@ -78,14 +125,12 @@ def read_manifest(
         every = files.in_natural_order(path.glob("[!.]*")) if folder else [path]
         if not (annotated := [each for each in every if each.suffix.lower() in subtitles.SUFFIXES]):
             raise JaxsltError(f"{path} is a folder without .srt, .vtt or .eaf files. Name a file.")
-        return [row for each in annotated for row in _of_recording(each, chosen, finder)]
-    return _of_table(path, chosen, finder, pickled)
+        return [row for each in annotated for row in _of_recording(each, choice, finder)]
+    return _of_table(path, choice, finder, pickled)
 
 
-def _of_recording(
-    path: Path, chosen: dict[str, str], finder: Finder
-) -> Iterator[tuple[Clip, Location]]:
-    names, cues = subtitles.read_annotations(path, NAMES, chosen)
+def _of_recording(path: Path, choice: _Choice, finder: Finder) -> Iterator[tuple[Clip, Location]]:
+    names, cues = subtitles.read_annotations(path, NAMES, choice.among)
     recording = finder.recording(names, Span(0, None, "seconds"))
     for number, (start, end, *words) in enumerate(cues, 1):
         if end <= start:
@@ -95,20 +140,24 @@ def _of_recording(
         yield Clip(f"{path.stem}_{number}", text, gloss, signer), location
 
 
-def _of_table(path: Path, given: dict[str, str], finder: Finder, pickled: bool) -> Rows:
-    chosen = {role: column_name(name) for role, name in given.items()}
-    names = NAMES | {role: (name,) for role, name in chosen.items()}
+def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Rows:
+    names = NAMES | {role: (column_name(name),) for role, name in choice.required.items()}
     known = {name for each in names.values() for name in each}
+    known |= {column_name(name) for name in choice.optional.values()}
     labels = records.records_in(pickles.load(path), path) if pickled else []
-    if labels and {"name", "sign"} <= labels[0].keys():
-        # SignJoey's files are read alike whatever a config says of its other splits' columns.
-        given = {role: name for role, name in given.items() if name in labels[0]}
-        chosen = {"id": "name"} | {role: chosen[role] for role in given}
+    is_signjoey = bool(labels) and {"name", "sign"} <= labels[0].keys()
+    if is_signjoey:
         known |= {name for each in NAMES.values() for name in each}
     header, lines = (
         tables.of_records(labels, known, path) if pickled else tables.read_table(path, known)
     )
-    found = _columns(header, chosen, path)
+    if is_signjoey:
+        # SignJoey's files are read alike whatever a config says of its other splits' columns.
+        named = choice.optional | choice.required
+        given = {"id": "name"} | {role: name for role, name in named.items() if name in labels[0]}
+    else:
+        given = choice.among(header)
+    found = _columns(header, {role: column_name(name) for role, name in given.items()}, path)
     places = {role: header.index(name) for role, name in found.items()}
     rows = [{role: cells[place] for role, place in places.items()} for _, cells in lines]
     glosses = _glosses([row.get("gloss", "") for row in rows])
@@ -128,6 +177,8 @@ def _of_table(path: Path, given: dict[str, str], finder: Finder, pickled: bool) 
             location = _held(record, key, name, path, finder)
         else:
             location = _located(written, name, span, found.get("path"), finder)
+        if location.span and location.span.unit == "frames" and not given.keys() & {"start", "end"}:
+            location = location._replace(span_columns=("signs_offset", "signs_length"))
         text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
         text = text.replace(" ", "") if found.get("text") == "label_char" else text
         clip = Clip(name, text, glosses[number - 1], signer, split=row.get("split", ""))
@@ -208,12 +259,11 @@ def split_of(clip: Clip) -> str:
     return SPLIT_NAMES.get(clip.split.lower(), clip.split)
 
 
-def warn(message: str) -> None:
-    progress.say(f"Warning: {message}")
-
-
 def of_split(
-    rows: list[tuple[Clip, T]], split: str | None, path: Path, warn: Callable[[str], None] = warn
+    rows: list[tuple[Clip, T]],
+    split: str | None,
+    path: Path,
+    warn: Callable[[str], None] = progress.warn,
 ) -> list[tuple[Clip, T]]:
     """The rows of `split`, where the table has several. Otherwise all of them."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)

@@ -70,14 +70,20 @@ def _read(location: Location) -> Frames | points.Poses:
     )
 
 
-def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
-    """Points where `pose` names a layout, and otherwise features."""
+def as_array(array: ArrayLike, what: object) -> np.ndarray:
+    """Return a plain NumPy array, with NaN for each value that is masked or None."""
     try:
         values = np.asarray(array)
-        if values.dtype == object or np.ma.isMaskedArray(array):  # None and masks are gaps.
+        if values.dtype == object or np.ma.isMaskedArray(array):
             values = np.ma.filled(np.ma.asarray(array).astype(float), np.nan)
     except (TypeError, ValueError, RuntimeError) as error:
         raise JaxsltError(f"{what} is not an array of (frames, features): {error}") from error
+    return values
+
+
+def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
+    """Read an array as points if `pose` names a layout, and otherwise as features."""
+    values = as_array(array, what)
     if pose.layout is None:
         return Signal("features", arrays.as_frames(values, what))
     found = points.of_array(arrays.as_numbers(values, what), pose.layout, what)

@@ -244,6 +244,11 @@ def read_references(
             clips = [clip for clip, _ in rows]
     if any(clip.text for clip in clips) or (clips and pickles.is_one(path)):
         return as_references(Sentences.of(str(path), clips))
+    return read_reference_lines(path, match, field)
+
+
+def read_reference_lines(path: Path, match: Match, field: int | None) -> Sentences:
+    """Read a file of reference sentences. Empty lines at its end are left out."""
     found = read_sentences(path, match, field)
     while found.ids is None and found.texts and not found.texts[-1]:
         found.texts.pop()

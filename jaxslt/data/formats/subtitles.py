@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -29,9 +29,15 @@ class Annotated(NamedTuple):
 
 
 def read_annotations(
-    path: Path, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]
+    path: Path,
+    usual: Mapping[str, Sequence[str]],
+    choose: Callable[[Sequence[str]], Mapping[str, str]],
 ) -> Annotated:
-    """The names of ELAN's `text` and `gloss` tiers are `chosen`, or else among the `usual`."""
+    """Read a file's cues, and the names that its recording may have.
+
+    `choose` takes an ELAN file's tiers, and returns those that the user named for the `text` and
+    the `gloss`. A role that it leaves out gets a tier with one of its `usual` names.
+    """
     own = [path.stem, re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", path.stem)]  # As in film.en.srt.
     if path.suffix.lower() != ".eaf":
         return Annotated(own, _subtitles(path))
@@ -44,6 +50,7 @@ def read_annotations(
         urls = [unquote(first.get(key) or "") for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL")]
         linked = [urls[0].replace("\\", "/"), *(re.split(r"[/\\]", url)[-1] for url in urls)]
         offset = int(first.get("TIME_ORIGIN") or 0)
+        chosen = choose([column_name(tier) for tier in document.tiers])
         cues = _tiers(document, usual, chosen, offset, path)
     return Annotated([*filter(None, linked), *own], cues)
 

@@ -1,0 +1,184 @@
+"""The one way from a user's data to a corpus, to its rows, or to its reference sentences."""
+
+import collections
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from jaxslt import progress
+from jaxslt.config.schema import Columns
+from jaxslt.data import caching, in_memory, published, saving
+from jaxslt.data.clips import Location, Rows
+from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
+from jaxslt.data.formats import manifests, pickles, sentences
+from jaxslt.data.formats.finding import SUFFIXES
+from jaxslt.data.formats.sentences import Match, Sentences
+from jaxslt.data.joining import join
+from jaxslt.data.poses.video import NoEstimator
+from jaxslt.data.scanning import clip_readers, gloss_corpus
+from jaxslt.data.spec import DataSpec
+from jaxslt.errors import JaxsltError, listing
+
+Warn = Callable[[str], None]
+
+
+def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
+    """Read and check a spec's clips. With `references`, every clip needs a sentence.
+
+    An error in a config's own split starts with its key, as in "data.dev: ". Bare clips never
+    need a sentence, and an empty list of them gives an empty corpus of width 0.
+    """
+    if spec.bare_clips is not None:
+        return in_memory.corpus_of_bare_clips(spec.bare_clips, spec.config)
+    if spec.mappings is not None:
+        needed = ["id", "gloss" if spec.config.source == "gloss" else "frames"]
+        if references:
+            needed.append("text")
+        rows = in_memory.rows_of_mappings(spec.mappings, spec.name, needed)
+        corpus = in_memory.corpus_in_memory(spec.name, rows, spec.config)
+        return corpus.checked(references=references)
+    try:
+        return read_corpus(spec).checked(references=references)
+    except JaxsltError as error:
+        if spec.is_own_split and not isinstance(error, NoEstimator):
+            raise JaxsltError(f"{spec.name}: {error}") from error
+        raise
+
+
+def read_corpus(spec: DataSpec, warn: Warn = progress.warn) -> Corpus:
+    """Read a spec's manifests. Problems with clips are kept in the corpus, and not raised."""
+    for warning in published.differences(spec.paths):
+        warn(warning)
+    corpora = [_read_one_corpus(path, spec, warn) for path in spec.paths]
+    if len(corpora) == 1 or spec.config.source == "gloss":
+        return corpora[0]
+    return join(corpora)
+
+
+def open_rows(
+    spec: DataSpec, *, all_splits: bool = False, suffixes: tuple[str, ...] = SUFFIXES
+) -> Rows:
+    """Return a spec's clips and their locations, without reading any frames.
+
+    There must be a clip, and no id may occur twice. Of joined manifests, the first is read.
+
+    Args:
+        spec: the data.
+        all_splits: keep the rows of every split, without a warning.
+        suffixes: the suffixes to try, in order, on a clip's name that has none.
+    """
+    if spec.bare_clips is not None:
+        return in_memory.rows_of_bare_clips(spec.bare_clips, spec.config)
+    if spec.mappings is not None:
+        name, rows = spec.name, in_memory.rows_of_mappings(spec.mappings, spec.name, ["id"])
+    else:
+        name, rows = str(spec.paths[0]), read_rows(spec.paths[0], spec, suffixes=suffixes)
+        if not all_splits:
+            rows = manifests.of_split(rows, spec.split, spec.paths[0])
+    if not rows:
+        raise_problems(name, [NO_CLIPS])
+    raise_problems(name, duplicate_id_problems(clip.id for clip, _ in rows))
+    return rows
+
+
+def open_references(spec: DataSpec, match: Match = "auto", field: int | None = None) -> Sentences:
+    """Return the sentences of a manifest's split, of a file of sentences, or of mappings.
+
+    `match` and `field` say how the lines of a file of sentences are read.
+    """
+    if not spec.paths:
+        rows = in_memory.rows_of_mappings(spec.mappings or (), spec.name, ["text"])
+        return sentences.as_references(Sentences.of(spec.name, [clip for clip, _ in rows]))
+    path = spec.paths[0]
+    is_pickle = path.is_file() and pickles.is_one(path)
+    rows = []
+    if is_pickle or not field:
+        # No clip is read, so the search for clips under the root is left out.
+        labels_only = dataclasses.replace(spec, config=replace(spec.config, root=None))
+        try:
+            rows = read_rows(path, labels_only)
+        except JaxsltError:
+            if manifests.is_manifest(path):
+                raise
+    if any(clip.text for clip, _ in rows) or (rows and is_pickle):
+        clips = [clip for clip, _ in manifests.of_split(rows, spec.split, path)]
+        return sentences.as_references(Sentences.of(str(path), clips))
+    return sentences.read_reference_lines(path, match, field)
+
+
+def read_rows(
+    path: Path, spec: DataSpec, warn: Warn = progress.warn, suffixes: tuple[str, ...] = SUFFIXES
+) -> Rows:
+    """Return all rows of one manifest, unchecked, under the spec's root and columns."""
+    config = spec.config
+    if saving.is_saved_manifest(path):
+        if spec.columns == Columns():
+            return saving.read_saved_manifest(path)
+        return manifests.read_manifest(path, None, spec.columns, suffixes)
+    root = Path(config.root) if config.root else None
+    if spec.is_own_split:
+        named = {role: name for role, name in msgspec.structs.asdict(spec.columns).items() if name}
+        return manifests.read_manifest(path, root, replace(config.columns, **named), suffixes)
+    return manifests.read_manifest(path, root, spec.columns, suffixes, config.columns, warn)
+
+
+def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
+    config, name = spec.config, str(path)
+    store, own_stamp = caching.store_path(path, spec), caching.stamp_of([path])
+    # A pickle with its frames inside is slow to read, and its own stamp tells if it has changed.
+    if config.source != "gloss" and (cached := caching.cached_corpus(name, store, own_stamp)):
+        return cached
+    warnings: list[str] = []
+    rows = read_rows(path, spec, warnings.append)
+    rows = manifests.of_split(rows, spec.split, path, warnings.append)
+    if config.source != "gloss":
+        rows = _without_needless_spans(rows, path, warnings.append)
+    for warning in warnings:
+        warn(warning)
+    locations = [at._replace(content=None) for _, at in rows]
+    if config.source == "gloss":
+        corpus = gloss_corpus(name, [clip for clip, _ in rows])
+    elif not config.pose.layout and all(_is_npy_file(at) for _, at in rows):
+        paths = [at.path for at in locations]
+        corpus = caching.uncached_corpus(name, clip_readers(rows, config), paths)
+    else:
+        sources = list(dict.fromkeys(at.path for at in locations))
+        if sources == [path] and path.suffix != ".skels" and not warnings:
+            stamp, locations = own_stamp, []
+        else:
+            listed = [(clip, str(at.path.absolute()), at.key, at.span) for clip, at in rows]
+            stamp = caching.stamp_of(sources, listed)
+        if cached := caching.cached_corpus(name, store, stamp):
+            corpus = cached
+        else:
+            progress.say(f"Reading {path} into the feature store.")
+            corpus = caching.cache_corpus(name, clip_readers(rows, config), store, stamp)
+    return dataclasses.replace(corpus, locations=locations)
+
+
+def _is_npy_file(location: Location) -> bool:
+    return location.path.suffix == ".npy" and not location.content
+
+
+def _without_needless_spans(rows: Rows, path: Path, warn: Warn) -> Rows:
+    """Drop the span of each .npy file that is taken to be cut already.
+
+    Some tables count a span in the video, while their .npy files hold only that span. A file that
+    several rows share must be a whole recording, so their spans do cut it.
+    """
+    uses = collections.Counter(at.path for _, at in rows)
+    doubtful = {at.path: at.span_columns for _, at in rows if at.span_columns and _is_npy_file(at)}
+    if not doubtful:
+        return rows
+    start, end = next(iter(doubtful.values()))
+    if shared := sorted(each.name for each in doubtful if uses[each] > 1):
+        warn(f"{path}: {start} and {end} cut {listing(shared, 3)}, which rows share.")
+    if whole := {each for each in doubtful if uses[each] == 1}:
+        warn(
+            f"{path}: {len(whole):,} .npy files are read whole, as if already cut. To cut them by "
+            f'{start} and {end}, add `columns={{"start": "{start}"}}`.'
+        )
+    return [(clip, at._replace(span=None) if at.path in whole else at) for clip, at in rows]

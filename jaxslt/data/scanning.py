@@ -1,0 +1,78 @@
+"""Builds a corpus by reading each clip once, to measure it and to check it."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from msgspec.structs import replace
+
+from jaxslt import progress
+from jaxslt.config.schema import DataConfig
+from jaxslt.data import store
+from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Rows, Signal
+from jaxslt.data.corpus import Corpus, digest
+from jaxslt.data.formats.readers import read_signal
+from jaxslt.data.poses import video
+from jaxslt.errors import JaxsltError
+
+ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
+
+
+def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
+    """Return a reader for each row. The poses of new videos are estimated first, in parallel."""
+
+    def estimate(path: Path) -> None:
+        with contextlib.suppress(JaxsltError):  # Reading the clip reports it.
+            video.estimate(path)
+
+    videos = [path for path in dict.fromkeys(at.path for _, at in rows) if video.is_video(path)]
+    new = [path for path in videos if path.exists() and not video.cached(path).exists()]
+    if len(new) > 1:
+        video.in_parallel(estimate, new, None)
+    return [(clip, partial(read_signal, at, config.pose, config.fps)) for clip, at in rows]
+
+
+def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) -> Corpus:
+    """Read every clip, and return the corpus with its problems. Frames go to `store_file` too."""
+    clips, problems = [], []
+    ids_by_shape: dict[tuple[Kind, int], list[str]] = collections.defaultdict(list)
+    for clip, read in progress.track(readers, f"Checking {Path(name).name}", len(readers)):
+        try:
+            kind, values = read()
+        except video.NoEstimator:
+            raise
+        except JaxsltError as error:
+            problems.append(str(error) if clip.id in str(error) else f"{clip.id}: {error}")
+            clips.append(clip)
+            continue
+        values = np.ascontiguousarray(values)
+        clips.append(replace(clip, frames=len(values), digest=digest(values.data)))
+        ids_by_shape[kind, values.shape[1]].append(clip.id)
+        if store_file is not None and not problems:
+            store.append(store_file, values)
+    usual = max(ids_by_shape, key=lambda shape: len(ids_by_shape[shape]), default=("features", 0))
+    for shape, ids in ids_by_shape.items():
+        if shape != usual:
+            problems += [
+                f"{each}: has {KIND_NAMES[shape[0]]} of width {shape[1]}, but most clips have "
+                f"{KIND_NAMES[usual[0]]} of width {usual[1]}. Extract them all alike."
+                for each in ids
+            ]
+    functions = [read for _, read in readers]
+    return Corpus(name, *usual, clips, lambda index: functions[index]().values, problems)
+
+
+def gloss_corpus(name: str, clips: Sequence[Clip]) -> Corpus:
+    """Return the corpus of a gloss-to-text model, in which each gloss counts as a frame."""
+    problems = [f"{clip.id}: has no glosses. Fill them in." for clip in clips if not clip.gloss]
+    if problems and len(problems) == len(clips):
+        problems = ["No clip has glosses. Add a gloss column, or name yours."]
+    measured = [
+        replace(clip, frames=len(clip.gloss.split()), digest=digest(clip.gloss.encode()))
+        for clip in clips
+    ]
+    return Corpus(name, "gloss", 0, measured, lambda index: np.empty((0, 0), np.float32), problems)
