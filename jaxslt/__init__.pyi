@@ -7,6 +7,7 @@ from .api.models import Calibration, Compression, calibrate, compress, export, i
 from .api.splitting import Part, split
 from .api.training import Run, study, train
 from .confidence.translations import Translation, Word
+from .data.poses.skeleton import Skeleton, skeleton
 from .errors import JaxsltError
 from .evaluation.recitation import Recitation
 from .inference.ensemble import Gloss
@@ -35,6 +36,7 @@ __all__ = [
     "Recitation",
     "Run",
     "Scoring",
+    "Skeleton",
     "Translation",
     "Translator",
     "Word",
@@ -50,6 +52,7 @@ __all__ = [
     "info",
     "inspect",
     "score",
+    "skeleton",
     "split",
     "study",
     "train",

@@ -11,7 +11,8 @@ from jaxtyping import Bool, Float32
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
 from jaxslt.data.poses import layouts
-from jaxslt.data.poses.features import HANDS, Points, centre, has_bare_hands, masked, seen
+from jaxslt.data.poses.features import Points, centre, has_bare_hands, masked, seen
+from jaxslt.data.poses.layouts import HANDS
 
 Random = np.random.RandomState  # NumPy keeps its stream fixed across versions.
 _RESTING = 0.7  # How far below the other a hand rests, in the unit of normalised points.

@@ -6,10 +6,10 @@ from jaxtyping import Bool, Complex64, Float32
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Kind
 from jaxslt.data.poses import layouts
+from jaxslt.data.poses.layouts import HAND_BONES, HANDS
 
 Points = Float32[np.ndarray, "frames points 2"]  # A missing point is (0, 0).
-HANDS = ("left_hand", "right_hand")
-_JOINT_BEFORE = [joint if joint % 4 else 0 for joint in range(20)]  # A finger starts at the wrist.
+_JOINT_BEFORE = [start for start, _ in HAND_BONES]  # For the points 1 to 20.
 
 
 def _whole(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
@@ -70,9 +70,7 @@ def features(
         points = sort_hands(points, *hands)
     places, shapes = points, []
     if pose.relative:
-        origins = {name: parts[name].start for name in HANDS if name in parts}  # The wrists.
-        if "face" in parts and (nose := layouts.nose(kind, pose)) is not None:
-            origins["face"] = nose
+        origins = layouts.origins(kind, pose)
         shapes = [_from(points[:, [at]], points[:, parts[name]]) for name, at in origins.items()]
         whole = [
             centre(points[:, at]) if n in origins else points[:, at] for n, at in parts.items()
