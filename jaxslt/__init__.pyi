@@ -5,7 +5,8 @@ from .api.evaluation import Evaluation, evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.splitting import Part, split
-from .api.training import Run, study, train
+from .api.study import study
+from .api.training import Run, train
 from .confidence.translations import Translation, Word
 from .data.poses.skeleton import Skeleton, skeleton
 from .errors import JaxsltError

@@ -3,10 +3,11 @@ import os
 import tempfile
 from pathlib import Path
 
-# Before JAX is imported: tests never touch the user's cache, and share one among their processes.
+# Before JAX is imported: tests never touch the user's folders. Their processes share others.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxslt-tests-")
     os.environ["JAXSLT_CACHE"] = os.environ.get("JAXSLT_TEST_CACHE", _cache.name)
+    os.environ["XDG_DATA_HOME"] = str(Path(_cache.name, "data"))
     # Tiny models spend their time in the compiler, which is three times as fast this way.
     if not os.environ.get("JAXSLT_TEST_OPTIMIZED"):
         os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -79,3 +80,14 @@ def cli(capsys):
         return result
 
     return call
+
+
+@pytest.fixture
+def change_recipe(config, tmp_path, monkeypatch):
+    """Ships the tiny config as `tiny`. Calling the result raises its dropout from 0.2 to 0.3."""
+    recipe = tmp_path / "configs" / "tiny.yaml"
+    recipe.parent.mkdir()
+    recipe.write_text(config.read_text())
+    monkeypatch.setattr("jaxslt.config.loading.shipped_folder", lambda: recipe.parent)
+    monkeypatch.chdir(config.parent)
+    return lambda: recipe.write_text(config.read_text().replace("heads", "dropout: 0.3, heads"))

@@ -1,6 +1,7 @@
 """Sequence-level distillation (Kim and Rush, 2016): one model learns from others' sentences."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import msgspec
@@ -10,14 +11,14 @@ from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
-from jaxslt.config.loading import load
+from jaxslt.config.schema import Config
 from jaxslt.data.formats.sentences import format_lines
-from jaxslt.errors import JaxsltError
-from jaxslt.inference.translator import Translator
+from jaxslt.errors import CannotResume
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.progress import say
 from jaxslt.storage import runs
-from jaxslt.training import loop, setup
+from jaxslt.training import loop, resuming, training_data
 
 
 @public
@@ -31,47 +32,55 @@ def distill(
     alpha: float | None = None,
     extensions: Extensions | None = None,
 ) -> Run:
-    """Trains a model on each clip's reference and on the teachers' translation, or resumes it.
+    """Train a model on each clip's reference and on the teachers' translation, or resume it.
 
     Args:
         teachers: run folders or model files, which translate as an ensemble.
         out: the student's run folder, which keeps the translations.
-        config: the student's, as for `train`. By default it is the first teacher's.
+        config: the student's config, as for `train`. By default it is the first teacher's.
         settings: config keys to override.
         beam, alpha: the teachers' search, if not the first one's own.
         extensions: as for `train`. Teachers that were trained with one use it too.
     """
     run = as_path(out, "out")
-    ensemble = Translator.load(teachers, extensions=extensions, beam=beam, alpha=alpha)
-    theirs = ensemble.card.config
+    paths = [teachers] if isinstance(teachers, str | os.PathLike) else teachers
+    models = [runs.load_model(as_path(path, "teachers")) for path in paths]
+    ensemble = Ensemble(models, extensions, beam=beam, alpha=alpha)
     if config is None:
-        student = loading.resolve(
-            loading.overridden(loading.to_keys(theirs), settings or {}), "The teacher's config"
-        )
+        keys = loading.overridden(loading.to_keys(ensemble.card.config), settings or {})
+        student, origin = loading.resolve(keys, "The teacher's config"), None
     else:
-        student = load(str(as_path(config, "config")), settings or {})
+        name = str(as_path(config, "config"))
+        student, origin = resuming.config_for_run(name, run, settings or {})
+
     runs.require_run_or_empty(run)
-    sentences = run.absolute() / runs.DISTILLED / f"{_identity(ensemble)}.txt"
+    sentences = run.absolute() / runs.DISTILLED / f"{_fingerprint(ensemble)}.txt"
     if not sentences.exists():
         if (run / runs.RECORD).exists():
-            raise JaxsltError(
-                f"{run} was not begun with these teachers and this search, and is unchanged. "
-                "Choose another --out."
+            raise CannotResume(
+                f"{run} was not begun with these teachers and this search, and is unchanged.",
+                "Choose another `out=`.",
             )
-        data = setup.with_synthetic_data(student, run).data
-        data = replace(data, source=theirs.data.source, pose=ensemble.card.inputs.pose or data.pose)
-        clips = setup.load_split(data, "train")
-        say(f"The teachers translate {len(clips.clips):,} training clips.")
-        ids = (clip.id for clip in clips.clips)
-        files.write(sentences, format_lines(ids, ensemble.translate(clips)))
-    del ensemble  # Its draws would hold the device's memory.
+        files.write(sentences, _translated_training_clips(ensemble, student, run))
+    del ensemble, models  # The teachers' weights would hold memory during training.
+
     student = replace(student, train=replace(student.train, distilled=str(sentences)))
-    end = loop.train(student, run, None, checked(extensions))
-    return Run(Path(out), end.step, end.best_step)
+    end = loop.train(student, run, None, checked(extensions), origin)
+    return Run(run, end.step, end.best_step)
 
 
-def _identity(ensemble: Translator) -> str:
-    """Of the weights and the search, wherever the models lie."""
+def _translated_training_clips(teachers: Ensemble, student: Config, run: Path) -> str:
+    """Return the teachers' translations of the student's training clips, as id|sentence lines."""
+    data = training_data.with_synthetic_data(student, run).data
+    card = teachers.card
+    data = replace(data, source=card.config.data.source, pose=card.inputs.pose or data.pose)
+    corpus = training_data.open_config_split(data, "train")
+    say(f"The teachers translate {len(corpus.clips):,} training clips.")
+    return format_lines((clip.id for clip in corpus.clips), teachers.translate(corpus))
+
+
+def _fingerprint(ensemble: Ensemble) -> str:
+    """Return a hash of the teachers' weights and search. It stays the same if their files move."""
     digest = hashlib.sha256(msgspec.json.encode(ensemble.search))
     for model in ensemble.models:
         for array in model.arrays.values():

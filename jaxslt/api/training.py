@@ -1,22 +1,19 @@
-"""Training one model, or a study's."""
+"""The `train` function, which trains one model or resumes its run."""
 
 import dataclasses
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from jaxslt.api.arguments import AnyPath, as_path, public
-from jaxslt.api.earlier import as_begun
-from jaxslt.config.loading import Overrides, load
-from jaxslt.evaluation.splits import Data, is_paths
+from jaxslt.config.loading import Overrides
+from jaxslt.data.spec import Data, is_paths
 from jaxslt.model.extensions import Extensions, checked
-from jaxslt.studies.plan import load_plan
-from jaxslt.training import loop
+from jaxslt.training import loop, resuming
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """Where a run ended, and its best validation."""
+    """A run's folder, the step at which it ended, and the step of its best validation."""
 
     path: Path
     step: int
@@ -34,7 +31,7 @@ def train(
     settings: Overrides | None = None,
     extensions: Extensions | None = None,
 ) -> Run:
-    """Trains a model in the folder `out`, or resumes the run that is there.
+    """Train a model in the folder `out`, or resume the run that is there.
 
     Args:
         config: a YAML file, or the name of a shipped config.
@@ -42,31 +39,16 @@ def train(
         train, dev, test: in place of the config's. Each is a path, or a sequence of mappings with
             `id`, `frames`, `text` and optionally `gloss` and `signer`. The run keeps a copy.
         settings: config keys to override, as in {"train.steps": 400}.
-        extensions: Python functions in place of the prior, the activation, and so on.
+        extensions: your own parts of the model or of its training, such as a prior or an encoder.
     """
-    given: dict[str, Any] = {
-        k: x for k, x in {"train": train, "dev": dev, "test": test}.items() if x is not None
-    }
-    given = {k: list(x) if isinstance(x, Iterator) else x for k, x in given.items()}  # Read twice.
-    paths = {f"data.{split}": x for split, x in given.items() if is_paths(x)}
-    clips: Any = {split: x for split, x in given.items() if not is_paths(x)}
+    paths: dict[str, Any] = {}
+    clips: dict[str, Any] = {}
+    for split, data in {"train": train, "dev": dev, "test": test}.items():
+        if is_paths(data):
+            paths[f"data.{split}"] = data
+        elif data is not None:
+            clips[split] = data
     name, run = str(as_path(config, "config")), as_path(out, "out")
-    loaded = as_begun(
-        lambda read: load(name, settings or {}, paths, read=read), lambda each: [(run, each)]
-    )
-    end = loop.train(loaded, run, clips, checked(extensions))
-    return Run(Path(out), end.step, end.best_step)
-
-
-@public
-def study(plan: AnyPath, out: AnyPath, *, settings: Overrides | None = None) -> dict[str, Any]:
-    """Trains variants × seeds, writes the report into `out`, and returns its `results.json`."""
-    from jaxslt.studies import measure, report  # Matplotlib is slow to import.
-
-    folder = as_path(out, "out")
-    loaded = as_begun(
-        lambda read: load_plan(str(plan), settings or {}, read), lambda each: each.runs(folder)
-    )
-    results = measure.run_study(loaded, folder)
-    report.write_report(results, folder)
-    return results
+    loaded, origin = resuming.config_for_run(name, run, settings or {}, paths)
+    end = loop.train(loaded, run, clips, checked(extensions), origin)
+    return Run(run, end.step, end.best_step)

@@ -1,9 +1,13 @@
-"""From a YAML file or a shipped name, and `--set` overrides, to a checked `Config`."""
+"""Reads a YAML file or a shipped recipe, applies the user's overrides, and checks the result.
 
+Until it is checked, a config is a flat dict of dotted keys, such as {"train.steps": "400"}.
+"""
+
+import dataclasses
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,8 +22,7 @@ from jaxslt.files import read_text
 from jaxslt.progress import say
 
 Tree = dict[str, Any]
-Overrides = Sequence[str] | Mapping[str, Any]  # As `--set` takes them, or by key.
-Reader = Callable[[Path], Tree]
+Overrides = Sequence[str] | Mapping[str, Any]  # "key=value" texts, or values by key.
 
 
 def _holds_paths(kind: msgspec.inspect.Type) -> bool:
@@ -30,6 +33,35 @@ def _holds_paths(kind: msgspec.inspect.Type) -> bool:
 # Every dotted key that holds a path, or a tuple of paths.
 PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if _holds_paths(kind))
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
+_LONGEST_CHAIN = 16  # A longer chain of `base` configs is taken for a loop.
+
+
+@dataclasses.dataclass(frozen=True)
+class ConfigSource:
+    """A config's keys before they are checked, separated by who set them.
+
+    Attributes:
+        recipe: the name of the shipped recipe that the config is, or has as its `base`.
+        recipe_keys: the values that come from that recipe.
+        own_keys: the values from the user's files and overrides. They replace the recipe's.
+    """
+
+    recipe: str | None = None
+    recipe_keys: Tree = dataclasses.field(default_factory=dict)
+    own_keys: Tree = dataclasses.field(default_factory=dict)
+
+    @property
+    def keys(self) -> Tree:
+        """All the keys together."""
+        return self.recipe_keys | self.own_keys
+
+    def with_own(self, keys: Tree) -> "ConfigSource":
+        """Add keys that the user set."""
+        return dataclasses.replace(self, own_keys=self.own_keys | keys)
+
+    def overridden(self, *overrides: Overrides) -> "ConfigSource":
+        """Add the user's overrides."""
+        return self.with_own(_override_keys(self.keys, overrides))
 
 
 class _Loader(yaml.SafeLoader):
@@ -51,21 +83,24 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<
 
 
 def shipped_folder() -> Path:
-    """Inside the package when installed, beside it in a checkout."""
+    """Return the recipes' folder: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parent.parent
     return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
 
 
 def locate(name: str, folder: Path, shipped: Path) -> tuple[Path, Path]:
-    """The YAML file that `name` means, and the folder that paths in it are relative to."""
+    """Return the YAML file that `name` means, and the folder that paths in it are relative to."""
     path = absolute(name, folder)
     if path.is_file():
-        is_shipped = path.parent.resolve() == shipped.resolve()
-        return path, Path.cwd() if is_shipped else path.parent
+        return path, Path.cwd() if _is_in(shipped, path) else path.parent
     names = sorted(file.stem for file in shipped.glob("*.yaml"))
     if name in names:
         return shipped / f"{name}.yaml", Path.cwd()
     raise JaxsltError(f"{name} is neither a YAML file nor a shipped name ({', '.join(names)}).")
+
+
+def _is_in(folder: Path, path: Path) -> bool:
+    return path.parent.resolve() == folder.resolve()
 
 
 def _parse(text: str, where: object) -> Any:
@@ -78,6 +113,7 @@ def _parse(text: str, where: object) -> Any:
 
 
 def read_yaml(path: Path) -> Tree:
+    """Read a YAML file of `key: value` lines. Every scalar stays text."""
     text = read_text(path).replace("\xa0", " ").expandtabs(4)
     tree = _parse(text, path)
     if not isinstance(tree, dict):
@@ -86,10 +122,12 @@ def read_yaml(path: Path) -> Tree:
 
 
 def absolute(path: str, folder: Path) -> Path:
+    """Return the absolute form of a path that was written relative to `folder`."""
     return Path(os.path.normpath(folder.absolute() / Path(path.replace("\\", "/")).expanduser()))
 
 
 def flatten(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the values of nested dicts under their dotted keys."""
     for name, value in tree.items():
         if isinstance(value, dict) and prefix.count(".") < 4:
             yield from flatten(value, f"{prefix}{name}.")
@@ -104,7 +142,10 @@ def _joined(value: Any, folder: Path) -> Any:
 
 
 def anchor(tree: Tree, folder: Path) -> Tree:
-    """Dotted keys with absolute paths. Splits named beside a `data.folder` stay relative to it."""
+    """Return the dotted keys, with each path made absolute by joining it to `folder`.
+
+    Splits that are named beside a `data.folder` stay relative to that.
+    """
     flat = dict(flatten(tree))
     paths = [key for key in PATH_KEYS if key in flat]
     if flat.get("data.folder"):
@@ -120,70 +161,90 @@ def read(path: Path) -> Tree:
     return tree
 
 
-def load(name: str, *overrides: Overrides, read: Reader = read) -> Config:
+def load(name: str, *overrides: Overrides) -> Config:
     """Return the checked config of a shipped name or a file, under the overrides."""
-    return resolve(overridden(read_keys(name, Path.cwd(), read), *overrides), name)
+    return resolve(read_source(name, Path.cwd()).overridden(*overrides).keys, name)
 
 
-def read_keys(name: str, folder: Path, read: Reader = read, depth: int = 0) -> Tree:
-    """A config's dotted keys, over those of its `base`."""
+def read_source(name: str, folder: Path, depth: int = 0) -> ConfigSource:
+    """Read a config and the chain of its `base` configs. `name` may be relative to `folder`."""
     path, home = locate(name, folder, shipped_folder())
     tree = read(path)
     base = tree.pop("base", None)
     if base is None:
-        return anchor(tree, home)
-    if depth > 16 or not isinstance(base, str):
+        source = ConfigSource()
+    elif isinstance(base, str) and depth <= _LONGEST_CHAIN:
+        source = read_source(base, path.parent, depth + 1)
+    else:
         raise JaxsltError(f"{path}: `base` must name one other config, and must not loop.")
-    return read_keys(base, path.parent, read, depth + 1) | anchor(tree, home)
+    if _is_in(shipped_folder(), path):
+        return ConfigSource(path.stem, source.keys | anchor(tree, home))
+    return source.with_own(anchor(tree, home))
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's values, and paths.
+def plain_values(tree: Mapping[str, Any]) -> Tree:
+    """Return a copy of a Python caller's dict that has only lists, numbers and strings in it."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return dict(value)
+        return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's, or a path.
+
+    return json.loads(json.dumps(tree, default=plain))
 
 
-def _given(overrides: Overrides) -> Tree:
+def _parsed_overrides(overrides: Overrides) -> Tree:
     if isinstance(overrides, Mapping):
-        return dict(flatten(json.loads(json.dumps(dict(overrides), default=_plain))))
+        return dict(flatten(plain_values(overrides)))
     if not isinstance(overrides, list | tuple):
-        raise JaxsltError('Settings map keys to values, as in {"train.steps": 400}.')
+        raise JaxsltError('Write overrides as in `settings={"train.steps": 400}`.')
     flat: Tree = {}
     for override in overrides:
         key, equals, value = str(override).partition("=")
         if not equals:
-            raise JaxsltError(f"--set {override} has no value. Write --set key=value.")
+            raise JaxsltError(f'{key} has no value. Write `settings={{"{key}": VALUE}}`.')
         structured = value[:1] in "[{'\"" or value in ("null", "~")
-        parsed = _parse(value, f"--set {key}") if structured else value
+        parsed = _parse(value, f"The value of {key}") if structured else value
         flat |= flatten({key.strip(): parsed})
     return flat
 
 
 def overridden(keys: Tree, *overrides: Overrides) -> Tree:
-    """A split's path is in the working folder if it is there, and else in `data.folder`."""
-    given = {key: value for each in overrides for key, value in _given(each).items()}
-    keys = keys | anchor(given, Path.cwd())
-
-    def found(path: Any) -> Any:
-        if not isinstance(path, str) or not isinstance(folder := keys.get("data.folder"), str):
-            return list(map(found, path)) if isinstance(path, list) else _joined(path, Path.cwd())
-        here, there = absolute(path, Path.cwd()), absolute(path, Path(folder))
-        if here != there and os.path.exists(here) and os.path.exists(there):
-            say(f"Reading {here}. For the one in data.folder, write {there}.")
-        return str(here if os.path.exists(here) or not os.path.exists(folder) else there)
-
-    return keys | {key: found(given[key]) for key in _SPLITS if key in given}
+    """Return the dotted keys with the overrides applied."""
+    return keys | _override_keys(keys, overrides)
 
 
-def parse_overrides(overrides: Overrides) -> Tree:
-    return overridden({}, overrides)
+def _override_keys(keys: Tree, overrides: Sequence[Overrides]) -> Tree:
+    """Return the overrides of `keys` as dotted keys with absolute paths."""
+    given: Tree = {}
+    for each in overrides:
+        given |= _parsed_overrides(each)
+    anchored = anchor(given, Path.cwd())
+    data_folder = (keys | anchored).get("data.folder")
+    splits = {key: _find_split(given[key], data_folder) for key in _SPLITS if key in given}
+    return anchored | splits
+
+
+def _find_split(path: Any, data_folder: Any) -> Any:
+    """Look for a split's file in the working folder first, and then in `data.folder`."""
+    if isinstance(path, list):
+        return [_find_split(each, data_folder) for each in path]
+    if not isinstance(path, str) or not isinstance(data_folder, str):
+        return _joined(path, Path.cwd())
+    here, there = absolute(path, Path.cwd()), absolute(path, Path(data_folder))
+    if here != there and os.path.exists(here) and os.path.exists(there):
+        say(f"Reading {here}. For the one in data.folder, write {there}.")
+    return str(here if os.path.exists(here) or not os.path.exists(data_folder) else there)
 
 
 def located(data: DataConfig, root: Any, columns: Mapping[str, str] | None) -> DataConfig:
     """With `--root` and `--column` over its own."""
     given = {"data.columns": columns or {}} | ({"data.root": root} if root else {})
-    return resolve(to_keys(Config(data=data)) | parse_overrides(given), "--column").data
+    return resolve(to_keys(Config(data=data)) | overridden({}, given), "`columns=`").data
 
 
 def resolve(flat: Tree, where: str) -> Config:
+    """Check dotted keys and return their config. `where` names their source in an error."""
     flat = dict(flat)
     if isinstance(folder := flat.pop("data.folder", None), str):
         for split in SPLITS:
@@ -194,9 +255,11 @@ def resolve(flat: Tree, where: str) -> Config:
 
 
 def to_keys(config: Config) -> Tree:
+    """Return every value of a config under its dotted key."""
     return dict(flatten(msgspec.to_builtins(config)))
 
 
 def to_yaml(config: Config) -> str:
+    """Write a config as YAML that `load` reads back."""
     tree = msgspec.json.decode(msgspec.json.encode(config))
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)

@@ -1,10 +1,11 @@
-"""The run folder, and opening a model from either a run or a model file."""
+"""Reads and writes a run's folder, and opens a model from either a run or a model file."""
 
 import contextlib
 import importlib.metadata
 import platform
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 import jax
@@ -17,24 +18,59 @@ from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
 
 VERSION = 3  # 1 and 2 differ only in the card, whose newer fields have defaults.
-RECORD, LOG, CHECKPOINTS, SYNTHETIC = "run.json", "metrics.jsonl", "checkpoints", "synthetic"
-DISTILLED, _LOCK = "distilled", ".lock"
+# The names in a run's folder.
+RECORD = "run.json"
+LOG = "metrics.jsonl"
+CHECKPOINTS = "checkpoints"
+SYNTHETIC = "synthetic"  # The demo's corpus.
+DISTILLED = "distilled"  # The teachers' sentences.
+CLIPS = "clips"  # The clips that a program gave in memory.
+_LOCK = ".lock"
+
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")
 
 
 class Environment(msgspec.Struct, frozen=True):
+    """The versions of the libraries, and the kinds of the devices, that a result came from."""
+
     versions: dict[str, str]
     devices: list[str]
 
 
-class Record(msgspec.Struct, frozen=True):
+class Origin(msgspec.Struct, frozen=True):
+    """Where a run's config came from.
+
+    Attributes:
+        recipe: the name of the shipped recipe that it is based on, if any.
+        settings: the dotted keys that the user's files and overrides set, as they were written.
+    """
+
+    recipe: str | None
+    settings: dict[str, Any]
+
+
+class RunRecord(msgspec.Struct, frozen=True):
+    """The contents of a run's run.json.
+
+    Attributes:
+        version: the version of the run folder's format.
+        fingerprints: a hash of the clips and sentences of train and of dev.
+        environments: the first one, and one more each time that the run resumed in another.
+        card: the model's card, which holds the whole config.
+        gloss_fingerprints: a hash of each split's glosses, if a CTC head learns from them.
+        origin: where the config came from, if that is known.
+    """
+
     version: int
     fingerprints: dict[str, str]
-    environments: list[Environment]  # One more each time that the run resumes in another.
+    environments: list[Environment]
     card: Card
+    gloss_fingerprints: dict[str, str] = {}
+    origin: Origin | None = None
 
 
 def current_environment() -> Environment:
+    """Return the library versions and the devices of this process."""
     versions = {"python": platform.python_version()}
     for name in _PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
@@ -44,7 +80,7 @@ def current_environment() -> Environment:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The right to write in a folder. The system releases it however the process ends."""
+    """Hold the right to write in a folder. The system releases it however the process ends."""
     lock, existed = filelock.FileLock(folder / _LOCK), folder.exists()
     try:
         with files.writing(folder):
@@ -53,7 +89,7 @@ def locked(folder: Path) -> Iterator[None]:
                 lock.acquire(blocking=False)
         if not lock.is_locked:
             raise JaxsltError(
-                f"Another process is training in {folder}. Wait for it, or choose another --out."
+                f"Another process is training in {folder}. Wait for it, or choose another `out=`."
             )
         yield
     finally:
@@ -66,39 +102,43 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def require_run_or_empty(folder: Path) -> None:
+    """Refuse a folder that holds other files than a run's, so that none is overwritten."""
     if (folder / RECORD).exists() or not folder.exists():
         return
+    written_before_record = (SYNTHETIC, DISTILLED)
     if not folder.is_dir() or any(
-        path.name not in (SYNTHETIC, DISTILLED) and not path.name.startswith(".")
+        path.name not in written_before_record and not path.name.startswith(".")
         for path in folder.iterdir()
     ):
-        raise JaxsltError(f"{folder} is in use and is not a run. Choose a new or empty --out.")
+        raise JaxsltError(f"{folder} is in use and is not a run. Choose a new or empty `out=`.")
 
 
-def write_record(folder: Path, record: Record) -> None:
-    """The YAML and the vocabulary are copies for people; only the record is ever read."""
+def write_record(folder: Path, record: RunRecord) -> None:
+    """Write run.json, and copies of its config and vocabulary for people to read."""
     files.write(folder / RECORD, msgspec.json.format(msgspec.json.encode(record), indent=1))
     files.write(folder / "config.yaml", to_yaml(record.card.config))
     files.write(folder / "vocabulary.txt", "\n".join(record.card.vocabulary.tokens) + "\n")
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> RunRecord:
+    """Read a run's run.json, or say that the folder is not a run."""
     path = folder / RECORD
     if not path.exists():
-        raise JaxsltError(f"{folder} is not a run: it has no {RECORD}. Name train's --out folder.")
+        raise JaxsltError(f"{folder} is not a run: it has no {RECORD}. Name a run's folder.")
     with reading(path, "a run's record"):
         encoded = path.read_bytes()
         model_file.require_version(encoded, VERSION, path)
-        return msgspec.json.decode(encoded, type=Record)
+        return msgspec.json.decode(encoded, type=RunRecord)
 
 
 def latest_progress(folder: Path) -> checkpoints.Progress | None:
+    """Return the progress that the run's latest checkpoint holds, or None if it has none."""
     steps = checkpoints.steps(folder / CHECKPOINTS)
     return checkpoints.read_progress(folder / CHECKPOINTS, steps[-1]) if steps else None
 
 
 def load_model(path: Path) -> Model:
-    """A model file, a run's best checkpoint, or the checkpoint at RUN/checkpoints/STEP."""
+    """Load a model file, a run's best checkpoint, or the checkpoint at RUN/checkpoints/STEP."""
     if not path.exists():
         raise JaxsltError(f"{path} does not exist. Name a run folder or a model file.")
     if not path.is_dir():
@@ -109,10 +149,10 @@ def load_model(path: Path) -> Model:
 
 
 def checkpoint_of(path: Path) -> tuple[Path, int]:
-    """The run and the step that a folder means."""
+    """Return the run and the step that a folder means. A run's own folder means its best step."""
     if path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS:
         return path.absolute().parent.parent, int(path.name)
-    read_record(path)  # It says if this is no run.
+    read_record(path)  # This refuses a folder that is not a run.
     return path, _best_step(path)
 
 

@@ -21,7 +21,7 @@ from jaxslt.storage import compression, runs
 from jaxslt.studies import folds, memory
 from jaxslt.studies.plan import Plan, Settings
 from jaxslt.studies.tables import METRICS, summary
-from jaxslt.training import setup, step
+from jaxslt.training import step, training_data
 from jaxslt.training.tracking import read_log
 
 VERSION = 1
@@ -183,7 +183,7 @@ class _Variant:
     def _seconds(self) -> Json:
         """Table 2, without compilation: the same batches for every variant, and dev's clips."""
         card, train = self.first.card, self.config.train
-        batches = setup.load_data(self.config).batches(card)
+        batches = training_data.open_training_data(self.config).batches(card)
         chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
         take_step = step.make_step(card.network, self.config)
         state = step.replicate(step.initial_state(self.first.variables))

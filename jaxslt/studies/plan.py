@@ -11,7 +11,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from jaxslt.config import loading
-from jaxslt.config.loading import Tree, read
+from jaxslt.config.loading import Tree
 from jaxslt.config.schema import SPLITS, Config, Count, ModelConfig, Section, Seed
 from jaxslt.errors import JaxsltError
 
@@ -80,7 +80,7 @@ def baseline_of(config: Config) -> Config:
     return replace(config, model=replace(model, **changes))
 
 
-def load_plan(name: str, overrides: loading.Overrides, read: loading.Reader = read) -> Plan:
+def load_plan(name: str, overrides: loading.Overrides) -> Plan:
     """`overrides` are config keys, and apply to every variant."""
     tree, path, home = _read(name)
     variants, sweep = tree.pop("variants", None), tree.pop("sweep", None) or {}
@@ -97,7 +97,7 @@ def load_plan(name: str, overrides: loading.Overrides, read: loading.Reader = re
             raise JaxsltError(f"{path}: {variant!r} cannot name a folder. Use letters and digits.")
         entry = dict(entry) if isinstance(entry, dict) else {"base": entry}
         base, where = entry.pop("base", None), f"{path}, variant {variant}"
-        keys = loading.read_keys(str(base), home, read) if base else {}
+        keys = loading.read_source(str(base), home).keys if base else {}
         keys |= loading.anchor(entry, home) | loading.anchor(sweep, home)
         keys = loading.overridden(keys, overrides)
         configs = list(_swept(variant, keys, where))

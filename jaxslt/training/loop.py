@@ -24,7 +24,16 @@ from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say
 from jaxslt.storage import runs
 from jaxslt.storage.checkpoints import Progress
-from jaxslt.training import feeding, finetuning, saving, schedule, setup, step
+from jaxslt.training import (
+    feeding,
+    finetuning,
+    resuming,
+    saving,
+    schedule,
+    setup,
+    step,
+    training_data,
+)
 from jaxslt.training.tracking import Log, Smoothed
 from jaxslt.training.validation import Validation
 
@@ -41,25 +50,29 @@ class Stopped(KeyboardInterrupt):
 
 
 def train(
-    config: Config, run: Path, clips: setup.Clips | None = None, extensions: Extensions = NONE
+    config: Config,
+    run: Path,
+    clips: training_data.ClipsInMemory | None = None,
+    extensions: Extensions = NONE,
+    origin: runs.Origin | None = None,
 ) -> Progress:
     """Starts or resumes the run, and returns where it ended. The first process does the writing."""
     first = jax.process_index() == 0
     runtime.note_unused_gpu()
     setup.require_room(config)
-    config = setup.with_clips(config, run, clips or {})
+    config = training_data.with_clip_manifests(config, run, clips or {})
     with contextlib.ExitStack() as stack:
         if first:
             runs.require_run_or_empty(run)
             stack.enter_context(runs.locked(run))
-            config = setup.with_synthetic_data(config, run)
+            config = training_data.with_synthetic_data(config, run)
         cluster.meet("data")
-        config = config if first else setup.with_synthetic_data(config, run)
-        data = setup.load_data(config, clips)
+        config = config if first else training_data.with_synthetic_data(config, run)
+        data = training_data.open_training_data(config, clips)
         if (run / runs.RECORD).exists():
-            record = setup.resumed_record(config, data, run, extensions)
+            record = resuming.resumed_record(config, data, run, extensions, origin)
         else:
-            record = setup.new_record(config, data, extensions)
+            record = setup.new_record(config, data, extensions, origin)
         card, averaged = record.card, config.train.moving_average > 0
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
@@ -75,7 +88,7 @@ def train(
             log = saver = None
             if first:
                 runs.write_record(run, record)
-                setup.save_clips(config, clips or {})
+                training_data.save_clips(config, clips or {})
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
                 saver = stack.enter_context(saving.Saver(run))

@@ -5,7 +5,7 @@ import pytest
 
 import jaxslt
 from jaxslt.storage import runs
-from jaxslt.training import setup
+from jaxslt.training.training_data import open_training_data
 from tests.helpers import read_clips, saved_state, snapshot
 
 
@@ -20,11 +20,12 @@ def test_a_student_sees_both_sentences_and_resumes_with_the_same_command(
     assert set(taught) - {"", *references}
 
     card = runs.read_record(whole).card
-    batches, seen = setup.load_data(card.config).batches(card), []
+    batches, seen = open_training_data(card.config).batches(card), []
     for step in range(batches.per_epoch):
         batch = batches.at(step, range(8))
         for frames, length, tokens in zip(batch.source, batch.lengths, batch.tokens, strict=True):
-            seen += [(frames[0].tobytes(), card.vocabulary.decode(tokens))] * bool(length)
+            if length:
+                seen.append((frames[0].tobytes(), card.vocabulary.decode(tokens)))
     starts = [clip["frames"][0].astype("f4").tobytes() for clip in clips]
     assert sorted(seen) == sorted(
         x for x in zip(starts * 2, references + taught, strict=True) if x[1]

@@ -52,7 +52,7 @@ def test_a_decay_needs_an_end():
 
 def test_the_papers_config_lists_every_key_with_its_default():
     defaults = loading.to_keys(Config())
-    assert loading.read_keys("phoenix14t", Path()).keys() == defaults.keys()
+    assert loading.read_source("phoenix14t", Path()).keys.keys() == defaults.keys()
     paper = loading.to_keys(load_config("phoenix14t"))
     differing = {key for key in paper if paper[key] != defaults[key]}
     assert differing == {"data.train", "data.dev", "data.test", "decode.max_length"}

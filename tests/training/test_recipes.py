@@ -8,7 +8,7 @@ import pytest
 import jaxslt
 from jaxslt.config.loading import load
 from jaxslt.storage import runs
-from jaxslt.training import finetuning, setup
+from jaxslt.training import finetuning, setup, training_data
 from jaxslt.training.tracking import read_log
 from tests.helpers import write_corpus
 
@@ -18,7 +18,7 @@ def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
     manifest = tmp_path / "train.tsv"
     manifest.write_text(manifest.read_text().replace("wind", "hail hail"))
     loaded = load(str(config), [f"train.init_from={run}"])
-    card = setup.new_record(loaded, setup.load_data(loaded)).card
+    card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
     parent, ours = runs.load_model(run), finetuning.first_variables(card)["params"]
     theirs = parent.variables["params"]
     np.testing.assert_equal(ours["encoder"], theirs["encoder"])
@@ -40,7 +40,7 @@ def test_fine_tuning_another_network_is_refused(cli, config, run, tmp_path, sett
 def test_fine_tuning_keeps_the_parents_standardisation_whatever_the_config_says(config, tmp_path):
     jaxslt.train(config, tmp_path, settings={"data.standardize": True, "train.steps": 1})
     loaded = load(str(config), [f"train.init_from={tmp_path}", "model.dropout=0.3"])
-    card = setup.new_record(loaded, setup.load_data(loaded)).card
+    card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
     assert card.inputs.mean and card.inputs == runs.load_model(tmp_path).card.inputs
     finetuning.first_variables(card)
 

@@ -1,7 +1,0 @@
-# `gloss2text` with ordinary weights and ReLU.
-base: gloss2text
-model:
-  weights: ordinary
-  activation: relu
-decode:
-  alpha: 1.7

@@ -1,0 +1,130 @@
+"""Decides which config a run resumes with, and refuses what would make it another run."""
+
+import math
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from jaxslt import progress
+from jaxslt.config import loading, recipes
+from jaxslt.config.loading import PATH_KEYS, ConfigSource, Overrides, to_keys
+from jaxslt.config.schema import Config
+from jaxslt.data import vocabulary
+from jaxslt.errors import CannotResume
+from jaxslt.model.card import Card
+from jaxslt.model.extensions import Extensions
+from jaxslt.storage import runs
+from jaxslt.training.training_data import TrainingData
+
+# These keys do not affect training. Validation has its own search.
+_FREE_KEYS = ("train.tensorboard", "decode.weights", "decode.beam", "decode.alpha")
+
+
+def config_for_run(name: str, run: Path, *overrides: Overrides) -> tuple[Config, runs.Origin]:
+    """Load a run's config. If the run has begun, a shipped recipe keeps the values it had then."""
+    source = loading.read_source(name, Path.cwd()).overridden(*overrides)
+    if source.recipe and (run / runs.RECORD).exists():
+        recorded = _with_recorded_recipe(source, runs.read_record(run))
+        if recorded.keys != source.keys:
+            progress.say(recipes.KEPT_NOTICE)
+        source = recorded
+    return loading.resolve(source.keys, name), runs.Origin(source.recipe, source.own_keys)
+
+
+def _with_recorded_recipe(source: ConfigSource, record: runs.RunRecord) -> ConfigSource:
+    config, origin = record.card.config, record.origin
+    if origin is None and recipes.began_in_first_release(source, config):
+        return recipes.with_first_release_values(source)
+    if origin is not None and origin.recipe == source.recipe:
+        return recipes.with_recorded_values(source, config, except_keys=origin.settings)
+    return source
+
+
+def resumed_record(
+    config: Config,
+    data: TrainingData,
+    run: Path,
+    extensions: Extensions,
+    origin: runs.Origin | None = None,
+) -> runs.RunRecord:
+    """Return the record with which a run goes on, or raise `CannotResume` with what differs."""
+    record = runs.read_record(run)
+    latest = runs.latest_progress(run)
+    differences = [
+        *_config_differences(record.card.config, config, data, latest.step if latest else 0),
+        *_data_differences(record, config, data),
+        *_extension_differences(record.card, extensions),
+    ]
+    if differences:
+        raise CannotResume(
+            f"{run} cannot resume, and is unchanged: {'; '.join(differences)}.",
+            f"Use {run / 'config.yaml'} as the config, or choose another `out=`.",
+        )
+    environments = record.environments
+    if (current := runs.current_environment()) != environments[-1]:
+        progress.say("Versions or devices have changed, so rounding may differ from here on.")
+        environments = [*environments, current]
+    # Resuming through the run's own config.yaml must not make it forget its recipe.
+    if origin is None or origin.recipe is None:
+        origin = record.origin
+    return replace(
+        record,
+        version=runs.VERSION,
+        environments=environments,
+        card=replace(record.card, config=config),
+        gloss_fingerprints=data.gloss_fingerprints(record.card),
+        origin=origin,
+    )
+
+
+def _config_differences(
+    recorded: Config, given: Config, data: TrainingData, steps_taken: int
+) -> list[str]:
+    before, now = to_keys(recorded), to_keys(given)
+    per_epoch = math.ceil((len(data.used) + len(data.distilled)) / given.train.batch_size)
+
+    def may_change(key: str) -> bool:
+        if key in _FREE_KEYS or key == "data.synthetic":
+            return True
+        if key in PATH_KEYS:
+            # Any file may move. The data's fingerprints tell whether it is still the same data.
+            return key.startswith("data.") or bool(before[key] and now[key])
+        if key == "train.epochs":
+            return given.train.epochs * per_epoch >= steps_taken
+        if key == "train.steps":
+            # Under a decay, another number of steps would change the rate of those already taken.
+            return given.train.decay == "none" and (given.train.steps or math.inf) >= steps_taken
+        return False
+
+    return [
+        f"{key} was {before[key]} and is now {now[key]}"
+        for key in now
+        if now[key] != before[key] and not may_change(key)
+    ]
+
+
+def _data_differences(record: runs.RunRecord, config: Config, data: TrainingData) -> list[str]:
+    differences = []
+    glosses, stored_glosses = data.gloss_fingerprints(record.card), record.gloss_fingerprints
+    for split, fingerprint in data.fingerprints().items():
+        if fingerprint != record.fingerprints[split]:
+            differences.append(f"data.{split} has other clips, sentences or features")
+        elif split in stored_glosses and glosses[split] != stored_glosses[split]:
+            differences.append(f"data.{split} has other glosses")
+    if config.text.vocabulary and config.text.level != "subword":
+        tokens = vocabulary.read_tokens(Path(config.text.vocabulary))
+        if tokens != record.card.vocabulary.tokens:
+            differences.append("text.vocabulary has other tokens")
+    return differences
+
+
+def _extension_differences(card: Card, extensions: Extensions) -> list[str]:
+    if card.extensions.keys() == extensions.names().keys():
+        return []
+    return [f"it began with {described_extensions(card)}"]
+
+
+def described_extensions(card: Card) -> str:
+    """Write the extensions that a model was trained with as the Python call that makes them."""
+    arguments = ", ".join(f"{role}={name}" for role, name in card.extensions.items())
+    return f"jaxslt.Extensions({arguments})"

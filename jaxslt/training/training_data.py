@@ -1,0 +1,140 @@
+"""The data of a training run: its train and dev splits, and the batches that are made of them."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from jaxslt import progress
+from jaxslt.config.schema import AugmentConfig, Config, DataConfig
+from jaxslt.data import synthetic
+from jaxslt.data.batching import Batches
+from jaxslt.data.clips import Clip
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.inputs import Inputs, Source
+from jaxslt.data.opening import open_corpus
+from jaxslt.data.saving import save_corpus
+from jaxslt.data.spec import DataSpec, MissingSplit
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.model.card import Card
+from jaxslt.storage import runs
+from jaxslt.training import distillation
+
+# The clips that a program gave as mappings, by split. They can be read more than once.
+ClipsInMemory = Mapping[str, Iterable[Mapping[str, Any]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingData:
+    """What a run trains and validates on.
+
+    Attributes:
+        train: all training clips.
+        used: the indices of the training clips that are within `data.max_frames`.
+        dev: the clips for validation.
+        distilled: training clips once more, each with its index and with a teacher's sentence.
+    """
+
+    train: Corpus
+    used: list[int]
+    dev: Corpus
+    distilled: list[tuple[int, Clip]]
+
+    def fingerprints(self) -> dict[str, str]:
+        """Return a hash of each split's ids, sentences and frames."""
+        clips = self.train.clips + [clip for _, clip in self.distilled]
+        train = dataclasses.replace(self.train, clips=clips)
+        return {"train": train.fingerprint(), "dev": self.dev.fingerprint()}
+
+    def gloss_fingerprints(self, card: Card) -> dict[str, str]:
+        """Return a hash of each split's glosses, if the model's CTC head learns from glosses."""
+        if card.labels is None or card.labels.source != "gloss":
+            return {}
+        return {"train": self.train.gloss_fingerprint(), "dev": self.dev.gloss_fingerprint()}
+
+    def batches(self, card: Card) -> Batches:
+        """Return the training batches, with the card's inputs, vocabulary and augmentation."""
+        config = card.config
+        examples = [(index, self.train.clips[index]) for index in self.used] + self.distilled
+        indices, clips = zip(*examples, strict=True)
+
+        def read(example: int) -> Source:
+            return card.inputs.of_clip(self.train, indices[example])
+
+        def read_augmented(example: int, most: int, random: np.random.RandomState) -> Source:
+            values = self.train.read(indices[example])
+            return card.inputs.augmented(values, config.data.augment, most, random)
+
+        augments = config.data.augment != AugmentConfig() and not card.inputs.glosses
+        rate = config.text.subword_dropout
+        return Batches(
+            read,
+            [card.inputs.length(clip.frames) for clip in clips],
+            [card.vocabulary.encode(clip.text) for clip in clips],
+            size=config.train.batch_size,
+            buckets=config.train.buckets,
+            seed=config.seed,
+            labels=list(map(card.labels.of, clips)) if card.labels else None,
+            augment=read_augmented if augments else None,
+            respell=functools.partial(card.vocabulary.with_dropout, rate=rate) if rate else None,
+            growth=2 * rate,
+        )
+
+
+def open_training_data(config: Config, clips: ClipsInMemory | None = None) -> TrainingData:
+    """Read and check a run's splits. A split that is in `clips` is taken from there."""
+    in_memory = {split: open_corpus(spec) for split, spec in _specs(config, clips or {}).items()}
+    train = in_memory.get("train") or open_config_split(config.data, "train")
+    dev = in_memory.get("dev") or open_config_split(config.data, "dev")
+    Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
+
+    limit = config.data.max_frames or math.inf
+    used = [index for index, clip in enumerate(train.clips) if clip.frames <= limit]
+    if not used:
+        raise JaxsltError(f"Every training clip is over data.max_frames ({limit}). Raise it.")
+    if too_long := [clip.id for clip in train.clips if clip.frames > limit]:
+        progress.say(
+            f"Leaving out {len(too_long)} training clips over data.max_frames ({limit}): "
+            f"{listing(too_long, 3)}."
+        )
+    distilled = distillation.examples(config.train.distilled, train, used)
+    return TrainingData(train, used, dev, distilled)
+
+
+def open_config_split(config: DataConfig, split: str) -> Corpus:
+    """Open the split that a config names. If it names none, the error says how to set it."""
+    try:
+        return open_corpus(DataSpec.of_split(config, split))
+    except MissingSplit as error:
+        raise JaxsltError(f'{error} Add `settings={{"data.{split}": MANIFEST}}`.') from None
+
+
+def with_clip_manifests(config: Config, run: Path, clips: ClipsInMemory) -> Config:
+    """Return the config with the paths in the run at which `save_clips` will keep the clips."""
+    manifests = {split: str(run.absolute() / runs.CLIPS / f"{split}.jsonl") for split in clips}
+    is_synthetic = config.data.synthetic and "train" not in clips
+    return replace(config, data=replace(config.data, **manifests, synthetic=is_synthetic))
+
+
+def save_clips(config: Config, clips: ClipsInMemory) -> None:
+    """Keep clips from memory in the run, so that it resumes and is evaluated like any other."""
+    for split, spec in _specs(config, clips).items():
+        save_corpus(spec, Path(getattr(config.data, split)))
+
+
+def with_synthetic_data(config: Config, run: Path) -> Config:
+    """Under `data.synthetic`, write the demo's corpus into the run and point the config to it."""
+    if not config.data.synthetic:
+        return config
+    progress.say(f"The corpus is synthetic, made in {run / runs.SYNTHETIC}. Nobody signed it.")
+    manifests = synthetic.write_corpus(run.absolute() / runs.SYNTHETIC)
+    return replace(config, data=replace(config.data, **manifests))
+
+
+def _specs(config: Config, clips: ClipsInMemory) -> dict[str, DataSpec]:
+    return {split: DataSpec.of(given, config.data, name=split) for split, given in clips.items()}

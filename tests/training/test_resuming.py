@@ -1,0 +1,91 @@
+"""Which config and which data a run resumes with."""
+
+import shutil
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import jaxslt
+from jaxslt.config.loading import load
+from jaxslt.errors import CannotResume
+from jaxslt.model.extensions import NONE
+from jaxslt.storage import runs
+from jaxslt.training import resuming, setup
+from jaxslt.training.training_data import open_training_data
+from tests.helpers import saved_state, write_corpus
+
+FIRST_RELEASE = {
+    "train.learning_rate": 0.004,
+    "model.initial_means": "paper",
+    "model.initial_sigma": None,
+}
+
+
+def test_the_same_command_resumes_after_the_recipe_has_changed(cli, change_recipe, run, tmp_path):
+    out = tmp_path / "run"
+    cli("train", "tiny", "--out", out, "--set", "train.steps=4")
+    assert runs.read_record(out).origin == runs.Origin("tiny", {"train.steps": "4"})
+    cli("train", out / "config.yaml", "--out", out)
+    change_recipe()
+    assert "earlier values" in cli("train", "tiny", "--out", out).err
+    np.testing.assert_equal(saved_state(out, 12), saved_state(run, 12))
+    with pytest.raises(CannotResume, match=r"model\.dropout was 0\.2 and is now 0\.3"):
+        jaxslt.train("tiny", out, settings={"model.dropout": 0.3})
+
+
+def test_a_student_resumes_after_its_recipe_has_changed(change_recipe, run, tmp_path):
+    out = tmp_path / "student"
+    jaxslt.distill(run, out, config="tiny")
+    change_recipe()
+    assert jaxslt.distill(run, out, config="tiny").step == 12
+    assert runs.read_record(out).card.config.model.dropout == 0.2
+
+
+def record_with(run, folder, config, origin):
+    """Write the record of `run` into `folder`, as if it had begun with another config."""
+    record = runs.read_record(run)
+    runs.write_record(
+        folder, replace(record, card=replace(record.card, config=config), origin=origin)
+    )
+
+
+def test_only_the_recorded_recipe_gets_the_recorded_values(run, tmp_path):
+    begun = load("best", {"train.warmup": 7, "seed": 5})
+    record_with(run, tmp_path, begun, runs.Origin("best", {"seed": 5}))
+    assert resuming.config_for_run("best", tmp_path, {"seed": 5})[0] == begun
+    assert resuming.config_for_run("best", tmp_path)[0] == replace(begun, seed=1)
+    assert resuming.config_for_run("small", tmp_path)[0] == load("small")
+
+
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("best", {}),
+        ("best-baseline", {}),
+        ("gloss2text", {"train.validate_every": 1000}),
+        ("gloss2text-baseline", {"train.validate_every": 1000, "decode.alpha": 1.7}),
+    ],
+)
+def test_a_record_without_a_recipe_resumes_with_its_releases_values(name, own, run, tmp_path):
+    for begun in (load(name, FIRST_RELEASE, own), load(name)):
+        record_with(run, tmp_path, begun, origin=None)
+        assert resuming.config_for_run(name, tmp_path)[0] == begun
+
+
+@pytest.mark.parametrize("split", ["train", "dev"])
+def test_other_glosses_are_refused_where_a_head_learns_from_them(run, tmp_path, split):
+    path, out = write_corpus(tmp_path), tmp_path / "run"
+    config = load(str(path), {"train.ctc_weight": 1})
+    record = setup.new_record(config, open_training_data(config))
+    manifest = tmp_path / f"{split}.tsv"
+    manifest.write_text(manifest.read_text().replace("RAIN", "SUN", 1))
+    edited = open_training_data(config)
+
+    runs.write_record(out, record)
+    with pytest.raises(CannotResume, match=rf"unchanged: data\.{split} has other glosses\."):
+        resuming.resumed_record(config, edited, out, NONE)
+
+    runs.write_record(out, replace(record, gloss_fingerprints={}))  # As format 3 stored it.
+    assert resuming.resumed_record(config, edited, out, NONE).gloss_fingerprints
+    assert jaxslt.train(path, shutil.copytree(run, tmp_path / "without a head")).step == 12
