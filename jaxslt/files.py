@@ -22,6 +22,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("JAXSLT_CACHE") or default).absolute()
 
 
+def data_folder() -> Path:
+    """Return the folder for what must outlast the cache. Each user has one."""
+    home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(home).absolute() / "jaxslt"
+
+
 def trim(folder: Path, limit: float | None = None) -> None:
     """Delete a cache's least recently used files beyond `limit` bytes, but never the latest."""
     if limit is None:

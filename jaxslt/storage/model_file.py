@@ -77,7 +77,7 @@ def size(model: Model) -> int:
 def save(model: Model, path: Path) -> None:
     encoded, checksum = _encode(model)
     files.write(path, encoded)
-    private.remember(checksum, private.separate(model.card)[1])
+    private.store(checksum, private.separate(model.card)[1])
 
 
 def _require_fit(card: Card, shapes: dict[str, tuple[int, ...]], path: Path) -> None:
@@ -109,10 +109,8 @@ def load(path: Path) -> Model:
                 "Replace it with a good copy."
             )
         contents = msgspec.json.decode(header.contents, type=_Contents)
-        own = private.recall(header.sha256, contents.card)
-        if own is None:  # The check traces the network, which the file's author can be spared.
-            shapes = {name: x.shape for name, x in (tensors | contents.packed).items()}
-            _require_fit(contents.card, shapes, path)
+        shapes = {name: x.shape for name, x in (tensors | contents.packed).items()}
+        _require_fit(contents.card, shapes, path)
         bits = {}
         for name, how in contents.packed.items():
             tensors[name], bits[name] = packing.unpack(tensors[name], how)
@@ -121,4 +119,5 @@ def load(path: Path) -> Model:
         ]:
             raise ValueError(f"{listing(odd, 2)} must hold finite numbers")
         arrays = {name: x.astype(np.float32, copy=False) for name, x in tensors.items()}
-    return Model(str(path), own or contents.card, unflatten_dict(arrays, sep="/"), bits)
+    card = private.restored(header.sha256, contents.card)
+    return Model(str(path), card, unflatten_dict(arrays, sep="/"), bits)

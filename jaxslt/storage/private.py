@@ -1,53 +1,74 @@
-"""What stays with a model's author: out of the file, and in their cache under its checksum.
+"""Keeps the private part of a model's card out of its file, in its author's data folder.
 
-That is its paths, and the hashes of its training sentences, with which anyone could test whether a
-sentence is in the corpus.
+The private part is the config's paths, and the hashes of the training sentences, with which anyone
+could test whether a sentence is in the corpus. It is stored under the file's checksum, so it is
+found again when the file moves. A model translates the same with it and without it.
 """
 
 import contextlib
-from pathlib import PurePosixPath, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from jaxslt import files
-from jaxslt.config.loading import Tree, build, to_keys
+from jaxslt import files, progress
+from jaxslt.config.conversion import build
+from jaxslt.config.loading import PATH_KEYS, Tree, to_keys
 from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
 from jaxslt.model.card import Card
 
+VERSION = 1
+_FOLDER = "models"
 
-class Private(msgspec.Struct):
+
+class PrivatePart(msgspec.Struct, frozen=True):
+    """A config's paths by their dotted keys, and the hashes of the training sentences."""
+
     paths: Tree
     sentences: bytes
+    version: int = VERSION
 
 
-def _is_path(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_is_path, value))
-    kinds = (PurePosixPath, PureWindowsPath)
-    return isinstance(value, str) and any(kind(value).is_absolute() for kind in kinds)
-
-
-def separate(card: Card) -> tuple[Card, Private]:
+def separate(card: Card) -> tuple[Card, PrivatePart]:
+    """Return the card as it may be shared, and its private part."""
     keys = to_keys(card.config)
-    paths = {key: keys.pop(key) for key in list(keys) if _is_path(keys[key])}
+    paths = {key: keys.pop(key) for key in PATH_KEYS if keys[key] is not None}
     config = build(Config, keys, "The model's config")
-    return replace(card, config=config, sentences=b""), Private(paths, card.sentences)
+    return replace(card, config=config, sentences=b""), PrivatePart(paths, card.sentences)
 
 
-def remember(checksum: str, private: Private) -> None:
-    with contextlib.suppress(JaxsltError):  # The model file is whole without it.
-        files.write(files.cache_folder() / "models" / checksum, msgspec.json.encode(private))
-
-
-def recall(checksum: str, card: Card) -> Card | None:
-    """The whole card, if this user wrote the file."""
+def store(checksum: str, part: PrivatePart) -> None:
+    """Keep a model file's private part. If that fails, warn: the file is whole without it."""
+    _copy_from_cache()
     try:
-        encoded = (files.cache_folder() / "models" / checksum).read_bytes()
-        private = msgspec.json.decode(encoded, type=Private)
-        config = build(Config, to_keys(card.config) | private.paths, "The cache")
-    except (OSError, msgspec.DecodeError, JaxsltError):
-        return None
-    return replace(card, config=config, sentences=private.sentences)
+        files.write(files.data_folder() / _FOLDER / checksum, msgspec.json.encode(part))
+    except JaxsltError:
+        progress.warn(
+            f"Could not write in {files.data_folder()}, so this model will not find its own data. "
+            "Name it with `data=`, or set XDG_DATA_HOME to a folder that you can write in."
+        )
+
+
+def restored(checksum: str, card: Card) -> Card:
+    """Return a model file's card with its private part, if this user has that part."""
+    _copy_from_cache()
+    for folder in (files.data_folder(), files.cache_folder()):
+        with contextlib.suppress(OSError, msgspec.DecodeError, JaxsltError):
+            return _joined(card, folder / _FOLDER / checksum)
+    return card
+
+
+def _joined(card: Card, path: Path) -> Card:
+    part = msgspec.json.decode(path.read_bytes(), type=PrivatePart)
+    config = build(Config, to_keys(card.config) | part.paths, str(path))
+    return replace(card, config=config, sentences=part.sentences)
+
+
+def _copy_from_cache() -> None:
+    """Copy the private parts that earlier releases kept in the cache, which may be deleted."""
+    with contextlib.suppress(OSError, JaxsltError):  # `restored` then reads them where they are.
+        for cached in (files.cache_folder() / _FOLDER).glob("[!.]*"):
+            kept = files.data_folder() / _FOLDER / cached.name
+            if not kept.exists():
+                files.write(kept, cached.read_bytes())

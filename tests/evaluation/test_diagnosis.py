@@ -57,6 +57,7 @@ def test_the_command_finds_the_training_sentences_or_says_how_to(
     model_file.save(dataclasses.replace(model, card=card), moved)
     assert sentences(moved, *data)[0] == {"seen": 3, "unseen": 5}  # For its author.
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "another user"))
     parts, message = sentences(moved, *data)
     assert not parts and "--train-data" in message
     given = sentences(moved, *data, "--train-data", config.parent / "test.tsv")

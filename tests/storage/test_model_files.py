@@ -38,6 +38,7 @@ def test_a_file_holds_no_path_or_sentence_yet_finds_its_data_for_its_author(
     assert not any(config.parent.name.encode() in x.read_bytes() for x in tmp_path.iterdir())
 
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "another user"))
     monkeypatch.chdir(config.parent)  # A test.tsv that happens to be here is not taken.
     assert "--data" in cli("evaluate", tmp_path / "moved", "--split", "test", code=1).err
     assert not model_file.load(tmp_path / "moved").card.sentences
@@ -46,7 +47,7 @@ def test_a_file_holds_no_path_or_sentence_yet_finds_its_data_for_its_author(
     assert own["recitation"] and own.items() <= theirs.items()
 
 
-def test_every_kind_of_path_is_left_out_even_without_a_cache(tmp_path, monkeypatch):
+def test_every_kind_of_path_is_left_out_even_without_a_data_folder(tmp_path, monkeypatch):
     model = random_model()
     keys = {"data.train": ["/home/a", "/home/b"], "data.root": "/home", "data.stride": 3}
     keys |= {"text.vocabulary": "/home/words", "train.init_from": "C:/home/run"}
@@ -55,6 +56,7 @@ def test_every_kind_of_path_is_left_out_even_without_a_cache(tmp_path, monkeypat
     model_file.save(model, tmp_path / "model")
     assert model_file.load(tmp_path / "model").card == model.card
     monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path / "model" / "not a folder"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "model" / "not a folder"))
     model_file.save(model, tmp_path / "model")
     assert b"/home" not in (tmp_path / "model").read_bytes()
     assert model_file.load(tmp_path / "model").card.config.data == DataConfig(stride=3)

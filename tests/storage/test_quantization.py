@@ -68,6 +68,7 @@ def test_every_kind_of_layer_is_rounded_and_stored_exactly(weights, tmp_path, mo
         model_file.save(reduced, tmp_path / "model")
         with monkeypatch.context() as patch:
             patch.setenv("JAXSLT_CACHE", str(tmp_path / "another user"))
+            patch.setenv("XDG_DATA_HOME", str(tmp_path / "another user"))
             loaded = model_file.load(tmp_path / "model")
         np.testing.assert_equal((loaded.arrays, loaded.bits), (reduced.arrays, reduced.bits))
         assert loaded.card == reduced.card and not loaded.has_posterior
