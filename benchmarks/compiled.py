@@ -21,7 +21,7 @@ from workloads import BEAM, TOKENS, paper_card, random_batch
 
 from jaxslt.backend import cpu
 from jaxslt.inference import predictive
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Card, Model, initial_variables
 from jaxslt.training import step
 
@@ -85,7 +85,7 @@ def training(card: Card, count: int) -> Any:
 def decoding(card: Card) -> Any:
     """One more token for every beam and sample of 32 clips."""
     model, batch = Model("random", card, initial_variables(card)), random_batch(CLIPS)
-    ensemble = Translator([model], beam=BEAM, max_length=TOKENS).engine.ensemble
+    ensemble = Ensemble([model], beam=BEAM, max_length=TOKENS).engine.ensemble
     encoded = jax.eval_shape(lambda: predictive.encode(ensemble, batch.source, batch.lengths, 4))
     past = jax.eval_shape(lambda x: predictive.empty_past(x, BEAM, TOKENS), encoded)
     beams = np.zeros((CLIPS, BEAM), np.int32)

@@ -14,7 +14,7 @@ from workloads import BEAM, TOKENS, paper_card, random_batch
 
 from jaxslt.backend import allocator, cpu, runtime
 from jaxslt.inference import predictive
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model, initial_variables
 from jaxslt.training import step
 
@@ -37,7 +37,7 @@ def searching() -> Callable[[], object]:
     """For one clip, without the encoder."""
     card, batch = paper_card([]), random_batch(1)
     model = Model("random", card, initial_variables(card))
-    engine = Translator([model], beam=BEAM, max_length=TOKENS).engine
+    engine = Ensemble([model], beam=BEAM, max_length=TOKENS).engine
     encoded = predictive.encode(engine.ensemble, batch.source, batch.lengths, 4)
     arguments = (engine.ensemble, encoded, np.float32(1))
     search = jax.jit(predictive.search_sentences, static_argnames="options")

@@ -14,9 +14,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from msgspec.structs import replace
 
-from jaxslt import Translator
 from jaxslt.backend import runtime
-from jaxslt.evaluation import shrinking, splits
+from jaxslt.evaluation import size_search
+from jaxslt.evaluation.model_data import open_split
 from jaxslt.model.card import Model
 from jaxslt.model.posterior import point_values
 from jaxslt.storage import compression, model_file, runs
@@ -35,7 +35,7 @@ def greedy(model: Model) -> Model:
 
 
 def measure(model: Model, baseline: Model | None = None) -> Curves:
-    card, dev = model.card, splits.load(Translator([model]), "dev")
+    card, dev = model.card, open_split(model.card, "dev")
     means = Model(model.name, card, unflatten_dict(point_values(model.arrays), sep="/"))
     by_rank = np.arange(len(card.vocabulary)).clip(16) ** -0.75  # The commonest come first.
     methods: dict[str, Iterable[Model]] = {
@@ -49,13 +49,13 @@ def measure(model: Model, baseline: Model | None = None) -> Curves:
     }
 
     def curve(reduced: Iterable[Model], before: float) -> list[tuple[int, float]]:
-        return [(model_file.size(each), shrinking.bleu4(each, dev) - before) for each in reduced]
+        return [(model_file.size(each), size_search.bleu4(each, dev) - before) for each in reduced]
 
-    before = shrinking.bleu4(model, dev)
+    before = size_search.bleu4(model, dev)
     curves = {name: curve(models, before) for name, models in methods.items()}
     if baseline:
         rounded = (quantize(baseline, x) for x in PRECISIONS)
-        curves["the baseline, plain rounding"] = curve(rounded, shrinking.bleu4(baseline, dev))
+        curves["the baseline, plain rounding"] = curve(rounded, size_search.bleu4(baseline, dev))
     return curves
 
 

@@ -19,10 +19,10 @@ import jax.numpy as jnp
 import numpy as np
 from workloads import BEAM, FEATURES, FRAMES, TOKENS, WORDS, paper_card, random_batch
 
+from jaxslt.api.translator import Translator
 from jaxslt.backend import allocator, runtime
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import EOS
-from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Card, Model, initial_variables
 from jaxslt.training import step
 

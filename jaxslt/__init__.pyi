@@ -1,18 +1,20 @@
 from .api.comparison import Comparison, Scoring, compare, score
 from .api.data import DataCheck, Extraction, check_data, extract
 from .api.distillation import distill
-from .api.evaluation import Evaluation, evaluate
+from .api.evaluation import evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.splitting import Part, split
 from .api.study import study
 from .api.training import Run, train
+from .api.translation import TranslatedClip, Translations, translate
+from .api.translator import Translator
 from .confidence.translations import Translation, Word
 from .data.poses.skeleton import Skeleton, skeleton
 from .errors import JaxsltError
+from .evaluation.evaluate import Evaluation
 from .evaluation.recitation import Recitation
 from .inference.ensemble import Gloss
-from .inference.translator import Translator
 from .model.extensions import Extensions
 from .model.lwta import LWTA
 from .model.noise import Noise
@@ -38,7 +40,9 @@ __all__ = [
     "Run",
     "Scoring",
     "Skeleton",
+    "TranslatedClip",
     "Translation",
+    "Translations",
     "Translator",
     "Word",
     "calibrate",
@@ -57,5 +61,6 @@ __all__ = [
     "split",
     "study",
     "train",
+    "translate",
     "weight_kl",
 ]  # fmt: skip

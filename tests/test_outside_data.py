@@ -18,7 +18,7 @@ from jaxslt.data.formats.sentences import read_sentences
 from jaxslt.data.poses import video
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import compression
 from jaxslt.storage.signjoey_checkpoints import import_checkpoint, our_name
 from tests.helpers import CONFIG
@@ -132,9 +132,9 @@ def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_pat
         read_sentences(shared / f"reference/small/dev.deterministic.{name}.txt")
         for name in ("greedy", "beam4")
     )
-    translator = Translator([imported], deterministic=True)
+    ensemble = Ensemble([imported], deterministic=True)
     dev = corpus.load(str(tmp_path / "dev.tsv"), DataConfig())
-    ours = translator.translate_each(dev, [Search(1, -1), Search(4, 1)])
+    ours = ensemble.translate_each(dev, [Search(1, -1), Search(4, 1)])
     assert [clip.id for clip in dev.clips] == greedy.ids
     assert sum(a == b for a, b in zip(ours[0], greedy.texts, strict=True)) >= 0.99 * len(dev.clips)
     scorer = Scorer([clip.text for clip in dev.clips])

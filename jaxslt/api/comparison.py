@@ -1,33 +1,43 @@
-"""Scoring translations, and comparing systems with intervals and paired significance."""
+"""`score` scores translations, and `compare` tests whether systems differ significantly.
+
+Files and lists of sentences need no JAX, so this module imports it only to run a model.
+"""
 
 import dataclasses
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any
 
-from jaxslt.api.arguments import AnyPath, Paths, public
-from jaxslt.config.loading import build, located
-from jaxslt.config.schema import SPLITS, BleuTokenizer, DataConfig, DecodeConfig
+from msgspec import Meta
+
+from jaxslt.api.arguments import AnyPath, public
+from jaxslt.config.conversion import build
+from jaxslt.config.schema import BleuTokenizer, DataConfig, DecodeConfig, SplitName
 from jaxslt.data.formats import sentences
 from jaxslt.data.formats.sentences import Match, Sentences
+from jaxslt.data.opening import open_references
+from jaxslt.data.spec import Data, DataSpec
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.scores import Scorer, Scores
 from jaxslt.evaluation.significance import RESAMPLES, Estimate, paired_bootstrap
 
 Texts = AnyPath | Sequence[str] | Mapping[str, str]  # A file, sentences, or sentences by id.
+FieldNumber = Annotated[int, Meta(ge=1, description="Fields are counted from 1.")]
 
 
 @dataclasses.dataclass(frozen=True)
 class Scoring(Scores):
-    """`matched` says how the hypotheses were paired with the references."""
+    """The scores, and in `matched` a sentence on how hypotheses were paired with references."""
 
     matched: str
 
 
 @dataclasses.dataclass(frozen=True)
 class System:
+    """One system's scores in a comparison. `matched` is as in `Scoring`."""
+
     name: str
     bleu4: Estimate
     chrf: Estimate
@@ -38,6 +48,8 @@ class System:
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
+    """The systems' scores, the number of bootstrap resamples, and BLEU's signature."""
+
     systems: list[System]
     resamples: int
     signature: str
@@ -51,17 +63,28 @@ def score(
     tokenizer: BleuTokenizer = "auto",
     lowercase: bool = False,
     match: Match = "auto",
-    field: int | None = None,
-    reference_field: int | None = None,
-    split: str | None = None,
+    field: FieldNumber | None = None,
+    reference_field: FieldNumber | None = None,
+    split: SplitName | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Scoring:
-    """Scores a file or a list of translations. The references may also be a manifest."""
-    _check(tokenizer, match, field, reference_field)
+    """Score translations against their references.
+
+    Args:
+        hypotheses: a file of sentences, a list of them, or a dict of them by id.
+        references: the same, or a manifest.
+        tokenizer: BLEU's tokeniser. "auto" chooses one by the references.
+        lowercase: whether to ignore case.
+        match: whether a file's lines start with an "id", or are whole sentences in "order".
+        field: which field of a line of `hypotheses` is the sentence, counted from 1.
+        reference_field: the same, for `references`.
+        split: the rows to read from a manifest that has several splits.
+        columns: the manifest's columns by their role, as in {"text": "Satz"}.
+    """
     wanted = _references(references, split, columns, match, reference_field)
     texts, matched = _aligned(hypotheses, "hypotheses", wanted, match, field)
     scores = Scorer(wanted.texts, tokenizer, lowercase)(texts)
-    return Scoring(**dataclasses.asdict(scores), matched=matched)
+    return Scoring(**vars(scores), matched=matched)
 
 
 @public
@@ -69,48 +92,70 @@ def compare(
     systems: Sequence[Texts],
     *,
     references: Texts | None = None,
-    split: str | None = None,
-    data: Paths | Sequence[Mapping[str, Any]] | None = None,
+    split: SplitName | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     tokenizer: BleuTokenizer = "auto",
     lowercase: bool = False,
     match: Match = "auto",
-    field: int | None = None,
-    reference_field: int | None = None,
+    field: FieldNumber | None = None,
+    reference_field: FieldNumber | None = None,
+    extensions: Any = None,  # Naming the class would import JAX.
     **decoding: Any,
 ) -> Comparison:
-    """Scores models, files or lists of translations, and tests each against the first."""
-    if not isinstance(systems, list | tuple) or len(systems) < 2:
+    """Score several systems, and test each against the first by the paired bootstrap.
+
+    Args:
+        systems: models, files of sentences, or lists or dicts of sentences.
+        references: as for `score`, where no system is a model.
+        split: a split of the models' own data, or the rows of a manifest that has several.
+        data: a manifest or mappings, as for `evaluate`.
+        root: where the manifest's clips are, if not beside it.
+        columns, tokenizer, lowercase, match, field, reference_field: as for `score`.
+        extensions: an `Extensions`, from which each model takes the parts that it was trained
+            with. Where they differ, give a list with an `Extensions` or None for each system.
+        decoding: the options of `Translator.load`. `seed` also seeds the bootstrap.
+    """
+    systems = list(systems)
+    if len(systems) < 2:
         raise JaxsltError("There is nothing to compare with. Name at least two systems.")
-    _check(tokenizer, match, field, reference_field)
-    seed = build(DecodeConfig, {k: v for k, v in decoding.items() if v is not None}, "compare").seed
+    extensions = _for_each_system(extensions, len(systems))
+    options = {name: value for name, value in decoding.items() if value is not None}
+    seed = build(DecodeConfig, options, "compare").seed
     names = [str(s) if _is_path(s) else f"system {n}" for n, s in enumerate(systems, 1)]
-    models = [name for name, s in zip(names, systems, strict=True) if _is_path(s) and _is_model(s)]
-    given = [each for each in (references, data) if each is not None]
-    if len(given) > 1 or (references is not None or not (given or split) if models else not given):
-        choices = "--split dev|test" if models else "--references FILE"
-        raise JaxsltError(f"Say what to compare on: either {choices} or --data MANIFEST.")
+    models = [index for index, system in enumerate(systems) if is_model(system)]
 
-    translated: dict[str, Any] = {}
-    wanted = None
-    for name in dict.fromkeys(models):
-        from jaxslt.evaluation import splits  # Files alone need no JAX.
-        from jaxslt.inference.translator import Translator
+    if models:
+        if references is not None or (data is None and split is None):
+            raise JaxsltError("Say what to compare on: either `split=dev|test` or `data=MANIFEST`.")
+        wanted = None
+        for index in models:
+            output = _translate(
+                names[index], extensions[index], decoding, split, data, root, columns
+            )
+            if wanted is None:
+                wanted = output.references
+            elif sentences.align(output.references, wanted)[0] != wanted.texts:
+                raise JaxsltError(
+                    f"{names[index]} has other references than {names[models[0]]}. "
+                    "Use `data=MANIFEST`."
+                )
+            systems[index] = output.sentences
+            lowercase = lowercase or output.lowercase
+            if tokenizer == "auto":
+                tokenizer = output.tokenizer
+        assert wanted is not None
+    elif references is not None and data is None:
+        wanted = _references(references, split, columns, match, reference_field)
+    elif data is not None and references is None:
+        spec = DataSpec.of(data, DataConfig(), split=split, columns=columns)
+        wanted = open_references(spec, match, reference_field)
+    else:
+        raise JaxsltError("Say what to compare on: either `references=FILE` or `data=MANIFEST`.")
 
-        translator = Translator.load(name, **decoding)
-        corpus = splits.load(translator, split, data, root, columns)
-        own = Sentences.of(corpus.name, corpus.clips)
-        if sentences.align(own, wanted := wanted or own)[0] != wanted.texts:
-            raise JaxsltError(f"{name} has other references than {models[0]}. Use --data MANIFEST.")
-        translated[name] = dict(zip(own.ids or (), translator.translate(corpus), strict=True))
-        lowercase |= translator.card.vocabulary.lowercase
-        tokenizer = translator.card.config.text.bleu_tokenizer if tokenizer == "auto" else tokenizer
-    if wanted is None:
-        source = references if data is None else _sentences_of(data)
-        wanted = _references(source, split, columns, match, reference_field)
     aligned = [
-        _aligned(translated.get(name, system), name, wanted, match, field)
+        _aligned(system, name, wanted, match, field)
         for name, system in zip(names, systems, strict=True)
     ]
     scorer = Scorer(wanted.texts, tokenizer, lowercase)
@@ -120,60 +165,97 @@ def compare(
     return Comparison(found, RESAMPLES, scorer.signature)
 
 
-def _check(tokenizer: Any, match: Any, *fields: Any) -> None:
-    for name, value, kind in (("tokenizer", tokenizer, BleuTokenizer), ("match", match, Match)):
-        if value not in get_args(kind):
-            raise JaxsltError(f"{name} cannot be {value!r}. Use {', '.join(get_args(kind))}.")
-    if any(field is not None and (not isinstance(field, int) or field < 1) for field in fields):
-        raise JaxsltError("A field is a whole number, counted from 1.")
+def is_model(system: Any) -> bool:
+    """Say whether a system is a run folder or a model file, and not sentences."""
+    if not _is_path(system):
+        return False
+    if not os.path.exists(system):
+        raise JaxsltError(f"{system} does not exist. Name a model or a file of hypotheses.")
+    if not os.path.isfile(system):
+        return Path(system).is_dir()
+    with Path(system).open("rb") as file:
+        # A model file starts with its header's length in eight bytes, the last three of them zero.
+        return file.read(9)[5:] == b"\0\0\0{"
+
+
+@dataclasses.dataclass(frozen=True)
+class _ModelOutput:
+    """A model's sentences by id, their references, and how the model's own BLEU is computed."""
+
+    sentences: dict[str, str]
+    references: Sentences
+    tokenizer: BleuTokenizer
+    lowercase: bool
+
+
+def _translate(
+    model: str,
+    extensions: Any,
+    decoding: dict[str, Any],
+    split: str | None,
+    data: Data | None,
+    root: AnyPath | None,
+    columns: Mapping[str, str] | None,
+) -> _ModelOutput:
+    from jaxslt.evaluation.model_data import open_split
+    from jaxslt.inference.ensemble import Ensemble, load_models
+
+    ensemble = Ensemble(load_models(model), extensions, **decoding)
+    card = ensemble.card
+    corpus = open_split(card, split, data, root=root, columns=columns)
+    ids = [clip.id for clip in corpus.clips]
+    return _ModelOutput(
+        dict(zip(ids, ensemble.translate(corpus), strict=True)),
+        Sentences.of(corpus.name, corpus.clips),
+        card.config.text.bleu_tokenizer,
+        card.vocabulary.lowercase,
+    )
+
+
+def _for_each_system(extensions: Any, count: int) -> list[Any]:
+    if not isinstance(extensions, list | tuple):
+        return [extensions] * count
+    if len(extensions) != count:
+        raise JaxsltError(
+            f"There are {count} systems, but `extensions=` lists {len(extensions)}. "
+            "Give an Extensions or None for each system."
+        )
+    return list(extensions)
 
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _is_model(path: Any) -> bool:
-    """A model file starts with its header's length in eight bytes, the last three of them zero."""
-    if not os.path.exists(path):
-        raise JaxsltError(f"{path} does not exist. Name a model or a file of hypotheses.")
-    if not os.path.isfile(path):
-        return Path(path).is_dir()
-    with Path(path).open("rb") as file:
-        return file.read(9)[5:] == b"\0\0\0{"
-
-
-def _sentences_of(data: Any) -> Any:
-    """Of `data`: its first file, or its clips' sentences."""
-    if not isinstance(data, list | tuple) or not data:
-        return data
-    if all(isinstance(clip, Mapping) for clip in data):
-        return {clip.get("id", index): clip.get("text") for index, clip in enumerate(data)}
-    return data[0]
-
-
-def _listed(given: Any, name: str) -> Sentences:
-    ids = list(map(str, given)) if isinstance(given, Mapping) else None
-    texts: Any = [*given.values()] if ids else [*given] if isinstance(given, Iterable) else [None]
-    if not all(isinstance(text, str) for text in texts):
+def _sentences_in_memory(given: Any, name: str) -> Sentences:
+    """Check a list of sentences or a dict of them by id, and normalise them as a file's are."""
+    ids = None
+    if isinstance(given, Mapping):
+        ids, given = [str(key) for key in given], given.values()
+    texts = list(given) if isinstance(given, Iterable) else None
+    if texts is None or not all(isinstance(text, str) for text in texts):
         raise JaxsltError(f"{name} must be a path, or a list with one string for each sentence.")
     return Sentences(name, ids, [unicodedata.normalize("NFC", " ".join(x.split())) for x in texts])
 
 
 def _references(
-    given: Any, split: str | None, columns: Any, match: Match, field: int | None
+    given: Any,
+    split: str | None,
+    columns: Mapping[str, str] | None,
+    match: Match,
+    field: int | None,
 ) -> Sentences:
-    if split not in (None, *SPLITS):
-        raise JaxsltError(f"There is no split {split!r}. Use train, dev or test.")
     if not _is_path(given):
-        return sentences.as_references(_listed(given, "references"))
-    config = located(DataConfig(), None, columns)
-    return sentences.read_references([Path(given)], config, split, match, field)
+        return sentences.as_references(_sentences_in_memory(given, "references"))
+    spec = DataSpec.of(given, DataConfig(), split=split, columns=columns)
+    return open_references(spec, match, field)
 
 
 def _aligned(
     given: Any, name: str, references: Sentences, match: Match, field: int | None
 ) -> tuple[list[str], str]:
+    """Return a system's sentences in the references' order, and how they were matched."""
     if not _is_path(given):
-        return sentences.align(_listed(given, name), references)
+        return sentences.align(_sentences_in_memory(given, name), references)
     found = sentences.read_sentences(Path(given), match, field, references)
     return sentences.align(found, references)

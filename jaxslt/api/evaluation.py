@@ -1,147 +1,146 @@
-"""Translating a split and scoring it."""
+"""`evaluate` translates clips that have references, and scores the sentences."""
 
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import msgspec
+from msgspec import Meta
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
+from jaxslt.confidence.calibration import note_if_uncalibrated
+from jaxslt.config.schema import SplitName
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.sentences import format_lines
+from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import splits
-from jaxslt.evaluation.confidence import Assessment, assess
-from jaxslt.evaluation.diagnosis import Diagnosis
-from jaxslt.evaluation.recitation import Recitation, count, seen
-from jaxslt.evaluation.scores import Scores
-from jaxslt.evaluation.tuning import TuningTrial as Trial
-from jaxslt.evaluation.tuning import tune as search_settings
-from jaxslt.inference.translator import Translator
-from jaxslt.progress import say
+from jaxslt.evaluation import tuning
+from jaxslt.evaluation.evaluate import Evaluation
+from jaxslt.evaluation.evaluate import evaluate as evaluate_corpus
+from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.model_data import open_split, training_hashes
+from jaxslt.evaluation.recitation import seen
+from jaxslt.inference.ensemble import Ensemble, load_models
+from jaxslt.model.extensions import Extensions
+from jaxslt.progress import say, warn
 
+_ATTENTION_CLIPS = 4
 _SYNTHETIC = "This model was trained on synthetic data."
 _RECITES = (
-    "Warning: this model recites. It answers most clips of new sentences with a training sentence, "
+    "this model recites. It answers most clips of new sentences with a training sentence, "
     "word for word. A CTC head helps: see docs/recognition.md."
 )
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Evaluation(Scores):
-    """The fields of `evaluate --json`, with None for what was not asked for, and the sentences."""
-
-    clips: int
-    decoding: dict[str, Any]
-    gloss_wer: float | None = None
-    recitation: Recitation | None = None
-    tuning: list[Trial] | None = None
-    confidence: dict[str, Assessment] | None = None
-    diagnosis: Diagnosis | None = None
-    hypotheses: list[str] = dataclasses.field(repr=False)
-
-    def to_json(self) -> dict[str, Any]:
-        fields = msgspec.to_builtins(self).items()
-        return {name: x for name, x in fields if x is not None and name != "hypotheses"}
 
 
 @public
 def evaluate(
     model: Paths,
     *,
-    split: str | None = None,
-    data: splits.Data | None = None,
+    split: SplitName | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     tune: bool = False,
-    tune_data: splits.Data | None = None,
+    tune_data: Data | None = None,
     confidence: bool = False,
     diagnose: bool = False,
     train_data: AnyPath | None = None,
     report: AnyPath | None = None,
-    attention: int | None = None,
+    attention: Annotated[int, Meta(ge=0, description="Give a number of clips.")] | None = None,
     output: AnyPath | None = None,
+    extensions: Extensions | None = None,
     **decoding: Any,
 ) -> Evaluation:
-    """Translates `data`, or a `split` of the model's own, and scores it.
+    """Translate `data`, or a `split` of the model's own data, and score the sentences.
 
-    A list of models is an ensemble. The other arguments are the options of `jaxslt evaluate`,
-    and those of `Translator.load`.
+    Args:
+        model: a run folder or a model file, or a list of them as an ensemble.
+        split: the split to score. With `data`, it chooses the rows of a table that has several.
+        data: a manifest, or mappings with an `id`, `frames` and a `text`.
+        root: where the manifest's clips are, if not beside it.
+        columns: the manifest's columns by their role, as in {"text": "Satz"}.
+        tune: first choose the beam and α on dev. Without `split` or `data`, test is then scored.
+        tune_data: tune on this data in place of the model's dev.
+        confidence: also measure how far the confidences can be trusted.
+        diagnose: also score by signer, length and novelty, and with the clips shuffled.
+        train_data: the training sentences, where the model does not know them. It implies
+            `diagnose`.
+        report: an HTML page to write. It implies `confidence` and `diagnose`.
+        attention: the number of clips whose attention the page shows. By default, 4.
+        output: a file for the sentences, as id|sentence lines.
+        extensions: the Python parts that a model was trained with, if it has any.
+        decoding: the options of `Translator.load`.
     """
     tune = tune or tune_data is not None
-    if split is None and data is None and not tune:
-        raise JaxsltError("Say what to evaluate: either --split dev|test or --data MANIFEST.")
-    if tune and (decoding.get("beam"), decoding.get("alpha")) != (None, None):
-        raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
-    if attention is not None and not report:
-        raise JaxsltError("Attention is shown in the report. Add --report FILE.")
-    if attention is not None and attention < 0:
-        raise JaxsltError(f"attention cannot be {attention}. Give a number of clips.")
-    page, lines = (
-        new_file(path, "output", model, data, tune_data, train_data) if path else None
-        for path in (report, output)
-    )
-    if page and lines and page.resolve() == lines.resolve():
-        raise JaxsltError(f"--output and --report are both {output}. Name two files.")
-
-    translator, extra = Translator.load(model, **decoding), dict[str, Any]()
-    card, split = translator.card, split or ("test" if data is None else None)
-    corpus = splits.load(translator, split, data, root, columns)
-    known = splits.training_sentences(
-        card, as_path(train_data, "train_data") if train_data else None
-    )
     if tune:
-        dev = splits.load(translator, "dev", tune_data, root, columns)
-        best, *_ = extra["tuning"] = search_settings(translator, dev)
-        say(f"Best on dev: beam {best.beam}, alpha {best.alpha:g}, BLEU-4 {best.dev_bleu4:.2f}.")
-        translator = translator.searching(best.beam, best.alpha)
-    if confidence or report:
-        translator.note_if_uncalibrated()
-        hypotheses, extra["confidence"] = assess(translator, corpus)
-    else:
-        hypotheses = translator.translate(corpus)
-    if diagnose or report or train_data:
-        extra["diagnosis"] = splits.diagnose(card, corpus, hypotheses, known)
-    if splits.has_glosses(card, corpus):
-        read = (" ".join(gloss.text for gloss in each) for each in translator.recognize(corpus))
-        extra["gloss_wer"] = splits.gloss_wer(read, corpus)
-    if known:
-        sides = hypotheses, [clip.text for clip in corpus.clips]
-        extra["recitation"] = count(*(seen(side, known, card.vocabulary) for side in sides))
-        if extra["recitation"].recites:
-            say(_RECITES)
-    if lines:
-        files.write(lines, format_lines((clip.id for clip in corpus.clips), hypotheses))
+        tuning.refuse_fixed_search(decoding)
+    if split is None and data is None:
+        if not tune:
+            raise JaxsltError("Say what to evaluate: either `split=dev|test` or `data=MANIFEST`.")
+        split = "test"
+    if attention is not None and not report:
+        raise JaxsltError("Attention is shown in the report. Add `report=FILE`.")
+    inputs = (model, data, tune_data, train_data)
+    page = new_file(report, "report", *inputs) if report else None
+    lines = new_file(output, "output", *inputs) if output else None
+    if page and lines and page.resolve() == lines.resolve():
+        raise JaxsltError(f"`output=` and `report=` are both {output}. Name two files.")
+    confidence = confidence or bool(report)
+    diagnose = diagnose or bool(report) or bool(train_data)
+
+    ensemble = Ensemble(load_models(model), extensions, **decoding)
+    card = ensemble.card
+    corpus = open_split(card, split, data, root=root, columns=columns)
+    hashes = training_hashes(card, as_path(train_data, "train_data") if train_data else None)
+    trials = None
+    if tune:
+        dev = open_split(card, "dev", tune_data, root=root, columns=columns, argument="tune_data")
+        ensemble, trials = tuning.with_tuned_search(ensemble, dev)
+    if confidence:
+        note_if_uncalibrated(ensemble)
+    if diagnose and not hashes:
+        say("The model's training sentences are not here. For seen and unseen, add `train_data=`.")
+    result = evaluate_corpus(
+        ensemble, corpus, confidence=confidence, diagnose=diagnose, training_hashes=hashes
+    )
+    result = dataclasses.replace(result, tuning=trials)
+
+    notes = []
     if card.config.data.synthetic:
         say(_SYNTHETIC)
-    result = Evaluation(
-        **dataclasses.asdict(splits.scorer_for(card, corpus)(hypotheses)),
-        clips=len(corpus.clips),
-        decoding=msgspec.structs.asdict(translator.options),
-        hypotheses=hypotheses,
-        **extra,
-    )
+        notes.append(_SYNTHETIC)
+    if result.recitation and result.recitation.recites:
+        warn(_RECITES)
+        notes.append(f"Warning: {_RECITES}")
+    if lines:
+        files.write(lines, format_lines((clip.id for clip in corpus.clips), result.hypotheses))
     if page:
-        files.write(page, _page(translator, corpus, result, known, attention))
+        count = _ATTENTION_CLIPS if attention is None else attention
+        files.write(page, _page(ensemble, corpus, result, notes, hashes, count))
         say(f"The report is {page}.")
     return result
 
 
 def _page(
-    translator: Translator, corpus: Corpus, result: Evaluation, known: bytes, clips: int | None
+    ensemble: Ensemble,
+    corpus: Corpus,
+    result: Evaluation,
+    notes: list[str],
+    hashes: bytes,
+    attention_clips: int,
 ) -> str:
-    from jaxslt.reports import attention, evaluation  # Matplotlib is slow to import.
+    from jaxslt.reports import attention_figures, evaluation_report  # Matplotlib is slow to import.
 
-    card, scorer = translator.card, splits.scorer_for(translator.card, corpus)
-    names = " + ".join(Path(model.name).resolve().name for model in translator.models)
-    notes = [_SYNTHETIC] * card.config.data.synthetic
-    notes += [_RECITES] * bool(result.recitation and result.recitation.recites)
-    sides = [
-        seen(x, known, card.vocabulary) for x in (scorer.references, result.hypotheses) if known
-    ]
-    listing = evaluation.sentences(corpus.clips, result.hypotheses, scorer, sides)
-    pictures = attention.pictures(translator, corpus, 4 if clips is None else clips)
+    card = ensemble.card
+    scorer, kinds = scorer_for(card, corpus.clips), None
+    if hashes:
+        kinds = evaluation_report.sentence_kinds(
+            seen(result.hypotheses, hashes, card.vocabulary),
+            seen(scorer.references, hashes, card.vocabulary),
+        )
+    sentences = evaluation_report.sentence_table(corpus.clips, result.hypotheses, scorer, kinds)
+    pictures = attention_figures.pictures(ensemble, corpus, attention_clips)
+    names = " + ".join(Path(model.name).resolve().name for model in ensemble.models)
     title = f"{names} on {Path(corpus.name).name}"
-    return evaluation.report(title, notes, result.to_json(), [*pictures, listing])
+    return evaluation_report.report(title, notes, result, [*pictures, sentences])

@@ -1,4 +1,4 @@
-"""What a model is, and what is inside it."""
+"""`info` describes a model, and `inspect` measures what is inside it."""
 
 import dataclasses
 import json
@@ -10,20 +10,41 @@ import msgspec
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.config.schema import SplitName
+from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.evaluation import inspection, splits
+from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
-from jaxslt.inference.translator import Translator
+from jaxslt.evaluation.metrics import METRICS
+from jaxslt.evaluation.model_data import open_split
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
+from jaxslt.reports import inspection_report
 from jaxslt.storage import runs
 
 
 @dataclasses.dataclass(frozen=True)
 class Info:
-    """`parameters` counts a Gaussian weight once. `bytes` is the file's size, or for a run that
-    of the model's arrays. Only a run has steps, and the `scores` of its validation at `step`."""
+    """A description of a model. Only a run has steps and scores.
+
+    Attributes:
+        parameters: the number of parameters, in which a Gaussian weight counts once.
+        bytes: the size of the file, or for a run the size of the model's arrays.
+        weights: the config's `model.weights`, or "compressed".
+        inputs: the kind and the width of the clips that the model takes.
+        vocabulary: the number of tokens that it can write.
+        ctc_labels: the number of labels of its CTC head, if it has one.
+        calibrated: whether its confidences are calibrated.
+        min_confidence: the threshold that `calibrate` stored, if any.
+        extensions: the names of the Python parts that it was trained with.
+        config: its whole config.
+        step: the step of the checkpoint that is described.
+        best_step: the step of the run's best validation.
+        last_step: the step of the run's latest checkpoint.
+        scores: the scores of the validation at `step`.
+    """
 
     parameters: int
     bytes: int
@@ -43,7 +64,7 @@ class Info:
 
 @dataclasses.dataclass(frozen=True)
 class Inspection:
-    """`winners` has the LWTA layers, where there was data."""
+    """Figures for each dense layer and, if there was data, for each LWTA layer's `winners`."""
 
     layers: list[Layer]
     winners: list[Competition]
@@ -51,12 +72,12 @@ class Inspection:
 
 @public
 def info(model: AnyPath) -> Info:
-    """Describes a run folder or a model file."""
+    """Describe a run folder or a model file."""
     path = as_path(model, "model")
     run, step = runs.checkpoint_of(path) if path.is_dir() else (None, 0)
     loaded = runs.load_model(run / runs.CHECKPOINTS / str(step) if run else path)
     card = loaded.card
-    return Info(
+    described = Info(
         parameters=sum(x.size for x in point_values(loaded.variables["params"]).values()),
         bytes=sum(x.nbytes for x in loaded.arrays.values()) if run else path.stat().st_size,
         weights="compressed" if loaded.bits else card.config.model.weights,
@@ -67,63 +88,66 @@ def info(model: AnyPath) -> Info:
         min_confidence=card.threshold.min_confidence if card.threshold else None,
         extensions=card.extensions,
         config=msgspec.json.decode(msgspec.json.encode(card.config)),
-        **_training(run, step, card.config.train.select_by) if run else {},
     )
+    if run is None:
+        return described
+    return _with_training(described, run, step, card.config.train.select_by)
 
 
-def _training(run: Path, step: int, select_by: str) -> dict[str, Any]:
+def _with_training(described: Info, run: Path, step: int, select_by: str) -> Info:
+    """Add a run's steps, and the scores of its validation at `step`."""
     latest, log, scores = runs.latest_progress(run), run / runs.LOG, {}
     assert latest
     if step == latest.best_step and latest.best_bleu is not None:
-        scores[select_by] = abs(latest.best_bleu)  # An error rate is stored negated.
+        stored = latest.best_bleu  # An error rate is stored negated.
+        scores[select_by] = stored if METRICS[select_by].higher_is_better else -stored
     if log.exists():
         with reading(log, "a run's log"):  # Past the checkpoint, a line may be half written.
             for line in log.read_bytes()[: latest.log_bytes].splitlines():
                 if b'"dev_' in line and (values := json.loads(line)).pop("step") == step:
                     scores |= {name.removeprefix("dev_"): x for name, x in values.items()}
-    return {"step": step, "best_step": latest.best_step, "last_step": latest.step, "scores": scores}
+    return dataclasses.replace(
+        described, step=step, best_step=latest.best_step, last_step=latest.step, scores=scores
+    )
 
 
 @public
 def inspect(
     model: AnyPath,
     *,
-    split: str | None = None,
-    data: splits.Data | None = None,
+    split: SplitName | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     report: AnyPath | None = None,
     extensions: Extensions | None = None,
 ) -> Inspection:
-    """Measures each layer's posterior and, on a `split` or `data`, how its units compete.
+    """Measure each layer's posterior and, on a `split` or `data`, how its units compete.
 
     `report` names an HTML page to write. `extensions` is as for `Translator.load`.
     """
     page = None if report is None else new_file(report, "report", model, data)
     if split is None and data is None and (root or columns):
-        raise JaxsltError("--root and --column describe data. Add --split or --data.")
+        raise JaxsltError("`root=` and `columns=` describe data. Add `split=` or `data=`.")
     loaded, winners, notes = runs.load_model(as_path(model, "model")), [], []
     if not loaded.has_posterior:
         notes.append(f"{'Compressed' if loaded.bits else 'Ordinary'} weights have no σ.")
     if split is not None or data is not None:
-        translator = Translator([loaded], extensions, deterministic=True)
-        corpus = splits.load(translator, split, data, root, columns)
-        if winners := inspection.competitions(translator, corpus):
+        ensemble = Ensemble([loaded], extensions, deterministic=True)
+        corpus = open_split(loaded.card, split, data, root=root, columns=columns)
+        if winners := inspection.competitions(ensemble, corpus):
             notes.append(
                 f"Winners are of the {len(corpus.clips):,} clips of {Path(corpus.name).name}."
             )
         else:
             notes.append("This model has no LWTA layer, and so no winners.")
     elif loaded.card.config.model.has_winners:
-        notes.append("For winner entropy and dead units, add --split dev or --data MANIFEST.")
+        say('For winner entropy and dead units, add `split="dev"` or `data=MANIFEST`.')
     result = Inspection(inspection.layers(loaded), winners)
     for note in notes:
         say(note)
     if page:
-        from jaxslt.reports.inspection import report as render
-
-        files.write(
-            page, render(f"Inside {Path(model).resolve().name}", notes, result.layers, winners)
-        )
+        title = f"Inside {Path(model).resolve().name}"
+        files.write(page, inspection_report.report(title, notes, result.layers, winners))
         say(f"The report is {page}.")
     return result

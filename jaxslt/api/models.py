@@ -1,59 +1,75 @@
-"""The functions that write a model file. Each returns its path, or what it did.
+"""The functions that write a model file: `export`, `calibrate`, `compress` and `import_checkpoint`.
 
 Those that translate need the `extensions` of a model that has some, as `Translator.load` does.
 """
 
 import dataclasses
-import numbers
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 from msgspec.structs import replace
 
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
-from jaxslt.confidence import thresholds
+from jaxslt.confidence import calibration, thresholds
+from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import confidence, shrinking, splits, tuning
-from jaxslt.inference.translator import Translator
+from jaxslt.evaluation import size_search, tuning
+from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.model_data import open_split
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
-from jaxslt.model.extensions import Extensions, checked
+from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say
 from jaxslt.storage import compression, model_file, signjoey_checkpoints
 from jaxslt.storage.runs import load_model
 
-_VOID = "The threshold no longer holds and is left out. Run `jaxslt calibrate --max-error` last."
+ErrorRate = Annotated[float, Meta(gt=0, lt=1, description="Use a share, such as 0.1 for 10%.")]
+BleuLoss = Annotated[float, Meta(ge=0, le=100, description="Use points of BLEU-4, such as 0.3.")]
+ExtraBits = Annotated[int, Meta(ge=-4, le=8, description="Extra bits go from -4 to 8.")]
+
+_THRESHOLD_DROPPED = (
+    "The threshold no longer holds and is left out. Calibrate with `max_error=` as the last step."
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Compression:
-    """`layer_bits` has each matrix's t as stored, or the mean of its words'.
+    """What `compress` wrote.
 
-    `paper` is the paper's accounting, for a model with σ, and `search` what `max_loss` tried.
+    Attributes:
+        bytes: the size of the file.
+        float32_bytes: the size of the model's mean weights as float32.
+        layer_bits: the binary places t that each matrix keeps. Where each word has its own t,
+            this is their mean.
+        paper: the size as the paper counts it, for a model with σ.
+        search: the files that `max_loss` tried.
     """
 
     bytes: int
     float32_bytes: int
     layer_bits: dict[str, float]
     paper: compression.Accounting | None
-    search: shrinking.Search | None = None
+    search: size_search.SizeSearch | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
-    """With a `max_error`: the threshold, the share of the clips that it keeps, and their error."""
+    """What `calibrate` found. Without a `max_error`, all but `clips` are None.
+
+    Attributes:
+        clips: the number of clips that it used.
+        min_confidence: the threshold.
+        kept: the share of the clips that the threshold keeps.
+        error: the mean word error rate of the kept sentences, as a share.
+    """
 
     clips: int
     min_confidence: float | None = None
     kept: float | None = None
     error: float | None = None
-
-
-def _write(model: Model, path: Path) -> Path:
-    model_file.save(model, path)
-    say(f"Wrote {path}, {path.stat().st_size:,} bytes.")
-    return path
 
 
 @public
@@ -62,36 +78,34 @@ def export(
     out: AnyPath,
     *,
     tune: bool = False,
-    data: splits.Data | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     extensions: Extensions | None = None,
     **decoding: Any,
 ) -> Path:
-    """Writes a model as one self-contained file, with `Translator.load`'s options as its own.
+    """Write a model as one self-contained file, and return its path.
 
-    `tune` chooses the beam and α on the model's dev split, or on `data`.
+    The options of `Translator.load` that are given become the file's own. With `tune`, the beam
+    and α are chosen on the model's dev split, or on `data`.
     """
-    path, source = new_file(out, "out", model, data), as_path(model, "model")
-    decoding = {name: value for name, value in decoding.items() if value is not None}
-    if tune and decoding.keys() & {"beam", "alpha"}:
-        raise JaxsltError("--tune chooses the beam and alpha. Drop it, or --beam and --alpha.")
-    if not tune and (data is not None or root or columns):
-        raise JaxsltError("export reads data only to tune on it. Add --tune.")
-    checked(extensions)
-    if not (tune or decoding):
-        return _write(load_model(source), path)
-    translator = Translator.load(source, extensions=extensions, **decoding)
+    path = new_file(out, "out", model, data)
     if tune:
-        best, *_ = tuning.tune(translator, splits.load(translator, "dev", data, root, columns))
-        say(f"Chose beam {best.beam} and alpha {best.alpha:g}: dev BLEU-4 {best.dev_bleu4:.2f}.")
-        translator = translator.searching(best.beam, best.alpha)
-    (loaded,) = translator.models
-    card = replace(loaded.card, config=replace(loaded.card.config, decode=translator.options))
-    if card.threshold and card.threshold.decoding != translator.options:
-        say(_VOID)
+        tuning.refuse_fixed_search(decoding)
+    elif data is not None or root or columns:
+        raise JaxsltError("export reads data only to tune on it. Add `tune=True`.")
+    loaded = load_model(as_path(model, "model"))
+    if not tune and all(value is None for value in decoding.values()):
+        return _write(loaded, path)
+    ensemble = Ensemble([loaded], extensions, **decoding)
+    if tune:
+        dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
+        ensemble, _ = tuning.with_tuned_search(ensemble, dev)
+    card = replace(loaded.card, config=replace(loaded.card.config, decode=ensemble.options))
+    if card.threshold and not thresholds.holds_for(card.threshold, ensemble.options):
+        say(_THRESHOLD_DROPPED)
         card = replace(card, threshold=None)
-    return _write(dataclasses.replace(loaded, card=card), path)
+    return _write(dataclasses.replace(ensemble.models[0], card=card), path)
 
 
 @public
@@ -99,29 +113,28 @@ def calibrate(
     model: AnyPath,
     out: AnyPath,
     *,
-    max_error: float | None = None,
-    data: splits.Data | None = None,
+    max_error: ErrorRate | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     extensions: Extensions | None = None,
 ) -> Calibration:
-    """Fits a model's confidences to its dev split, or to `data`.
+    """Fit a model's confidences to its dev split or to `data`, and write the model to `out`.
 
-    With `max_error`, also stores a threshold: with 95% confidence, the sentences that it lets
-    through have at most that mean word error rate. If there is none, nothing is written.
+    With `max_error`, also store a threshold: with 95% confidence, the sentences that it lets
+    through have at most that mean word error rate. If there is no such threshold, nothing is
+    written.
     """
-    if not (max_error is None or (isinstance(max_error, numbers.Real) and 0 < max_error < 1)):
-        raise JaxsltError(f"--max-error cannot be {max_error!r}. Use a share, such as 0.1 for 10%.")
     path = new_file(out, "out", model, data)
-    translator = Translator.load(as_path(model, "model"), extensions=extensions)
-    corpus = splits.load(translator, "dev", data, root, columns)
+    ensemble = Ensemble([load_model(as_path(model, "model"))], extensions)
+    corpus = open_split(ensemble.card, "dev", data, root=root, columns=columns)
     if max_error is None:
-        if translator.card.threshold:
-            say(_VOID)
-        _write(confidence.calibrate(translator, corpus), path)
+        if ensemble.card.threshold:
+            say(_THRESHOLD_DROPPED)
+        _write(calibration.calibrate(ensemble, corpus), path)
         return Calibration(len(corpus.clips))
-    rates = splits.scorer_for(translator.card, corpus).sentence_error_rates
-    fit = thresholds.calibrate_with_threshold(translator, corpus, float(max_error), rates)
+    error_rates = scorer_for(ensemble.card, corpus.clips).sentence_error_rates
+    fit = thresholds.calibrate_with_threshold(ensemble, corpus, max_error, error_rates)
     _write(fit.model, path)
     return Calibration(len(corpus.clips), fit.min_confidence, fit.kept, fit.error)
 
@@ -132,56 +145,45 @@ def compress(
     out: AnyPath,
     *,
     rule: Literal["default", "paper"] = "default",
-    extra_bits: int | None = None,
-    max_loss: float | None = None,
-    data: splits.Data | None = None,
+    extra_bits: ExtraBits | None = None,
+    max_loss: BleuLoss | None = None,
+    data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     extensions: Extensions | None = None,
 ) -> Compression:
-    """Rounds a model by its posterior, or plainly if it has none, and packs it.
+    """Round a model's weights as finely as their σ calls for, and write them to a small file.
 
-    With `max_loss`, writes the smallest file that loses at most that much BLEU-4 on the model's dev
-    split, or on `data`.
+    A model without σ is rounded by the spread of each matrix. With `max_loss`, the file is the
+    smallest that loses at most that much BLEU-4 on the model's dev split, or on `data`.
     """
-    if rule not in ("default", "paper") or extra_bits not in (None, *range(-4, 9)):
-        raise JaxsltError("The rule is default or paper, and extra bits go from -4 to 8.")
     if rule == "paper" and extra_bits is not None:
-        raise JaxsltError("The paper's rule has no extra bits. Drop --rule or --extra-bits.")
-    if max_loss is None:
-        if data or root or columns:
-            raise JaxsltError("compress reads data only to measure its loss. Add --max-loss.")
-    elif not (isinstance(max_loss, numbers.Real) and 0 <= max_loss <= 100):
-        raise JaxsltError(f"--max-loss cannot be {max_loss!r}. Use points of BLEU-4, such as 0.3.")
-    elif rule == "paper" or extra_bits is not None:
-        raise JaxsltError("--max-loss chooses the bits. Drop it, or --rule and --extra-bits.")
+        raise JaxsltError("The paper's rule has no extra bits. Drop `rule=` or `extra_bits=`.")
+    if max_loss is None and (data is not None or root or columns):
+        raise JaxsltError("compress reads data only to measure its loss. Add `max_loss=`.")
+    if max_loss is not None and (rule == "paper" or extra_bits is not None):
+        raise JaxsltError("`max_loss=` chooses the bits. Drop it, or `rule=` and `extra_bits=`.")
     path, loaded = new_file(out, "out", model, data), load_model(as_path(model, "model"))
     if loaded.bits:
         raise JaxsltError(f"{loaded.name} is already compressed. Name the model that it came from.")
-    checked(extensions)
     if loaded.card.threshold:
-        say(_VOID)
+        say(_THRESHOLD_DROPPED)
+
     search = None
     if max_loss is None:
         extra_bits = compression.EXTRA_BITS if extra_bits is None else extra_bits
         reduced = compression.compress(loaded, paper=rule == "paper", extra_bits=extra_bits)
     else:
-        translator = Translator([loaded], extensions)
-        dev = splits.load(translator, "dev", data, root, columns)
-        reduced, search = shrinking.smallest(translator.models[0], dev, float(max_loss))
-
-    def by_layer(bits: Mapping[str, Any]) -> dict[str, Any]:
-        names = (name.removeprefix("params/").removesuffix("/kernel") for name in bits)
-        usual = (t if np.isscalar(t) else round(float(t.mean()), 2) for t in bits.values())
-        return dict(zip(names, usual, strict=True))
-
-    paper = compression.account(loaded) if loaded.has_posterior else None
+        (with_extensions,) = Ensemble([loaded], extensions).models
+        dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
+        reduced, search = size_search.smallest(with_extensions, dev, max_loss)
+    paper = None
+    if loaded.has_posterior:
+        paper = compression.account(loaded)
+        paper = dataclasses.replace(paper, layer_bits=_by_layer(paper.layer_bits))
+    size = _write(reduced, path).stat().st_size
     return Compression(
-        _write(reduced, path).stat().st_size,
-        compression.bytes_of_means(loaded),
-        by_layer(reduced.bits),
-        paper and dataclasses.replace(paper, layer_bits=by_layer(paper.layer_bits)),
-        search,
+        size, compression.bytes_of_means(loaded), _by_layer(reduced.bits), paper, search
     )
 
 
@@ -194,8 +196,27 @@ def import_checkpoint(
     vocab: AnyPath,
     gloss_vocab: AnyPath | None = None,
 ) -> Path:
-    """Converts a checkpoint of SignJoey or the paper's authors."""
+    """Convert a checkpoint of SignJoey or of the paper's authors, and return the file's path."""
     path = new_file(out, "out", checkpoint, config, vocab, gloss_vocab)
-    state, yaml, words = (as_path(each, "Each input") for each in (checkpoint, config, vocab))
-    glosses = as_path(gloss_vocab, "gloss_vocab") if gloss_vocab else None
-    return _write(signjoey_checkpoints.import_checkpoint(state, yaml, words, glosses), path)
+    imported = signjoey_checkpoints.import_checkpoint(
+        as_path(checkpoint, "checkpoint"),
+        as_path(config, "config"),
+        as_path(vocab, "vocab"),
+        as_path(gloss_vocab, "gloss_vocab") if gloss_vocab else None,
+    )
+    return _write(imported, path)
+
+
+def _write(model: Model, path: Path) -> Path:
+    model_file.save(model, path)
+    say(f"Wrote {path}, {path.stat().st_size:,} bytes.")
+    return path
+
+
+def _by_layer(bits: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one number of bits for each matrix, under the short name of its layer."""
+    found = {}
+    for path, places in bits.items():
+        name = path.removeprefix("params/").removesuffix("/kernel")
+        found[name] = places if np.isscalar(places) else round(float(places.mean()), 2)
+    return found

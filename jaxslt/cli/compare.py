@@ -1,6 +1,5 @@
-"""`score` and `compare`."""
+"""The commands `score` and `compare`."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,18 +7,18 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
+from jaxslt.evaluation.metrics import METRICS
 
-Match = Annotated[
+MatchOption = Annotated[
     Literal["auto", "id", "order"],
     Option(help="Lines are an id and a sentence, or whole sentences in order."),
 ]
-Field = Annotated[
-    int | None, Option(metavar="N", min=1, help="The sentence's field in a line, counted from 1.")
+FieldOption = Annotated[
+    int | None, Option(metavar="N", help="The sentence's field in a line, counted from 1.")
 ]
-ReferenceField = Annotated[
-    int | None, Option(metavar="N", min=1, help="The same, for the references.")
+ReferenceFieldOption = Annotated[
+    int | None, Option(metavar="N", help="The same, for the references.")
 ]
-_METRICS = {"bleu4": "BLEU-4", "chrf": "chrF", "wer": "WER", "sentence_accuracy": "sentences right"}
 
 
 def score(
@@ -29,9 +28,9 @@ def score(
     references: Annotated[Path, Argument(metavar="REFERENCES", help="The same, or a manifest.")],
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
-    match: Match = "auto",
-    field: Field = None,
-    reference_field: ReferenceField = None,
+    match: MatchOption = "auto",
+    field: FieldOption = None,
+    reference_field: ReferenceFieldOption = None,
     split: Annotated[
         Literal["train", "dev", "test"] | None, Option(help="Of a manifest that has several.")
     ] = None,
@@ -51,9 +50,10 @@ def score(
         columns=o.columns(column),
     )
     if json:
-        return o.print_json(result)
-    o.print_scores(dataclasses.asdict(result))
-    return print(result.matched)
+        o.print_json(result)
+        return
+    o.print_scores(result)
+    print(result.matched)
 
 
 @o.decoding
@@ -66,19 +66,22 @@ def compare(
         Path | None, Option(metavar="FILE", help="References, when only files are compared.")
     ] = None,
     split: o.Split = None,
-    data: o.Data = None,
+    data: o.Manifests = None,
     root: o.Root = None,
     column: o.Column = None,
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
-    match: Match = "auto",
-    field: Field = None,
-    reference_field: ReferenceField = None,
+    match: MatchOption = "auto",
+    field: FieldOption = None,
+    reference_field: ReferenceFieldOption = None,
     json: o.Json = False,
     **decoding: Any,
 ) -> None:
     """Compare systems, with intervals and paired significance."""
-    o.configure_jax()
+    from jaxslt.api.comparison import is_model
+
+    if any(is_model(system) for system in systems):
+        o.configure_jax()
     result = jaxslt.compare(
         systems,
         references=references,
@@ -94,12 +97,22 @@ def compare(
         **decoding,
     )
     if json:
-        return o.print_json(result)
-    rows = [[system.name] for system in result.systems]
-    for row, system in zip(rows, result.systems, strict=True):
-        for each in (getattr(system, key) for key in _METRICS):
-            row += [f"{each.score:.2f} ± {each.interval:.2f}", f"{each.p:.3f}" if each.p else ""]
-    o.print_table(["system", *(cell for name in _METRICS.values() for cell in (name, "p"))], rows)
+        o.print_json(result)
+        return
+    names = [name for name in METRICS if hasattr(result.systems[0], name)]
+    header = ["system"]
+    for name in names:
+        header += [METRICS[name].label, "p"]
+    rows = []
+    for system in result.systems:
+        row = [system.name]
+        for name in names:
+            estimate = getattr(system, name)
+            row.append(f"{estimate.score:.2f} ± {estimate.interval:.2f}")
+            row.append("" if estimate.p is None else f"{estimate.p:.3f}")
+        rows.append(row)
+    o.print_table(header, rows)
     print(f"95% intervals, and p against the first, from {result.resamples} paired resamples.")
     print(f"Signature: {result.signature}")
-    return print(*(f"{system.name}: {system.matched}" for system in result.systems), sep="\n")
+    for system in result.systems:
+        print(f"{system.name}: {system.matched}")

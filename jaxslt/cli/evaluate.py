@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The command `evaluate`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ def evaluate(
         Argument(metavar="MODEL...", help="A run folder or model file; several form an ensemble."),
     ],
     split: o.Split = None,
-    data: o.Data = None,
+    data: o.Manifests = None,
     tune: Annotated[
         bool, Option("--tune", help="Choose beam and alpha on dev; then score test.")
     ] = False,
@@ -37,11 +37,11 @@ def evaluate(
     ] = None,
     report: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write both, with plots and every sentence, as an HTML page."),
+        Option(metavar="FILE", help="Write an HTML page with all scores, plots and sentences."),
     ] = None,
     attention: Annotated[
         int | None,
-        Option(metavar="N", min=0, help="Clips whose attention the page shows. [default: 4]"),
+        Option(metavar="N", help="Clips whose attention the page shows. [default: 4]"),
     ] = None,
     root: o.Root = None,
     column: o.Column = None,
@@ -53,7 +53,7 @@ def evaluate(
 
     Decoding options default to the model's config.
     """
-    from jaxslt.reports.evaluation import recitation, tables
+    from jaxslt.reports import evaluation_report
 
     o.configure_jax()
     result = jaxslt.evaluate(
@@ -71,14 +71,14 @@ def evaluate(
         attention=attention,
         output=output,
         **decoding,
-    ).to_json()
+    )
     if json:
-        return o.print_json(result)
+        o.print_json(result.to_json())
+        return
     o.print_scores(result)
-    print("Decoding: " + ", ".join(f"{name} {value}" for name, value in result["decoding"].items()))
-    for line in recitation(result):
-        print(line)
-    for table in tables(result):
+    print(evaluation_report.describe_decoding(result))
+    if result.recitation:
+        print(evaluation_report.describe_recitation(result.recitation))
+    for table in evaluation_report.tables(result):
         print(f"\n{table.title}")
         o.print_table(table.header, table.rows)
-    return None

@@ -1,4 +1,4 @@
-"""`export`, `calibrate`, `compress` and `import`: the commands that write a model file."""
+"""The commands that write a model file: `export`, `calibrate`, `compress` and `import`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,17 +8,17 @@ from typer import Argument, Option
 import jaxslt
 from jaxslt.cli import options as o
 
-Out = Annotated[Path, Option("--out", metavar="FILE", help="The model file to write.")]
+ModelOut = Annotated[Path, Option("--out", metavar="FILE", help="The model file to write.")]
 
 
 @o.decoding
 def export(
     model: o.ModelPath,
-    out: Out,
+    out: ModelOut,
     tune: Annotated[
         bool, Option("--tune", help="Choose beam and alpha on dev, or on --data.")
     ] = False,
-    data: o.Data = None,
+    data: o.Manifests = None,
     root: o.Root = None,
     column: o.Column = None,
     **decoding: Any,
@@ -34,12 +34,12 @@ def export(
 
 def calibrate(
     model: o.ModelPath,
-    out: Out,
+    out: ModelOut,
     max_error: Annotated[
         float | None,
         Option(metavar="E", help="Store a threshold that holds the word error rate to E, as 0.1."),
     ] = None,
-    data: o.Data = None,
+    data: o.Manifests = None,
     root: o.Root = None,
     column: o.Column = None,
     json: o.Json = False,
@@ -61,24 +61,25 @@ def calibrate(
 
 def compress(
     model: o.ModelPath,
-    out: Out,
+    out: ModelOut,
     rule: Annotated[
         Literal["default", "paper"],
-        Option(help="paper: its bits exactly, and a float32 embedding."),
+        Option(help="paper keeps exactly the paper's bits, and a float32 embedding."),
     ] = "default",
     extra_bits: Annotated[
-        int | None, Option(min=-4, max=8, help="Bits above the posterior's. [default: 2]")
+        int | None,
+        Option(help="Bits to keep beyond those that σ calls for, from -4 to 8. [default: 2]"),
     ] = None,
     max_loss: Annotated[
         float | None,
         Option(metavar="BLEU", help="Find the smallest file that loses at most this on dev."),
     ] = None,
-    data: o.Data = None,
+    data: o.Manifests = None,
     root: o.Root = None,
     column: o.Column = None,
     json: o.Json = False,
 ) -> None:
-    """Round a model by its posterior, or plainly if it has none, and pack it."""
+    """Round a model's weights, and write them to a small file."""
     o.configure_jax()
     result = jaxslt.compress(
         model,
@@ -112,7 +113,7 @@ def import_(
     checkpoint: Annotated[Path, Argument(metavar="CKPT", help="A PyTorch checkpoint.")],
     config: Annotated[Path, Option(metavar="YAML", help="The config that it was trained with.")],
     vocab: Annotated[Path, Option(metavar="FILE", help="Its txt.vocab.")],
-    out: Out,
+    out: ModelOut,
     gloss_vocab: Annotated[
         Path | None, Option(metavar="FILE", help="Its gls.vocab, if it reads or writes glosses.")
     ] = None,

@@ -1,14 +1,18 @@
-"""Options that several commands share, and printing."""
+"""The options that several commands share, and the functions that print their results."""
 
 import inspect
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from jaxslt.errors import JaxsltError
+from jaxslt.evaluation.metrics import labelled_values
+
+if TYPE_CHECKING:
+    from jaxslt.evaluation.scores import Scores
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -19,7 +23,7 @@ Overrides = Annotated[
 Split = Annotated[
     Literal["train", "dev", "test"] | None, Option(help="A split of the model's data.")
 ]
-Data = Annotated[
+Manifests = Annotated[
     list[Path] | None,
     Option(metavar="MANIFEST", help="A manifest or SignJoey file; repeat to join features by id."),
 ]
@@ -54,7 +58,7 @@ _DECODING: dict[str, tuple[Any, str | None, str]] = {
 
 
 def decoding(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the decoding options, which it receives in its `**decoding`."""
+    """Give a command the decoding options, which it receives in its `**decoding`."""
     *parameters, _ = inspect.signature(command).parameters.values()
     for name, (kind, placeholder, text) in _DECODING.items():
         option = Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
@@ -66,6 +70,7 @@ def decoding(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def columns(given: list[str] | None) -> dict[str, str]:
+    """Parse the ROLE=NAME values of --column."""
     if wrong := [column for column in given or () if "=" not in column]:
         raise JaxsltError(
             f"--column {wrong[0]} names no role. Write, say, --column text={wrong[0]}."
@@ -74,18 +79,21 @@ def columns(given: list[str] | None) -> dict[str, str]:
 
 
 def configure_jax() -> None:
+    """Import JAX, and give it the command line's compilation cache and settings."""
     from jaxslt.backend import runtime
 
     runtime.configure()
 
 
 def print_json(value: Any) -> None:
+    """Print a record or a dict as one line of JSON."""
     import msgspec
 
     print(json.dumps(msgspec.to_builtins(value), ensure_ascii=False))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print aligned columns: the first to the left, and the others to the right."""
     lines = [[str(cell) for cell in line] for line in (header, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     for name, *cells in lines:
@@ -93,8 +101,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         print(name.ljust(first), *aligned, sep="  ")
 
 
-def print_scores(scores: dict[str, Any]) -> None:
-    from jaxslt.reports import evaluation
-
-    print("  ".join(f"{name} {value}" for name, value in evaluation.scores(scores).items()))
-    print(f"Signature: {scores['signature']}")
+def print_scores(scores: "Scores") -> None:
+    """Print every metric on one line, and BLEU's signature on the next."""
+    print("  ".join(f"{label} {value}" for label, value in labelled_values(scores).items()))
+    print(f"Signature: {scores.signature}")

@@ -26,7 +26,7 @@ def study(
     overrides: Overrides = None,
 ) -> None:
     """Train variants × seeds and write the paper's tables, or train folds by signer."""
-    from jaxslt.reports.formats import markdown_table
+    from jaxslt.reports.documents import markdown_table
     from jaxslt.studies import tables
 
     configure_jax()

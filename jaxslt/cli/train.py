@@ -65,15 +65,16 @@ def demo(out: Run = Path("runs/demo")) -> None:
     """Train on a generated corpus and show translations."""
     train("demo", out)
 
-    from jaxslt.evaluation import splits
+    from jaxslt.evaluation.model_data import open_split
+    from jaxslt.storage.runs import read_record
 
     test, result = (
-        splits.load(jaxslt.Translator.load(out), "test"),
+        open_split(read_record(out).card, "test"),
         jaxslt.evaluate(out, split="test"),
     )
     print("Held-out clips of the synthetic corpus:")
     for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
         print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")
     print(f"\nTest scores on {len(test.clips)} synthetic clips, which say nothing of real signing:")
-    print_scores(result.to_json())
+    print_scores(result)
     print(f"\nNext: jaxslt translate {out} {out / 'synthetic' / test.clips[0].id}.npy")

@@ -1,7 +1,5 @@
-"""`translate`."""
+"""The command `translate`."""
 
-import dataclasses
-import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,11 +9,10 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.errors import JaxsltError, listing
-from jaxslt.progress import say
+from jaxslt.errors import JaxsltError
 
 if TYPE_CHECKING:
-    from jaxslt.confidence.translations import Translation
+    from jaxslt import TranslatedClip, Translation
 
 DOUBTFUL = 0.5  # Below this, the model itself expects another word.
 
@@ -27,7 +24,7 @@ def translate(
         list[str] | None,
         Argument(metavar="[CLIP]...", help="Array, pose or video files; or glosses, in quotes."),
     ] = None,
-    data: o.Data = None,
+    data: o.Manifests = None,
     members: Annotated[
         list[Path] | None, Option("--model", help="A further member of an ensemble; repeatable.")
     ] = None,
@@ -43,9 +40,7 @@ def translate(
     ] = False,
     root: o.Root = None,
     column: o.Column = None,
-    fps: Annotated[
-        float | None, Option(min=1e-3, max=1e5, help="Frame rate of clips that state none.")
-    ] = None,
+    fps: Annotated[float | None, Option(help="Frame rate of clips that state none.")] = None,
     output: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write id|sentence lines, or an .srt, .vtt or ELAN .eaf file."),
@@ -58,74 +53,48 @@ def translate(
     Prints a sentence for each CLIP, or id|sentence for each row of a manifest. On a terminal,
     doubtful words are underlined and the sentence's confidence follows it.
     """
-    models = [model, *(members or ())]
-    if bool(clips) == bool(data):
-        raise JaxsltError("Say what to translate: either clips or --data MANIFEST.")
     if output and n_best != 1 and not json:
         raise JaxsltError("--output holds one sentence a clip. For the alternatives, add --json.")
-
-    from jaxslt import files
-    from jaxslt.api.arguments import new_file
-    from jaxslt.data import subtitling
-    from jaxslt.data.formats.finding import locate
-    from jaxslt.data.formats.sentences import format_lines
-    from jaxslt.evaluation import splits
-
-    output = output and new_file(output, "output", models, data, clips)
     o.configure_jax()
-    translator = jaxslt.Translator.load(models, **decoding)
-    ids = clips or []
-    sources: Any = clips
-    if data:
-        sources = splits.load(
-            translator, None, data, root, o.columns(column), references=False, fps=fps
-        )
-        ids = [clip.id for clip in sources.clips]
-    places = []
-    if subtitling.is_timed(output):
-        locations = sources.locations if data else list(map(locate, ids))
-        places = subtitling.places(locations, fps or translator.card.config.data.fps)
-    signs = translator.recognize(sources) if glosses else [[] for _ in ids]
-    min_confidence = translator.threshold() if min_confidence is None else min_confidence
-    marked = sys.stdout.isatty() and not (output or json)
-    if json or marked or places or n_best != 1 or min_confidence:
-        found = translator.translate_with_confidence(
-            sources, n_best=n_best, min_confidence=min_confidence
-        )
-    else:  # Confidences would take a second pass.
-        found = [jaxslt.Translation(text, math.nan) for text in translator.translate(sources)]
-    if min_confidence:
-        translator.note_if_uncalibrated()
-        say(f"Withheld {sum(each.withheld for each in found)} of {len(found)} sentences.")
-    if output and places:
-        texts, sure = [each.text for each in found], [each.confidence for each in found]
-        spans = [[(gloss.text, gloss.start, gloss.end) for gloss in seen] for seen in signs]
-        say(f"Wrote {listing(subtitling.write(output, places, texts, sure, spans), 3)}.")
-    elif output:
-        files.write(output, format_lines(ids, (each.text for each in found)))
-    rows = list(zip(ids, found, signs, strict=True))
+    styled = sys.stdout.isatty() and not (output or json)
+    result = jaxslt.translate(
+        [model, *(members or ())],
+        clips or None,
+        data=data or None,
+        root=root,
+        columns=o.columns(column),
+        fps=fps,
+        n_best=n_best,
+        min_confidence=min_confidence,
+        confidence=json or styled,
+        glosses=glosses,
+        output=output,
+        **decoding,
+    )
     if json:
-        fields = [
-            {"id": name} | dataclasses.asdict(each) | ({"glosses": seen} if glosses else {})
-            for name, each, seen in rows
-        ]
-        o.print_json({"translations": fields, "calibrated": all(translator.curves)})
+        o.print_json(result.to_json())
     elif glosses or not output:
-        for name, each, seen in rows:
-            shown = _shown(each, marked=marked, numbered=n_best > 1)
-            print(format_lines([name], [shown]) if data else shown + "\n", end="")
-            for other in each.alternatives:
-                print("  or " + _shown(other, marked=marked, numbered=True))
-            for gloss in seen:
+        for clip in result.translations:
+            line = _line(clip, styled=styled, with_confidence=n_best > 1)
+            print(f"{clip.id}|{line}" if data else line)
+            for other in clip.alternatives:
+                print("  or " + _line(other, styled=styled, with_confidence=True))
+            for gloss in clip.glosses or ():
                 print(f"  {gloss.start:5} {gloss.end:5}  {gloss.text}")
 
 
-def _shown(translation: "Translation", *, marked: bool, numbered: bool) -> str:
-    note = f"[{'withheld, ' * translation.withheld}{translation.confidence:.2f}]"
-    if not marked:
-        return f"{translation.text} {note}".strip() if numbered else translation.text
+def _line(sentence: "TranslatedClip | Translation", *, styled: bool, with_confidence: bool) -> str:
+    """Format a sentence. A `styled` one has its doubtful words underlined, and its confidence."""
+    if not (styled or with_confidence):
+        return sentence.text
+    if sentence.withheld:
+        note = f"[withheld, {sentence.confidence:.2f}]"
+    else:
+        note = f"[{sentence.confidence:.2f}]"
+    if not styled:
+        return f"{sentence.text} {note}".strip()
     words = (
         typer.style(word.text, underline=True) if word.confidence < DOUBTFUL else word.text
-        for word in translation.words
+        for word in sentence.words
     )
     return " ".join([*words, typer.style(note, dim=True)])

@@ -13,7 +13,8 @@ from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.progress import say
 
-Curve = tuple[tuple[float, float], ...]  # Points (probability, confidence), joined by lines.
+# Points (probability, confidence), joined by straight lines.
+CalibrationCurve = tuple[tuple[float, float], ...]
 _MOST_POINTS = 16
 _FEWEST_TOKENS_PER_POINT = 50
 
@@ -27,7 +28,7 @@ def calibrate(ensemble: Ensemble, corpus: Corpus) -> Model:
 
 def fit_curve(
     probabilities: Float[np.ndarray, "tokens"], right: Bool[np.ndarray, "tokens"]
-) -> Curve:
+) -> CalibrationCurve:
     """Fit how often tokens of each probability are right, by isotonic regression on equal groups.
 
     A temperature would not do, since label smoothing lowers only the likeliest tokens.
@@ -41,7 +42,7 @@ def fit_curve(
     return ((0.0, 0.0), *((x, y) for x, y in points.round(4).tolist()), (1.0, 1.0))
 
 
-def curves_of(ensemble: Ensemble) -> list[Curve | None]:
+def curves_of(ensemble: Ensemble) -> list[CalibrationCurve | None]:
     """Return each member's curve, or None for a member that is not calibrated."""
     return [model.card.calibration for model in ensemble.models]
 
@@ -58,7 +59,7 @@ def note_if_uncalibrated(ensemble: Ensemble) -> None:
 
 
 def calibrated(
-    curves: Sequence[Curve | None], probabilities: Float[np.ndarray, "tokens"]
+    curves: Sequence[CalibrationCurve | None], probabilities: Float[np.ndarray, "tokens"]
 ) -> Float[np.ndarray, "tokens"]:
     """Apply each curve to the probabilities, and return the mean. None changes nothing."""
     values = [

@@ -1,7 +1,7 @@
-"""A confidence threshold that bounds the error of what it lets through.
+"""Finds a confidence threshold that bounds the error of the sentences that it lets through.
 
-This is Learn then Test (Angelopoulos et al., 2021): each candidate is a hypothesis, "the sentences
-at or above me have more than the allowed error", and is safe to use once that is rejected.
+This is Learn then Test (Angelopoulos et al., 2021): each candidate has the null hypothesis
+that the sentences which it keeps have more than the allowed error. It is safe if that is rejected.
 """
 
 import math
@@ -10,15 +10,16 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-Values = Float[np.ndarray, "sentences"]
+PerSentence = Float[np.ndarray, "sentences"]
 DELTA = 0.05  # The chance that the promise fails.
 _CANDIDATES = 32
 
 
-def p_value(errors: Values, max_error: float) -> float:
-    """For "the mean error is over `max_error`", from errors between 0 and 1 in random order.
+def p_value(errors: PerSentence, max_error: float) -> float:
+    """Return the p-value of the hypothesis that the mean error is over `max_error`.
 
-    One over the most wealth that betting against it reaches (Waudby-Smith and Ramdas, 2024). Unlike
+    The errors must lie between 0 and 1, and be in random order. The p-value is one over the most
+    wealth that betting against the hypothesis reaches (Waudby-Smith and Ramdas, 2024). Unlike
     Hoeffding's and Bentkus's bounds, it needs fewer sentences when their errors vary little.
     """
     counts = np.arange(2, len(errors) + 2)
@@ -30,27 +31,32 @@ def p_value(errors: Values, max_error: float) -> float:
 
 
 def fewest_sentences(max_error: float) -> int:
-    """With fewer, not even flawless sentences would pass a test."""
+    """Return how many flawless sentences a threshold must keep to pass its test."""
     return math.ceil(math.log(2 / DELTA) / math.log1p(max_error))
 
 
-def candidates(confidences: Values, tested: int, max_error: float) -> list[float]:
-    """Falling thresholds, from one that should leave enough of `tested` other sentences, to 0."""
+def candidates(confidences: PerSentence, tested: int, max_error: float) -> list[float]:
+    """Return the thresholds to test, from the strictest down to 0.
+
+    The strictest should still keep enough of the `tested` other sentences to pass.
+    """
     shares = np.geomspace(min(1, 1.5 * fewest_sentences(max_error) / tested), 1, _CANDIDATES)
     return np.where(shares < 1, np.quantile(confidences, (1 - shares).clip(0)), 0).tolist()
 
 
 def lowest_safe(
-    thresholds: Sequence[float], confidences: Values, errors: Values, max_error: float
+    thresholds: Sequence[float], confidences: PerSentence, errors: PerSentence, max_error: float
 ) -> float | None:
-    """The last threshold that passes, if any. They must not depend on these sentences.
+    """Return the last threshold that passes its test, or None if none does.
 
-    A test that passes hands its share of δ to the next, and one that fails loses it (the fallback
-    procedure of Wiens, 2003). Half enters midway, as the strictest may keep too few to pass.
+    The thresholds must not depend on these sentences. A test that passes hands its share of δ to
+    the next, and one that fails loses it (the fallback procedure of Wiens, 2003). Half of δ enters
+    midway, because the strictest thresholds may keep too few sentences to pass.
     """
     safe, level = None, 0.0
     for place, threshold in enumerate(thresholds):
-        level += DELTA / 2 * (place in (0, len(thresholds) // 2))
+        if place in (0, len(thresholds) // 2):
+            level += DELTA / 2
         if level and p_value(errors[confidences >= threshold], max_error) <= level:
             safe = threshold
         else:

@@ -3,7 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 
-from jaxslt.confidence.calibration import Curve, calibrated, curves_of, sentence_confidence
+from jaxslt.confidence.calibration import (
+    CalibrationCurve,
+    calibrated,
+    curves_of,
+    sentence_confidence,
+)
 from jaxslt.confidence.probabilities import TokenProbabilities, of_search
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import Vocabulary
@@ -62,7 +67,7 @@ def translate_with_confidence(
 def translation(
     candidates: Sequence[TokenProbabilities],
     vocabulary: Vocabulary,
-    curves: Sequence[Curve | None],
+    curves: Sequence[CalibrationCurve | None],
     min_confidence: float,
 ) -> Translation:
     """Make one clip's translation from its candidates, the best first, and the members' curves."""

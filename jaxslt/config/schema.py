@@ -21,6 +21,7 @@ PoseLayout = Literal[
 PathString = Annotated[str, Meta(extra={"path": True})]
 Files = PathString | tuple[PathString, ...] | None
 
+SplitName = Literal["train", "dev", "test"]
 SPLITS = ("train", "dev", "test")
 
 

@@ -1,1 +1,1 @@
-"""How good translations are: scores, significance, tuning, diagnosis and calibration."""
+"""Measures how good translations are: scores, significance, tuning and diagnosis."""

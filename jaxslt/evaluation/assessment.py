@@ -8,7 +8,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxslt.confidence import probabilities
-from jaxslt.confidence.calibration import Curve, calibrated, curves_of, sentence_confidence
+from jaxslt.confidence.calibration import (
+    CalibrationCurve,
+    calibrated,
+    curves_of,
+    sentence_confidence,
+)
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.inputs import moments
 from jaxslt.data.vocabulary import SPECIALS
@@ -58,7 +63,7 @@ def assess(ensemble: Ensemble, corpus: Corpus) -> tuple[list[str], dict[str, Ass
     top, right = probabilities.next_token_predictions(ensemble, corpus, range(len(corpus.clips)))
     scorer = scorer_for(ensemble.card, corpus.clips)
 
-    def assessment(curves: Sequence[Curve | None]) -> Assessment:
+    def assessment(curves: Sequence[CalibrationCurve | None]) -> Assessment:
         bins = reliability(calibrated(curves, top), right)
         of_real = [sentence_confidence(calibrated(curves, tokens)) for tokens in real]
         of_noise = [sentence_confidence(calibrated(curves, tokens)) for tokens in noise]

@@ -1,10 +1,11 @@
-"""Scores of parts of a split, and of its clips shuffled among the sentences."""
+"""Shows where a score comes from, by scoring groups of clips and by shuffling the clips."""
 
 import dataclasses
 import statistics
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxslt.evaluation.scores import Scorer
 
@@ -12,7 +13,9 @@ SHUFFLES = 10
 
 
 @dataclasses.dataclass(frozen=True)
-class Part:
+class GroupScore:
+    """The BLEU-4 of a group of so many `clips`."""
+
     name: str
     clips: int
     bleu4: float
@@ -20,11 +23,19 @@ class Part:
 
 @dataclasses.dataclass(frozen=True)
 class Diagnosis:
-    """A list is empty where the data lacks what it takes, and one clip cannot be shuffled."""
+    """The scores of groups of a corpus's clips.
 
-    signers: list[Part]
-    lengths: list[Part]
-    sentences: list[Part]
+    Attributes:
+        signers: one group for each signer. It is empty if no clip names its signer.
+        lengths: the four quarters of the clips by length.
+        sentences: the clips whose reference is seen in training, and the others. It is empty if
+            the training sentences are not known.
+        shuffled_bleu4: the score when each sentence gets the wrong clip. It is None for one clip.
+    """
+
+    signers: list[GroupScore]
+    lengths: list[GroupScore]
+    sentences: list[GroupScore]
     shuffled_bleu4: float | None
 
 
@@ -36,34 +47,42 @@ def diagnose(
     lengths: Sequence[int],
     seen: Sequence[bool] | None,
 ) -> Diagnosis:
-    def parts(groups: dict[str, list[int]]) -> list[Part]:
-        filled = ((name, chosen) for name, chosen in groups.items() if chosen)
-        return [Part(name, len(at), scorer.bleu4_of(hypotheses, at)) for name, at in filled]
+    """Score groups of the clips. `seen` says whether each reference is a training sentence."""
+
+    def scores(groups: dict[str, list[int]]) -> list[GroupScore]:
+        return [
+            GroupScore(name, len(indices), scorer.bleu4_of(hypotheses, indices))
+            for name, indices in groups.items()
+            if indices
+        ]
 
     by_signer: dict[str, list[int]] = {}
-    for index, signer in enumerate(signers if any(signers) else ()):
-        by_signer.setdefault(signer or "(none)", []).append(index)
-    by_novelty = {
-        name: [index for index, flag in enumerate(seen or ()) if flag == wanted]
-        for name, wanted in (("seen", True), ("unseen", False))
-    }
+    if any(signers):
+        for index, signer in enumerate(signers):
+            by_signer.setdefault(signer or "(none)", []).append(index)
+    by_novelty: dict[str, list[int]] = {"seen": [], "unseen": []}
+    for index, is_seen in enumerate(seen or ()):
+        by_novelty["seen" if is_seen else "unseen"].append(index)
     return Diagnosis(
-        parts(dict(sorted(by_signer.items()))),
-        parts(_quarters(np.array(lengths))),
-        parts(by_novelty),
-        _shuffled(hypotheses, scorer) if len(hypotheses) > 1 else None,
+        scores(dict(sorted(by_signer.items()))),
+        scores(_quarters(np.array(lengths))),
+        scores(by_novelty),
+        _shuffled_bleu4(hypotheses, scorer) if len(hypotheses) > 1 else None,
     )
 
 
-def _quarters(lengths: np.ndarray) -> dict[str, list[int]]:
-    """Equal lengths stay together, so the parts may be uneven or fewer."""
-    places = np.searchsorted(np.quantile(lengths, [0.25, 0.5, 0.75]), lengths)
-    groups = (np.flatnonzero(places == place) for place in np.unique(places))
+def _quarters(lengths: Int[np.ndarray, "clips"]) -> dict[str, list[int]]:
+    """Group the clips by length. Equal lengths stay together, so groups may be uneven or fewer."""
+    quarters = np.searchsorted(np.quantile(lengths, [0.25, 0.5, 0.75]), lengths)
+    groups = (np.flatnonzero(quarters == quarter) for quarter in np.unique(quarters))
     return {f"{lengths[at].min()}-{lengths[at].max()}": at.tolist() for at in groups}
 
 
-def _shuffled(hypotheses: Sequence[str], scorer: Scorer) -> float:
-    """A translation depends on its clip alone, so shuffling the one is shuffling the other."""
+def _shuffled_bleu4(hypotheses: Sequence[str], scorer: Scorer) -> float:
+    """Return the mean BLEU-4 when each reference is paired with another clip.
+
+    A translation depends on its clip alone, so it is enough to shuffle the translations.
+    """
     random = np.random.RandomState(0)  # NumPy keeps its stream fixed across versions.
 
     def once() -> float:

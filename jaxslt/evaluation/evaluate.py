@@ -21,7 +21,15 @@ from jaxslt.inference.ensemble import Ensemble
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluation(ModelScores):
-    """The fields of `evaluate --json`, and the sentences. What was not asked for is None."""
+    """A model's scores on a corpus, and its sentences. What was not asked for is None.
+
+    Attributes:
+        decoding: the decoding options that were used.
+        tuning: the searches that were tried on dev, with the chosen one first.
+        confidence: the quality of the "plain" confidences, and of any "calibrated" ones.
+        diagnosis: the scores of groups of the clips, and of the clips shuffled.
+        hypotheses: a sentence for each clip.
+    """
 
     decoding: dict[str, Any]
     tuning: list[TuningTrial] | None = None

@@ -72,12 +72,13 @@ def score_hypotheses(
     return ModelScores(
         **vars(scorer(hypotheses)),
         clips=len(clips),
-        gloss_wer=None if glosses is None else _gloss_wer(glosses, clips),
+        gloss_wer=None if glosses is None else gloss_wer(glosses, clips),
         recitation=counts,
     )
 
 
-def _gloss_wer(glosses: Sequence[str], clips: Sequence[Clip]) -> float | None:
+def gloss_wer(glosses: Sequence[str], clips: Sequence[Clip]) -> float | None:
+    """Return the error rate of recognised glosses on the clips that have glosses, if any do."""
     annotated = [index for index, clip in enumerate(clips) if clip.gloss]
     if not annotated:
         return None

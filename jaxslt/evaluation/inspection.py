@@ -15,7 +15,7 @@ from jaxslt.backend import runtime
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import PAD
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model, Variables
 from jaxslt.model.layers import POSTERIORS
 from jaxslt.model.lwta import Winners, likeliest_winners
@@ -113,9 +113,9 @@ def _tally(
 _compiled = runtime.jit(_tally, "network")
 
 
-def competitions(translator: Translator, corpus: Corpus) -> list[Competition]:
+def competitions(ensemble: Ensemble, corpus: Corpus) -> list[Competition]:
     """With mean weights and the likeliest winners. The decoder is given the references."""
-    (model,), sources = translator.models, translator.sources(corpus)
+    (model,), sources = ensemble.models, ensemble.sources(corpus)
     sentences = [model.card.vocabulary.encode(clip.text) for clip in corpus.clips]
     batches = Batches(sources.read, sources.lengths, sentences, size=_BATCH, buckets=1, seed=0)
     variables, totals = jax.device_put(model.variables), None

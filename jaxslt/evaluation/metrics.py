@@ -29,3 +29,8 @@ def metric_values(result: object) -> dict[str, float]:
     """Return the metrics that a result has a value for, in the table's order."""
     values = {name: getattr(result, name, None) for name in METRICS}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def labelled_values(result: object) -> dict[str, str]:
+    """Return a result's metrics as they are printed: by their labels, with two decimals."""
+    return {METRICS[name].label: f"{value:.2f}" for name, value in metric_values(result).items()}

@@ -1,16 +1,87 @@
 """Opens data as a trained model reads it. The model's card is all that this needs."""
 
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
 from msgspec.structs import replace
 
-from jaxslt.data import corpus as corpora
+from jaxslt.config.schema import DataConfig
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.opening import open_corpus, open_references
+from jaxslt.data.spec import AnyPath, Data, DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError
+from jaxslt.evaluation import recitation
 from jaxslt.model.card import Card
 
 
-def open_split(card: Card, split: str) -> Corpus:
-    """Open the train, dev or test split that the model's config names."""
-    config = replace(card.config.data, pose=card.inputs.pose or card.config.data.pose)
-    if not (paths := getattr(config, split)):
-        raise JaxsltError(f"The model has no data.{split}. Name a file with `data=`.")
-    return corpora.load(paths, config, split).checked(references=True)
+def data_config(card: Card) -> DataConfig:
+    """Return the config by which the model's training clips were read."""
+    config, inputs = card.config.data, card.inputs
+    source = "gloss" if inputs.kind == "gloss" else "frames"
+    return replace(config, source=source, pose=inputs.pose or config.pose)
+
+
+def open_split(
+    card: Card,
+    split: str | None,
+    data: Data | None = None,
+    *,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    fps: float | None = None,
+    references: bool = True,
+    argument: str = "data",
+) -> Corpus:
+    """Open the user's `data`, or else the split that the model's config names.
+
+    Args:
+        card: the model's card.
+        split: train, dev or test. It also chooses the rows of a table that has several splits.
+        data: a manifest, several manifests, or clips in memory.
+        root: where a manifest's clips are, if not beside it.
+        columns: the columns' names by their role.
+        fps: the frame rate of clips that state none.
+        references: whether every clip needs a sentence.
+        argument: the name under which the user passes `data`, for messages.
+    """
+    config = data_config(card)
+    if data is not None:
+        spec = DataSpec.of(
+            data, config, split=split, root=root, columns=columns, fps=fps, name=argument
+        )
+        return open_corpus(spec, references=references)
+    assert split is not None
+    try:
+        spec = DataSpec.of_split(config, split, root=root, columns=columns, fps=fps)
+    except MissingSplit:
+        raise JaxsltError(
+            f"The model has no data.{split}. Name a file with `{argument}=`."
+        ) from None
+    try:
+        return open_corpus(spec, references=references)
+    except JaxsltError as error:
+        raise JaxsltError(f"{error} If it has moved, use `{argument}=`.") from error
+
+
+def open_clips(card: Card, clips: Iterable[Any], fps: float | None = None) -> Corpus:
+    """Open a list of arrays, paths of clips, or strings of glosses."""
+    config = data_config(card)
+    return open_corpus(DataSpec.of_clips(clips, replace(config, fps=fps or config.fps)))
+
+
+def training_hashes(card: Card, train_data: Path | None = None) -> bytes:
+    """Return the hashes of the model's training sentences, or none if they cannot be found.
+
+    They come from `train_data` if it is given, then from the card, then from the config's file.
+    """
+    config = data_config(card)
+    if train_data is not None:
+        spec = DataSpec.of(train_data, config, split="train")
+    elif card.sentences or not config.train:
+        return card.sentences
+    else:
+        spec = DataSpec.of_split(config, "train")
+        if not spec.paths[0].is_file():
+            return b""
+    return recitation.hashes(open_references(spec).texts)

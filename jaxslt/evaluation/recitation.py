@@ -28,7 +28,7 @@ class Recitation:
     recites: bool
 
 
-def hashes(sentences: Iterable[str], _: object = None) -> bytes:
+def hashes(sentences: Iterable[str]) -> bytes:
     """Return the joined hashes of training sentences, which a model keeps in their place."""
     return b"".join(sorted({_hash(sentence_key(sentence)) for sentence in sentences}))
 

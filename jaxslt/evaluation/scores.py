@@ -1,4 +1,4 @@
-"""BLEU, chrF, ROUGE-L and word error rate as this field computes them, and a signature of how."""
+"""Computes BLEU, chrF, ROUGE-L and the word error rate as papers on sign language do."""
 
 import dataclasses
 import re
@@ -9,14 +9,17 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from jaxslt.config.schema import BleuTokenizer
 
-Marked = list[tuple[str, bool]]  # A sentence in pieces, and whether each is an error.
+MarkedText = list[tuple[str, bool]]  # A sentence in pieces, and whether each is an error.
 _ROUGE_BETA = 1.2
 _WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Han.
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
-    """Each is in percent. Only `wer` is better when lower, and it can pass 100."""
+    """The scores of some translations, in percent, and a `signature` of how BLEU was computed.
+
+    Only `wer` is better when it is lower, and it can pass 100.
+    """
 
     bleu1: float
     bleu2: float
@@ -30,7 +33,10 @@ class Scores:
 
 
 def fitting_tokenizer(references: Sequence[str]) -> BleuTokenizer:
-    """`char` for Chinese, Japanese and Thai, `13a` for raw text, `none` for tokenised text."""
+    """Choose BLEU's tokeniser by the references.
+
+    It is `char` for Chinese, Japanese and Thai, `13a` for raw text, and `none` for tokenised text.
+    """
     text = "".join("".join(references).split())
     if len(re.findall(_WITHOUT_SPACES, text)) > 0.3 * len(text):
         return "char"
@@ -39,7 +45,10 @@ def fitting_tokenizer(references: Sequence[str]) -> BleuTokenizer:
 
 
 class Scorer:
-    """Scores against untouched references. `lowercase` is for models that write no capitals."""
+    """Scores hypotheses against fixed references.
+
+    `lowercase` ignores case, for models that write no capitals.
+    """
 
     def __init__(
         self, references: Sequence[str], tokenizer: BleuTokenizer = "auto", lowercase: bool = False
@@ -52,28 +61,32 @@ class Scorer:
 
     @property
     def signature(self) -> str:
-        """sacrebleu's, and whether references end in " .", which is worth about 1 BLEU-4."""
+        """sacrebleu's signature, and whether the references end in " .".
+
+        That final dot changes BLEU-4 by about 1.
+        """
         dotted = sum(line.endswith(" .") for line in self.references) > len(self.references) / 2
         return f"{self.bleu.get_signature()}|final-dot:{'yes' if dotted else 'no'}"
 
     def tokens(self, sentence: str) -> list[str]:
-        """BLEU's words, which ROUGE-L and the error rates count too."""
+        """Split a sentence as BLEU does. ROUGE-L and the error rates count the same tokens."""
         return self.bleu.tokenizer(sentence.lower() if self.bleu.lowercase else sentence).split()
 
     def bleu4(self, hypotheses: Sequence[str]) -> float:
+        """Return BLEU-4 alone."""
         return self.bleu.corpus_score(hypotheses, None).score
 
     def bleu4_of(self, hypotheses: Sequence[str], chosen: Sequence[int]) -> float:
-        """Of the chosen sentences alone, with the whole's tokeniser."""
+        """Return BLEU-4 of the sentences at the indices `chosen`, with the same tokeniser."""
         references = [self.references[index] for index in chosen]
         return self.bleu.corpus_score([hypotheses[index] for index in chosen], [references]).score
 
     def edits(self, hypotheses: Sequence[str]) -> list[tuple[int, int]]:
-        """For each sentence, its edit distance in tokens and its reference's length."""
+        """Return each sentence's edit distance in tokens and its reference's length."""
         return [(Levenshtein.distance(h, r), len(r)) for h, r in self._pairs(hypotheses)]
 
-    def differences(self, hypothesis: str, reference: str) -> tuple[Marked, Marked]:
-        """Both sentences, with the tokens marked that the word error rate counts."""
+    def differences(self, hypothesis: str, reference: str) -> tuple[MarkedText, MarkedText]:
+        """Return both sentences, with the tokens marked that the word error rate counts."""
         ours, theirs = self.tokens(hypothesis), self.tokens(reference)
         edits = Levenshtein.editops(ours, theirs)
         return (
@@ -82,10 +95,11 @@ class Scorer:
         )
 
     def sentence_error_rates(self, hypotheses: Sequence[str]) -> list[float]:
-        """Each sentence's word error rate as a share, which can pass 1."""
+        """Return each sentence's word error rate as a share, which can pass 1."""
         return [errors / max(length, 1) for errors, length in self.edits(hypotheses)]
 
     def __call__(self, hypotheses: Sequence[str]) -> Scores:
+        """Return all the scores."""
         full, pairs = self.bleu.corpus_score(hypotheses, None), self._pairs(hypotheses)
         lengths = full.sys_len, full.ref_len
         bleu1, bleu2, bleu3 = (
@@ -93,7 +107,10 @@ class Scorer:
             for n in (1, 2, 3)
         )
         return Scores(
-            *(bleu1.score, bleu2.score, bleu3.score, full.score),
+            bleu1=bleu1.score,
+            bleu2=bleu2.score,
+            bleu3=bleu3.score,
+            bleu4=full.score,
             chrf=self.chrf.corpus_score(hypotheses, None).score,
             rouge_l=100 * sum(rouge_l(h, r) for h, r in pairs) / len(pairs),
             wer=_error_rate(pairs),
@@ -106,7 +123,8 @@ class Scorer:
         return [(self.tokens(h), self.tokens(r)) for h, r in pairs]
 
 
-def _marked(text: str, tokens: list[str], wrong: set[int]) -> Marked:
+def _marked(text: str, tokens: list[str], wrong: set[int]) -> MarkedText:
+    """Cut a sentence into its tokens and spaces, and mark the tokens at the indices `wrong`."""
     if len("".join(tokens)) != len("".join(text.split())):  # The tokeniser did more than cut.
         text = " ".join(tokens)
     pieces, end = [], 0
@@ -118,7 +136,7 @@ def _marked(text: str, tokens: list[str], wrong: set[int]) -> Marked:
 
 
 def word_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    """In percent, of sentences split at spaces, as glosses are."""
+    """Return the word error rate in percent, with sentences split at spaces, as glosses are."""
     return _error_rate(
         [(h.split(), r.split()) for h, r in zip(hypotheses, references, strict=True)]
     )
@@ -130,7 +148,7 @@ def _error_rate(pairs: Sequence[tuple[list[str], list[str]]]) -> float:
 
 
 def rouge_l(hypothesis: Sequence[str], reference: Sequence[str]) -> float:
-    """The F-measure of the longest common subsequence."""
+    """Return the F-measure of the longest common subsequence."""
     if not (common := LCSseq.similarity(hypothesis, reference)):
         return 0.0
     precision, recall = common / len(hypothesis), common / len(reference)

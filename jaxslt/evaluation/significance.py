@@ -1,72 +1,93 @@
-"""Confidence intervals and paired significance, by the bootstrap that sacrebleu uses."""
+"""Computes confidence intervals and paired significance, by the bootstrap that sacrebleu uses."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from sacrebleu.metrics.base import Metric
+from jaxtyping import Float
+from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import estimate_ci
 
 from jaxslt.evaluation.scores import Scorer
 
 RESAMPLES = 1000
-# A row of counts for each sentence, and the score of any sum of rows.
-_Counts = tuple[Sequence[Sequence[int]], Callable[[list[int]], float]]
 
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """A score, half the width of its 95% interval, and p for "no different from the first"."""
+    """A system's score and its uncertainty.
+
+    Attributes:
+        score: the score on all the sentences.
+        interval: half the width of its 95% confidence interval.
+        p: the p-value of its difference from the first system. It is None for the first system.
+    """
 
     score: float
     interval: float
     p: float | None
 
 
+class _Statistics(NamedTuple):
+    """A row of counts for each sentence, and a function that scores any sum of such rows."""
+
+    rows: Sequence[Sequence[int]]
+    score: Callable[[list[int]], float]
+
+
 def paired_bootstrap(
     systems: Sequence[Sequence[str]], scorer: Scorer, seed: int
 ) -> list[dict[str, Estimate]]:
-    """Each system's scores by name, tested against the first system's."""
+    """Return each system's estimates by the metric's name, tested against the first system."""
     size = len(scorer.references)
-    draws = np.random.default_rng(seed + 1).choice(size, (RESAMPLES, size))  # SACREBLEU_SEED's.
+    # These are the resamples that sacrebleu draws when SACREBLEU_SEED is seed + 1.
+    resamples = np.random.default_rng(seed + 1).choice(size, (RESAMPLES, size))
 
-    def resampled(rows: Sequence[Sequence[int]], score: Callable[[list[int]], float]) -> np.ndarray:
-        """The score of the sentences as they are, then that of each draw."""
-        table = np.array(rows)
-        return np.array([score(table[at].sum(0).tolist()) for at in (slice(None), *draws)])
+    def scores(statistics: _Statistics) -> Float[np.ndarray, "scores"]:
+        """Return the score of the sentences as they are, and then that of each resample."""
+        table = np.array(statistics.rows)
+        totals = [table.sum(0), *(table[indices].sum(0) for indices in resamples)]
+        return np.array([statistics.score(total.tolist()) for total in totals])
 
-    found = [{name: resampled(*each) for name, each in _counts(s, scorer)} for s in systems]
+    found = [
+        {name: scores(each) for name, each in _statistics(hypotheses, scorer).items()}
+        for hypotheses in systems
+    ]
     return [
         {
             name: Estimate(
-                float(scores[0]),
-                float(estimate_ci(scores[1:])[1]),
-                _p_value(scores, found[0][name]) if index else None,
+                float(values[0]),
+                float(estimate_ci(values[1:])[1]),
+                _p_value(values, found[0][name]) if index > 0 else None,
             )
-            for name, scores in system.items()
+            for name, values in system.items()
         }
         for index, system in enumerate(found)
     ]
 
 
-def _counts(hypotheses: Sequence[str], scorer: Scorer) -> Iterator[tuple[str, _Counts]]:
-    def of(metric: Metric) -> _Counts:
+def _statistics(hypotheses: Sequence[str], scorer: Scorer) -> dict[str, _Statistics]:
+    def of_sacrebleu(metric: BLEU | CHRF) -> _Statistics:
         rows = metric._extract_corpus_statistics(hypotheses, None)
-        return rows, lambda total: metric._compute_score_from_stats(total).score
+        return _Statistics(rows, lambda total: metric._compute_score_from_stats(total).score)
 
     def percent(total: list[int]) -> float:
         return 100 * total[0] / max(total[1], 1)
 
     edits = scorer.edits(hypotheses)
-    yield "bleu4", of(scorer.bleu)
-    yield "chrf", of(scorer.chrf)
-    yield "wer", (edits, percent)
-    yield "sentence_accuracy", ([(errors == 0, 1) for errors, _ in edits], percent)
+    return {
+        "bleu4": of_sacrebleu(scorer.bleu),
+        "chrf": of_sacrebleu(scorer.chrf),
+        "wer": _Statistics(edits, percent),
+        "sentence_accuracy": _Statistics([(errors == 0, 1) for errors, _ in edits], percent),
+    }
 
 
-def _p_value(scores: np.ndarray, first: np.ndarray) -> float:
-    """How often a draw's difference, less the draws' mean, is more than the real one."""
+def _p_value(scores: Float[np.ndarray, "scores"], first: Float[np.ndarray, "scores"]) -> float:
+    """Return how often a resample's difference, less the mean of all, exceeds the real one."""
     gaps = np.abs(scores - first)
-    if not gaps[0]:  # Identical systems never differ by more, and would get the smallest p.
+    real, resampled = gaps[0], gaps[1:]
+    if real == 0:  # Identical systems never differ by more, and would get the smallest p.
         return 1.0
-    return (int(np.sum(gaps[1:] - gaps[1:].mean() > gaps[0])) + 1) / (RESAMPLES + 1)
+    return (int(np.sum(resampled - resampled.mean() > real)) + 1) / (RESAMPLES + 1)

@@ -1,9 +1,10 @@
 """Chooses the beam size and the length penalty α on dev, for a model or an ensemble."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from jaxslt.data.corpus import Corpus
+from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import scorer_for
 from jaxslt.evaluation.significance import paired_bootstrap
 from jaxslt.inference.engine import Search
@@ -13,7 +14,7 @@ from jaxslt.progress import say
 BEAMS = (1, 2, 3, 4, 5, 6)
 ALPHAS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)  # The paper's range: its −1 and 0 are both no penalty.
 _NEARBY = (-0.2, -0.1, 0.1, 0.2)
-_LEVEL = 0.025  # Half the usual, since the challenger is the best of many.
+_LEVEL = 0.025  # Half the usual significance level, since the best of many trials is tested.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,11 +26,25 @@ class TuningTrial:
     dev_bleu4: float
 
 
+def refuse_fixed_search(decoding: Mapping[str, object]) -> None:
+    """Refuse decoding options that set what tuning would choose."""
+    if decoding.get("beam") is not None or decoding.get("alpha") is not None:
+        raise JaxsltError(
+            "`tune=True` chooses the beam and alpha. Drop it, or `beam=` and `alpha=`."
+        )
+
+
+def with_tuned_search(ensemble: Ensemble, dev: Corpus) -> tuple[Ensemble, list[TuningTrial]]:
+    """Return the ensemble with the search that `tune` chooses, and all the trials."""
+    trials = tune(ensemble, dev)
+    return ensemble.with_search(trials[0].beam, trials[0].alpha), trials
+
+
 def tune(ensemble: Ensemble, dev: Corpus) -> list[TuningTrial]:
     """Try searches on dev. Return the chosen trial first, then the others from the best down.
 
-    Tries α in halves, then in tenths around the best, then every beam. The ensemble's own search
-    is always tried, and is chosen unless the best beats it by more than dev's noise.
+    α is tried in steps of 0.5, then in steps of 0.1 around the best, and then every beam is tried.
+    The ensemble's own search is kept unless the best trial beats it significantly.
     """
     scorer, own = scorer_for(ensemble.card, dev.clips), ensemble.search
     sentences: dict[Search, list[str]] = {}
@@ -55,5 +70,6 @@ def tune(ensemble: Ensemble, dev: Corpus) -> list[TuningTrial]:
                 f"on dev, which may be noise (p = {p:.2f}). Keeping the model's own search."
             )
             chosen = own
+    say(f"Chose beam {chosen.beam} and alpha {chosen.alpha:g}: dev BLEU-4 {bleu[chosen]:.2f}.")
     order = sorted(bleu, key=lambda search: (search != chosen, -bleu[search]))
     return [TuningTrial(*search, bleu[search]) for search in order]

@@ -3,20 +3,23 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from jaxslt.config.loading import build
+from jaxslt.config.conversion import build
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.engine import Engine, Search, Sources
 from jaxslt.model.card import Model
 from jaxslt.model.extensions import Extensions, checked
+from jaxslt.storage.runs import load_model
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +75,8 @@ class Ensemble:
     def sources(self, corpus: Corpus) -> Sources:
         """Return the clips prepared as the models' training clips were."""
         inputs = self.card.inputs
-        inputs.require(corpus.kind, corpus.width, corpus.name)
+        if corpus.clips:
+            inputs.require(corpus.kind, corpus.width, corpus.name)
         frames = [clip.frames for clip in corpus.clips]
         lengths = [inputs.length(count) for count in frames]
         return Sources(lengths, functools.partial(inputs.of_clip, corpus), frames)
@@ -105,6 +109,15 @@ class Ensemble:
                 glosses.append(Gloss(text, *self.card.frames_covered(start, end, frames)))
             found.append(glosses)
         return found
+
+
+def load_models(paths: Any) -> list[Model]:
+    """Open a run folder or a model file, or each of a list of them."""
+    is_list = isinstance(paths, Iterable) and not isinstance(paths, str)
+    listed = list(paths) if is_list else [paths]
+    if not all(isinstance(path, str | os.PathLike) for path in listed):
+        raise JaxsltError(f"{paths!r} is not the path of a run folder or a model file.")
+    return [load_model(Path(path)) for path in listed]
 
 
 def _decoding_options(models: Sequence[Model], decoding: dict[str, Any]) -> DecodeConfig:

@@ -1,1 +1,1 @@
-"""Tables and figures, and the formats that show them."""
+"""Turns results into tables, figures and pages."""

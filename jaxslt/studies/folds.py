@@ -12,9 +12,10 @@ from jaxslt import files
 from jaxslt.config.schema import Columns, Config, DataConfig
 from jaxslt.data import splitting
 from jaxslt.data.splitting import sentence_key
-from jaxslt.evaluation import splits
+from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.model_data import open_split
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.progress import say
 from jaxslt.storage import runs
 from jaxslt.studies import memory
@@ -93,7 +94,7 @@ def _variant(name: str, configs: dict[int, Config], folds: list[_Fold], out: Pat
         for number, fold in enumerate(folds, 1):
             say(f"Variant {name}, seed {seed}, fold {number} of {len(folds)}: not {fold.signer}.")
             run = out / "runs" / name / f"fold{number}" / f"seed{seed}"
-            translator = Translator([runs.load_model(memory.train(fold.of(config), run))])
+            translator = Ensemble([runs.load_model(memory.train(fold.of(config), run))])
             found[number - 1].append(_score(translator, fold, out))
 
     def scores(part: str, chosen: list[list[Json]]) -> Json:
@@ -123,9 +124,9 @@ def _variant(name: str, configs: dict[int, Config], folds: list[_Fold], out: Pat
     }
 
 
-def _score(translator: Translator, fold: _Fold, out: Path) -> Json:
+def _score(translator: Ensemble, fold: _Fold, out: Path) -> Json:
     """Of all the signer's clips, and of those whose sentences are known and new."""
-    corpus, card = splits.load(translator, "test"), translator.card
+    corpus, card = open_split(translator.card, "test"), translator.card
     remembered = memory.Memory(out, [corpus])
     hypotheses = remembered([*translator.models], "fold", lambda: translator.translate(corpus))
     pairs = list(zip(hypotheses, (clip.text for clip in corpus.clips), strict=True))
@@ -134,7 +135,7 @@ def _score(translator: Translator, fold: _Fold, out: Path) -> Json:
         "known": [pair for pair in pairs if sentence_key(pair[1]) in fold.known],
         "new": [pair for pair in pairs if sentence_key(pair[1]) not in fold.known],
     }
-    tokenizer = splits.scorer_for(card, corpus).tokenizer
+    tokenizer = scorer_for(card, corpus.clips).tokenizer
     scores = {}
     for part, chosen in parts.items():
         if chosen:

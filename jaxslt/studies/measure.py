@@ -9,12 +9,16 @@ from typing import Any
 import jax
 import msgspec
 
+from jaxslt.confidence.calibration import calibrate
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import confidence, splits, tuning
+from jaxslt.evaluation import tuning
+from jaxslt.evaluation.assessment import assess
+from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.progress import say
 from jaxslt.storage import compression, runs
@@ -67,8 +71,7 @@ class _Variant:
         self.models = {seed: runs.load_model(folder) for seed, folder in folders.items()}
         self.first = next(iter(self.models.values()))
         self.config: Config = self.first.card.config
-        translator = Translator([self.first], deterministic=True)
-        self.corpora: dict[str, Corpus] = {s: splits.load(translator, s) for s in SPLITS}
+        self.corpora: dict[str, Corpus] = {s: open_split(self.first.card, s) for s in SPLITS}
         self._remembered = memory.Memory(out, list(self.corpora.values()))
 
     def measure(self) -> Json:
@@ -85,7 +88,7 @@ class _Variant:
         return {
             "synthetic": self.config.data.synthetic,
             "stochastic": self.first.has_posterior or self.config.model.has_winners,
-            "decoding": msgspec.to_builtins(Translator([self.first]).options),
+            "decoding": msgspec.to_builtins(Ensemble([self.first]).options),
             "searches": [search._asdict() for search in searches.values()],
             "signature": singles[ranked[0]]["test"]["signature"],
             "scores": {
@@ -124,7 +127,7 @@ class _Variant:
             return Search(self.config.decode.beam, self.config.decode.alpha)
 
         def best() -> Search:
-            trial = tuning.tune(Translator(models), self.corpora["dev"])[0]
+            trial = tuning.tune(Ensemble(models), self.corpora["dev"])[0]
             return Search(trial.beam, trial.alpha)
 
         return Search(*self._remembered(models, "tune", best))
@@ -132,8 +135,8 @@ class _Variant:
     def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
         def answer() -> Json:
             corpus = self.corpora[split]
-            hypotheses = Translator(models, **options).searching(*search).translate(corpus)
-            scores = splits.scorer_for(self.first.card, corpus)(hypotheses)
+            hypotheses = Ensemble(models, **options).with_search(*search).translate(corpus)
+            scores = scorer_for(self.first.card, corpus.clips)(hypotheses)
             names = " + ".join(model.name for model in models)
             say(f"{names} {options or ''}: {split} BLEU-4 {scores.bleu4:.2f}.")
             return dataclasses.asdict(scores) | {"hypotheses": hypotheses}
@@ -173,10 +176,8 @@ class _Variant:
         """On test, plain and after calibration on dev."""
 
         def answer() -> Json:
-            calibrated = confidence.calibrate(Translator([model]), self.corpora["dev"])
-            return confidence.assess(
-                Translator([calibrated]).searching(*search), self.corpora["test"]
-            )[1]
+            calibrated = calibrate(Ensemble([model]), self.corpora["dev"])
+            return assess(Ensemble([calibrated]).with_search(*search), self.corpora["test"])[1]
 
         return self._remembered([model], [search, "confidence"], answer)
 
@@ -187,7 +188,7 @@ class _Variant:
         chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
         take_step = step.make_step(card.network, self.config)
         state = step.replicate(step.initial_state(self.first.variables))
-        translator = Translator([self.first])
+        translator = Ensemble([self.first])
         clips = self.corpora["dev"]
         for _ in range(2):  # The first round compiles.
             start = time.perf_counter()

@@ -2,10 +2,14 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
 
 from jaxslt import files
-from jaxslt.reports import formats, plots
-from jaxslt.reports.formats import Picture, Table, markdown_table, markdown_text
+from jaxslt.evaluation.assessment import Assessment
+from jaxslt.reports import documents, plots
+from jaxslt.reports.documents import Picture, Table, markdown_table, markdown_text
 from jaxslt.studies.tables import Json, preamble, tables
 
 
@@ -14,14 +18,20 @@ def pictures(results: Json) -> dict[str, Picture]:
     if results.get("folds"):  # Their dev is too small or too familiar for a curve to mean much.
         return {}
     variants = results["variants"]
-    curves = plots.learning_curves(variants)
+    curves = plots.learning_curves(
+        {n: [SimpleNamespace(**c) for c in v["curves"]] for n, v in variants.items()}
+    )
     found = {"curves.svg": Picture("Figure 1: learning curves", "One line a seed.", curves)}
     if assessed := {
         name: each["confidence"] for name, each in variants.items() if each["confidence"]
     }:
         lines = {name: [run["calibrated"] for run in runs] for name, runs in assessed.items()}
         caption = "On test, after calibration on dev. One line a seed."
-        found["confidence.svg"] = Picture("Confidence", caption, plots.confidence(lines))
+        found["confidence.svg"] = Picture(
+            "Confidence",
+            caption,
+            plots.confidence(msgspec.convert(lines, dict[str, list[Assessment]])),
+        )
     return found
 
 
@@ -37,14 +47,14 @@ def latex(results: Json) -> str:
         table._replace(caption=" ".join([table.caption, *preamble(results)]))
         for table in tables(results)
     )
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *map(formats.latex_table, captioned)])
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *map(documents.latex_table, captioned)])
 
 
 def page(results: Json, figures: dict[str, Picture]) -> str:
     numbers = [table for table in tables(results) if table.numeric]
     sentences = [table for table in tables(results) if not table.numeric]
     sections: list[Table | Picture] = [*numbers, *figures.values(), *sentences]
-    return formats.page(results["title"], preamble(results), sections)
+    return documents.page(results["title"], preamble(results), sections)
 
 
 def write_report(results: Json, out: Path) -> None:

@@ -4,8 +4,11 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from jaxslt.reports import evaluation
-from jaxslt.reports.formats import Table
+import msgspec
+
+from jaxslt.evaluation.assessment import Assessment
+from jaxslt.reports import evaluation_report
+from jaxslt.reports.documents import Table
 
 Json = dict[str, Any]
 METRICS = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
@@ -163,8 +166,9 @@ def _folds(variants: dict[str, Json], new: Json) -> list[Table]:
 
 def _confidence(variants: dict[str, Json]) -> list[Table]:
     def cells(assessments: list[Json]) -> list[str]:
-        columns = zip(*map(evaluation.confidence_figures, assessments), strict=True)
-        return list(map(_spread, map(summary, columns), evaluation.CONFIDENCE_DIGITS))
+        records = msgspec.convert(assessments, list[Assessment])
+        columns = zip(*map(evaluation_report.confidence_figures, records), strict=True)
+        return list(map(_spread, map(summary, columns), evaluation_report.CONFIDENCE_DIGITS))
 
     rows = [
         [f"{name}, {kind}", *cells([run[kind] for run in variant["confidence"]])]
@@ -172,6 +176,6 @@ def _confidence(variants: dict[str, Json]) -> list[Table]:
         for kind in ("plain", "calibrated")
         if variant["confidence"]
     ]
-    caption = f"On test; calibration is on dev. {evaluation.CONFIDENCE_METHOD}"
-    header = ["variant", *evaluation.CONFIDENCE_COLUMNS]
+    caption = f"On test; calibration is on dev. {evaluation_report.CONFIDENCE_METHOD}"
+    header = ["variant", *evaluation_report.CONFIDENCE_COLUMNS]
     return [Table("Confidence", caption, header, rows)] if rows else []

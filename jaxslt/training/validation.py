@@ -17,7 +17,7 @@ from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import PAD
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import splits
+from jaxslt.evaluation.hypotheses import can_score_glosses, gloss_wer, scorer_for
 from jaxslt.inference import ctc, predictive, sampler
 from jaxslt.model.card import Card, Variables
 from jaxslt.model.extensions import Extensions
@@ -62,7 +62,7 @@ class Validation:
     def __init__(self, card: Card, dev: Corpus, extensions: Extensions) -> None:
         self._card, self._dev, config = card, dev, card.config
         self._chosen = config.train.select_by
-        if self._chosen == "gloss_wer" and not splits.has_glosses(card, dev):
+        if self._chosen == "gloss_wer" and not can_score_glosses(card, dev.clips):
             raise JaxsltError(
                 "train.select_by: gloss_wer needs glosses in data.train and data.dev."
             )
@@ -102,12 +102,12 @@ class Validation:
         if not math.isfinite(loss := float(np.sum(losses)) / self._tokens):
             return {"loss": loss}
         texts = [card.vocabulary.decode(sentences[n][row].tolist()) for n, row in order]
-        found = splits.scorer_for(card, self._dev)(texts)
+        found = scorer_for(card, self._dev.clips)(texts)
         scores = {name: getattr(found, name) for name in _NAMES if name != "gloss_wer"}
-        if card.labels and splits.has_glosses(card, self._dev):
+        if card.labels and can_score_glosses(card, self._dev.clips):
             runs = (ctc.runs(paths[n][row].tolist()) for n, row in order)
             glosses = [card.labels.vocabulary.decode([x for x, *_ in each]) for each in runs]
-            scores["gloss_wer"] = splits.gloss_wer(glosses, self._dev)
+            scores["gloss_wer"] = gloss_wer(glosses, self._dev.clips)
         return scores | {"loss": loss}
 
     def describe(self, scores: dict[str, float]) -> str:

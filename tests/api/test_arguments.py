@@ -39,7 +39,7 @@ def test_an_argument_of_the_wrong_kind_is_named(name, tmp_path, monkeypatch):
     [
         (lambda: jaxslt.score(["a"], ["a"], lowercase="no"), "True or False, not str"),
         (lambda: jaxslt.score(["a"], ["a"], lowercased=True), "unexpected .* It takes"),
-        (lambda: jaxslt.score(["a"], ["a"], split="val"), "no split 'val'"),
+        (lambda: jaxslt.score(["a"], ["a"], split="val"), "cannot be 'val'"),
         (lambda: jaxslt.train("demo", "out", train={"id": 1}), "a list or None, not dict"),
         (lambda: jaxslt.train("demo", "out", settings=[400]), "has no value"),
         (lambda: jaxslt.study("small", ""), "out is empty"),

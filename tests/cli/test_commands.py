@@ -10,10 +10,10 @@ import pytest
 from msgspec.structs import replace
 
 import jaxslt
+from jaxslt.api.translator import Translator
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import corpus, synthetic
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.inference.translator import Translator
 from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
 

@@ -8,15 +8,18 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from jaxslt.inference.confidence import Scored, calibrated
-from jaxslt.inference.translations import translation
 from msgspec.structs import replace
 
 import jaxslt
+from jaxslt.confidence import calibration, risk
+from jaxslt.confidence.calibration import calibrated
+from jaxslt.confidence.probabilities import TokenProbabilities
+from jaxslt.confidence.translations import translation
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.evaluation import calibration, confidence, risk, splits
+from jaxslt.evaluation import assessment
+from jaxslt.evaluation.model_data import open_split
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.reports import plots
 from jaxslt.storage.runs import load_model
 
@@ -24,7 +27,7 @@ LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")
 
 
 def reading(tokens, probabilities):
-    return Scored(tokens, np.array(probabilities), None, None, None)
+    return TokenProbabilities(tokens, np.array(probabilities), None, None, None)
 
 
 def test_a_word_multiplies_its_tokens_and_a_sentence_takes_their_mean():
@@ -46,30 +49,30 @@ def test_alternatives_differ_in_text_and_are_withheld_like_the_best():
 
 
 def test_calibration_error_by_hand():
-    bins = calibration.reliability(np.array([0.1, 0.1, 0.1, 1.0]), np.array([1, 0, 0, 0], bool))
+    bins = assessment.reliability(np.array([0.1, 0.1, 0.1, 1.0]), np.array([1, 0, 0, 0], bool))
     assert [each.tokens for each in bins] == [3, 1]
-    assert calibration.calibration_error(bins) == pytest.approx(0.75 * (1 / 3 - 0.1) + 0.25)
+    assert assessment.calibration_error(bins) == pytest.approx(0.75 * (1 / 3 - 0.1) + 0.25)
 
 
 def test_auroc_counts_pairs():
     random = np.random.default_rng(0)
     higher, lower = random.integers(2, 9, 40), random.integers(0, 7, 30)
     pairs = np.mean((higher[:, None] > lower) + 0.5 * (higher[:, None] == lower))
-    assert calibration.auroc(higher, lower) == pytest.approx(pairs)
+    assert assessment.auroc(higher, lower) == pytest.approx(pairs)
 
 
 def test_coverage_keeps_the_most_confident_first():
     references = ["a b c d", "e f g h", "i j k l", "m n o p"]
     hypotheses = ["x x x x", "e f g h", "x x x x", "m n o p"]
-    kept = calibration.coverage([0.1, 0.9, 0.2, 0.7], hypotheses, Scorer(references))
-    assert kept[4] == calibration.Kept(0.5, 0.7, pytest.approx(100))
-    assert kept[9] == calibration.Kept(1.0, 0.1, pytest.approx(50))
+    kept = assessment.coverage([0.1, 0.9, 0.2, 0.7], hypotheses, Scorer(references))
+    assert kept[4] == assessment.CoveragePoint(0.5, 0.7, pytest.approx(100))
+    assert kept[9] == assessment.CoveragePoint(1.0, 0.1, pytest.approx(50))
 
 
 def test_the_curve_finds_how_often_each_probability_is_right():
     random = np.random.default_rng(0)
     probabilities = random.uniform(size=40_000)
-    curve = calibration.fit(probabilities, random.uniform(size=40_000) < probabilities**2)
+    curve = calibration.fit_curve(probabilities, random.uniform(size=40_000) < probabilities**2)
     at = np.linspace(0, 1, 11)
     np.testing.assert_allclose(calibrated([curve], at), at**2, atol=0.03)
     np.testing.assert_allclose(calibrated([curve, None], at), (at**2 + at) / 2, atol=0.03)
@@ -77,19 +80,19 @@ def test_the_curve_finds_how_often_each_probability_is_right():
 
 def test_the_curve_never_falls_and_takes_few_tokens():
     probabilities = np.linspace(0.1, 0.9, 200)
-    falling = calibration.fit(probabilities, probabilities < 0.5)
+    falling = calibration.fit_curve(probabilities, probabilities < 0.5)
     assert [y for _, y in falling] == [0, 0.5, 0.5, 0.5, 0.5, 1]
-    assert calibration.fit(np.array([0.25]), np.array([True])) == ((0, 0), (0.25, 1), (1, 1))
+    assert calibration.fit_curve(np.array([0.25]), np.array([True])) == ((0, 0), (0.25, 1), (1, 1))
 
 
 def test_calibration_mends_a_timid_model(trained):
     timid = load_model(trained)
     layer = timid.variables["params"]["decoder"]["logits"]
     layer.update(kernel=0.2 * layer["kernel"], bias=0.2 * layer["bias"])
-    translator = Translator([timid], weights="mean")
-    train = splits.load(translator, "train")
-    translator = Translator([confidence.calibrate(translator, train)], weights="mean")
-    _, found = confidence.assess(translator, train)
+    ensemble = Ensemble([timid], weights="mean")
+    train = open_split(ensemble.card, "train")
+    ensemble = Ensemble([calibration.calibrate(ensemble, train)], weights="mean")
+    _, found = assessment.assess(ensemble, train)
     assert found["calibrated"].calibration_error < found["plain"].calibration_error / 2
 
 
@@ -135,7 +138,7 @@ def test_the_p_value_by_hand_and_the_fewest_sentences():
 
 def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, trained, tmp_path):
     """The surer half's references are the model's own sentences, and the rest are all wrong."""
-    translator, rows = Translator.load(trained), ["id\tpath\ttext"]
+    translator, rows = jaxslt.Translator.load(trained), ["id\tpath\ttext"]
     clips = [np.load(config.parent / f"train{number}.npy") for number in range(30)]
     found = translator.translate_with_confidence(clips)
     middle = np.median([each.confidence for each in found])
@@ -148,7 +151,7 @@ def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, traine
     result = jaxslt.calibrate(trained, path, max_error=0.3, data=data)
     threshold = load_model(path).card.threshold
     assert (threshold.min_confidence, threshold.max_error) == (result.min_confidence, 0.3)
-    again = Translator.load(path).translate_with_confidence(
+    again = jaxslt.Translator.load(path).translate_with_confidence(
         clips, min_confidence=result.min_confidence
     )
     kept = [x.confidence > middle for x, y in zip(found, again, strict=True) if not y.withheld]
@@ -209,11 +212,11 @@ def test_bad_options(cli, config, trained, arguments, message):
 
 
 def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained):
-    translator = Translator([load_model(trained)])
-    train = splits.load(translator, "train")
+    ensemble = Ensemble([load_model(trained)])
+    train = open_split(ensemble.card, "train")
     real, noise = (
         [clips.read(index) for index in range(30)]
-        for clips in (translator.sources(train), confidence.noise_like(translator, train))
+        for clips in (ensemble.sources(train), assessment.noise_like(ensemble, train))
     )
     assert [x.shape for x in noise] == [x.shape for x in real]
     real, noise = np.vstack(real), np.vstack(noise)
@@ -223,10 +226,10 @@ def test_noise_has_the_clips_lengths_and_moments_and_none_of_their_order(trained
 
 
 def test_a_reference_may_be_longer_than_any_translation(trained):
-    translator = Translator([load_model(trained)])
-    dev = splits.load(translator, "dev")
+    ensemble = Ensemble([load_model(trained)])
+    dev = open_split(ensemble.card, "dev")
     dev.clips[0] = replace(dev.clips[0], text="rain hail " * 10)
-    _, found = confidence.assess(translator, dev)
+    _, found = assessment.assess(ensemble, dev)
     tokens = sum(len(clip.text.split()) + 1 for clip in dev.clips)
     assert sum(each.tokens for each in found["plain"].reliability) == tokens
 
@@ -244,5 +247,5 @@ def test_the_report_has_the_same_scores_with_plots_and_attention(cli, trained, t
 
 
 def test_words_stay_text_in_a_plot():
-    svg = plots.attention(["<b>$x^$", "雨"], np.ones((2, 2)), 1, ["$A_$", "B"])
+    svg = plots.attention(["<b>$x^$", "雨"], np.ones((2, 2)), [0, 1, 2], ["$A_$", "B"])
     assert "&lt;b&gt;$x^$" in svg and "雨" in svg and "$A_$" in svg

@@ -4,7 +4,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from jaxslt.evaluation.diagnosis import Part, diagnose
+from jaxslt.evaluation.diagnosis import GroupScore, diagnose
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.storage import model_file, runs
 
@@ -20,9 +20,17 @@ def test_each_part_is_scored_alone():
         lengths=[9, 30, 9, 20],
         seen=[True, False, True, False],
     )
-    assert found.signers == [Part("(none)", 1, 0), Part("one", 1, 0), Part("two", 2, PERFECT)]
-    assert found.lengths == [Part("9-9", 2, PERFECT), Part("20-20", 1, 0), Part("30-30", 1, 0)]
-    assert found.sentences == [Part("seen", 2, PERFECT), Part("unseen", 2, 0)]
+    assert found.signers == [
+        GroupScore("(none)", 1, 0),
+        GroupScore("one", 1, 0),
+        GroupScore("two", 2, PERFECT),
+    ]
+    assert found.lengths == [
+        GroupScore("9-9", 2, PERFECT),
+        GroupScore("20-20", 1, 0),
+        GroupScore("30-30", 1, 0),
+    ]
+    assert found.sentences == [GroupScore("seen", 2, PERFECT), GroupScore("unseen", 2, 0)]
 
 
 def test_shuffling_costs_a_watching_model_everything_and_a_blind_one_nothing():

@@ -14,7 +14,7 @@ import jaxslt
 from jaxslt.data.clips import Clip
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.reports import evaluation, formats
+from jaxslt.reports import documents, evaluation_report
 from jaxslt.storage import model_file, runs
 from jaxslt.training.tracking import read_log
 from tests import helpers
@@ -141,8 +141,8 @@ def cells_of(page):
 )
 def test_differences_are_marked_and_stay_text(tokenizer, reference, hypothesis, wanted):
     scorer = Scorer([reference], tokenizer, lowercase=True)
-    listing = evaluation.sentences([Clip("<b>")], [hypothesis], scorer, [[False], [True]])
-    rows, tags = cells_of(formats.page("", [], [listing]))
+    listing = evaluation_report.sentence_table([Clip("<b>")], [hypothesis], scorer, ["recited"])
+    rows, tags = cells_of(documents.page("", [], [listing]))
     assert rows == [["<b>", *wanted, "recited"]]
     assert tags.count("script") == 1 and not {"b", "img"} & set(tags)
 
@@ -158,4 +158,3 @@ def test_evaluate_shows_recitation_and_every_sentence(cli, config, trained, tmp_
     rows = cells_of(page.read_text())[0][-8:]
     assert {row[0]: row[3].replace("[", "").replace("]", "") for row in rows} == outputs
     assert "Gloss WER" not in shown
-    assert evaluation.scores({"wer": 1, "gloss_wer": 2}) == {"WER": "1.00", "Gloss WER": "2.00"}

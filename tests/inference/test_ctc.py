@@ -9,8 +9,9 @@ import pytest
 
 from jaxslt.data.labels import BLANK
 from jaxslt.data.vocabulary import BOS, EOS, UNK
+from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference import ctc
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.noise import Noise
 from tests.helpers import random_clips, random_model
@@ -56,9 +57,9 @@ def test_joint_search_over_samples_finds_the_best_of_all_sentences():
     model.variables["params"]["head"]["bias"] = np.float32([-1, -2, -1e4, -1e4, 0, 0, 0, 0, 0])
     (clip,) = random_clips(4)
     options = {"samples": 3, "beam": 64, "alpha": -1, "max_length": 3, "ctc_weight": 0.6}
-    translator = Translator([model], **options)
-    ((_, encoded),) = translator.engine.encode(translator.sources([clip]), 64)
-    tokens, scores = translator.engine.search(encoded, translator.search, [0])
+    ensemble = Ensemble([model], **options)
+    ((_, encoded),) = ensemble.engine.encode(ensemble.sources(open_clips(model.card, [clip])), 64)
+    tokens, scores = ensemble.engine.search(encoded, ensemble.search, [0])
 
     short = [s for size in range(3) for s in itertools.product(words, repeat=size)]
     sentences = [(*s, EOS) for s in short] + list(itertools.product(words, repeat=3))
@@ -70,7 +71,7 @@ def test_joint_search_over_samples_finds_the_best_of_all_sentences():
         logits, encoding = model.network.apply(variables, source, masks[0], inputs, masks[1], noise)
         return logits, encoding.labels[0]
 
-    drawn = jax.jit(lambda samples: samples.map(outputs))(translator.engine.ensemble[0])
+    drawn = jax.jit(lambda samples: samples.map(outputs))(ensemble.engine.ensemble[0])
     decoder, head = (np.array(jax.nn.log_softmax(x.mean((0, 1)))) for x in drawn)
     totals, wanted = by_sentence(head, words), {}
     for row, s in enumerate(sentences):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from jaxslt import keys
+from jaxslt.api.translator import Translator
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.inference import predictive, sampler, teacher_forcing
-from jaxslt.inference.translator import Translator
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
 from tests.helpers import random_clips, random_model

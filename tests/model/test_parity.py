@@ -13,8 +13,9 @@ from jaxslt.config.schema import Config, KLConfig, ModelConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, PAD, SPECIALS, Vocabulary
+from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.engine import Search
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model import loss as elbo
 from jaxslt.model.card import Card, Model, flatten
 from jaxslt.model.noise import Noise
@@ -132,9 +133,9 @@ def test_deterministic_encoder_and_logits_on_a_padded_batch():
 def test_greedy_output():
     words = Vocabulary((*SPECIALS, *map(str, range(4, 23))))
     card = Card(Config(model=CONFIG), words, Inputs("features", 12), INFERENCE["greedy"].shape[1])
-    translator = Translator([Model("tiny", card, VARIABLES)], deterministic=True)
+    ensemble = Ensemble([Model("tiny", card, VARIABLES)], deterministic=True)
     clips = [x[:n] for x, n in zip(INFERENCE["features"], INFERENCE["frames"], strict=True)]
-    (ours,) = translator.engine.translate(translator.sources(clips), [Search(1, -1)])
+    (ours,) = ensemble.engine.translate(ensemble.sources(open_clips(card, clips)), [Search(1, -1)])
 
     def until_end(tokens):
         return tokens[: tokens.index(EOS) + 1] if EOS in tokens else tokens

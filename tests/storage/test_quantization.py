@@ -16,7 +16,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from msgspec.structs import replace
 
 import jaxslt
-from jaxslt.evaluation import shrinking
+from jaxslt.evaluation import size_search
 from jaxslt.storage import compression, model_file, packing, quantization
 from jaxslt.storage.quantization import EMBEDDING, LOGITS
 from tests.helpers import random_model, read_clips
@@ -92,7 +92,7 @@ def test_max_loss_writes_the_smallest_file_that_keeps_its_promise(cli, trained, 
 def test_when_no_file_will_do_none_is_written_and_the_advice_works(
     cli, trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(shrinking, "LADDER", (-3,))
+    monkeypatch.setattr(size_search, "PRECISIONS", (-3,))
     command = ("compress", trained, "--out", tmp_path / "small", "--max-loss")
     advice = cli(*command, 0, code=1).err.split("Raise --max-loss to ")[1].split(". ")[0]
     assert not (tmp_path / "small").exists()
@@ -109,7 +109,7 @@ def test_an_ordinary_model_is_compressed_by_all_but_the_papers_rule(cli, tmp_pat
 
 
 def test_a_model_with_a_python_function_a_head_and_convolutions(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(shrinking, "LADDER", (2,))
+    monkeypatch.setattr(size_search, "PRECISIONS", (2,))
     ours, model = jaxslt.Extensions(activation=jax.nn.gelu), random_model(head=True, convolutions=1)
     model = dataclasses.replace(model, card=replace(model.card, extensions=ours.names()))
     model_file.save(model, tmp_path / "0")

@@ -11,8 +11,7 @@ import jaxslt
 from jaxslt import JaxsltError
 from jaxslt.config.loading import load
 from jaxslt.config.schema import SPLITS
-from jaxslt.evaluation import confidence, splits
-from jaxslt.inference.translator import Translator
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import runs
 from jaxslt.studies import report
 from jaxslt.studies.plan import baseline_of, load_plan
@@ -53,8 +52,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     assert json.loads(alone)["confidence"] == ours["confidence"][1]
     assert "| ours, calibrated | 0." in (out / "tables.md").read_text()
 
-    monkeypatch.delattr(confidence, "assess")
-    monkeypatch.delattr(splits, "scorer_for")  # Nothing is measured twice.
+    monkeypatch.delattr(Ensemble, "sources")  # Nothing is measured twice.
     before = (out / "report.html").read_bytes()
     cli("study", plan, "--out", out)
     assert (out / "report.html").read_bytes() == before
@@ -175,7 +173,7 @@ def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
         assert 0 < fold["clips"]["known"] == 19 - len(new)
     assert variant["scores"]["new"]["wer"]["mean"] == statistics.fmean(rates)
     assert "| a, new sentences | " in (out / "tables.md").read_text()
-    monkeypatch.delattr(Translator, "translate")  # Nothing is trained or translated twice.
+    monkeypatch.delattr(Ensemble, "translate")  # Nothing is trained or translated twice.
     assert jaxslt.study(plan, out)["variants"]["a"] == variant
 
 

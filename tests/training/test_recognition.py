@@ -10,6 +10,7 @@ from jaxslt.data import labels
 from jaxslt.data.clips import Clip
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.evaluation import recitation
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import runs
 from jaxslt.training.tracking import read_log
 from tests.helpers import read_clips
@@ -100,7 +101,7 @@ def test_a_model_that_answers_new_sentences_with_old_ones_is_said_to_recite(
 ):
     training = read_clips(config, "train")
     clips = read_clips(config, "test") + read_clips(config, "dev") + training[:2]
-    monkeypatch.setattr(jaxslt.Translator, "translate", lambda *_: [training[0]["text"]] * 18)
+    monkeypatch.setattr(Ensemble, "translate", lambda *_: [training[0]["text"]] * 18)
     seen = sum(clip["text"] in {each["text"] for each in training} for clip in clips)
     assert jaxslt.evaluate(run, data=clips).recitation == recitation.Recitation(18, seen, 18, True)
     assert "this model recites" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Tables and figures as Markdown, LaTeX and one self-contained page. Text is escaped for each."""
+"""Renders tables and figures as Markdown, LaTeX or an HTML page. Text is escaped for each."""
 
 import base64
 import html
@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+Cell = str | list[tuple[str, bool]]  # Text, or pieces of text and whether each is marked.
+
 
 class Table(NamedTuple):
-    """Plain text, before any format's escaping."""
+    """A table of plain text. If it is `numeric`, all columns but the first are right-aligned."""
 
     title: str
     caption: str
@@ -17,16 +19,18 @@ class Table(NamedTuple):
     numeric: bool = True
 
 
-class Listing(NamedTuple):
-    """A long table for the page alone, to sort and search. A cell is text, or pieces to mark."""
+class SearchableTable(NamedTuple):
+    """A long table that the reader of an HTML page can sort and search."""
 
     title: str
     caption: str
     header: list[str]
-    rows: list[list[str | list[tuple[str, bool]]]]
+    rows: list[list[Cell]]
 
 
 class Picture(NamedTuple):
+    """An SVG image with its title and caption."""
+
     title: str
     caption: str
     svg: str
@@ -68,7 +72,7 @@ th button::after { content: " ↕"; color: #888 }
 [aria-sort=ascending] button::after { content: " ↑"; color: inherit }
 [aria-sort=descending] button::after { content: " ↓"; color: inherit }
 """
-# It follows its table, and is the same on every page: no user's text enters it.
+# The script sorts and searches the table before it. It is constant, so no user's text enters it.
 _SCRIPT = """
 const box = document.currentScript.parentNode, body = box.querySelector("tbody");
 const rows = [...body.rows], search = box.querySelector("input");
@@ -94,6 +98,8 @@ heads.forEach((head, column) => head.onclick = () => {
 
 
 def markdown_table(table: Table) -> str:
+    """Render a table as Markdown, under its title and caption."""
+
     def row(cells: list[str]) -> str:
         return f"| {' | '.join(map(markdown_text, cells))} |"
 
@@ -103,10 +109,13 @@ def markdown_table(table: Table) -> str:
 
 
 def markdown_text(text: str) -> str:
+    """Escape the characters that Markdown would read as formatting."""
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", text)
 
 
 def latex_table(table: Table) -> str:
+    """Render a table as LaTeX, which needs the package booktabs."""
+
     def escape(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in text)
 
@@ -123,19 +132,23 @@ def latex_table(table: Table) -> str:
     return "\n".join(lines)
 
 
-def page(title: str, preamble: Sequence[str], sections: Sequence[Table | Listing | Picture]) -> str:
+def page(
+    title: str, preamble: Sequence[str], sections: Sequence[Table | SearchableTable | Picture]
+) -> str:
+    """Render one self-contained HTML page. `preamble` has the paragraphs under the title."""
+
     def element(tag: str, text: str) -> str:
         return f"<{tag}>{html.escape(text)}</{tag}>"
 
     def row(tag: str, cells: list[str]) -> str:
         return f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>"
 
-    def cell(pieces: str | list[tuple[str, bool]]) -> str:
+    def cell(pieces: Cell) -> str:
         pieces = [(pieces, False)] if isinstance(pieces, str) else pieces
         parts = (element("mark", text) if marked else html.escape(text) for text, marked in pieces)
         return f'<td dir="auto">{"".join(parts)}</td>'
 
-    def listing(section: Listing) -> str:
+    def searchable(section: SearchableTable) -> str:
         heads = "".join(f"<th>{element('button', name)}</th>" for name in section.header)
         lines = [
             '<section><input type="search" placeholder="Search" aria-label="Search">',
@@ -145,9 +158,9 @@ def page(title: str, preamble: Sequence[str], sections: Sequence[Table | Listing
         ]
         return "\n".join(lines)
 
-    def body(section: Table | Listing | Picture) -> str:
-        if isinstance(section, Listing):
-            return listing(section)
+    def body(section: Table | SearchableTable | Picture) -> str:
+        if isinstance(section, SearchableTable):
+            return searchable(section)
         if isinstance(section, Picture):
             image = f"data:image/svg+xml;base64,{base64.b64encode(section.svg.encode()).decode()}"
             return f'<img alt="{html.escape(section.title)}" src="{image}">'

@@ -1,0 +1,164 @@
+"""`translate` translates clips that need no references, and writes sentences or subtitles."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from jaxslt import files
+from jaxslt.api.arguments import AnyPath, Paths, new_file, public
+from jaxslt.api.translator import BareClips, Confidence
+from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
+from jaxslt.confidence.thresholds import stored_threshold
+from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
+from jaxslt.data import subtitling
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats.sentences import format_lines
+from jaxslt.data.spec import Data
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.evaluation.model_data import open_clips, open_split
+from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
+from jaxslt.model.extensions import Extensions
+from jaxslt.progress import say
+
+FrameRate = Annotated[
+    float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class TranslatedClip:
+    """One clip's translation.
+
+    Attributes:
+        id: the clip's id in its manifest. Otherwise its path, its glosses, or "Clip 1" and so on.
+        text: the sentence, which is empty if it is withheld.
+        confidence: between 0 and 1, or None if confidences were not computed.
+        words: the sentence's words, each with its confidence.
+        alternatives: the search's next best sentences.
+        withheld: whether the confidence was under the least that was asked for.
+        glosses: the recognised signs, or None if they were not asked for.
+    """
+
+    id: str
+    text: str
+    confidence: float | None = None
+    words: tuple[Word, ...] = ()
+    alternatives: tuple[Translation, ...] = ()
+    withheld: bool = False
+    glosses: list[Gloss] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Translations:
+    """The translations in the order of the clips, and whether their confidences are calibrated."""
+
+    translations: list[TranslatedClip]
+    calibrated: bool
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `translate --json` prints."""
+        fields = msgspec.to_builtins(self)
+        for clip in fields["translations"]:
+            if clip["glosses"] is None:
+                del clip["glosses"]
+        return fields
+
+
+@public
+def translate(
+    model: Paths,
+    clips: BareClips | None = None,
+    *,
+    data: Data | None = None,
+    root: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    fps: FrameRate | None = None,
+    n_best: int = 1,
+    min_confidence: Confidence | None = None,
+    confidence: bool = True,
+    glosses: bool = False,
+    output: AnyPath | None = None,
+    extensions: Extensions | None = None,
+    **decoding: Any,
+) -> Translations:
+    """Translate `clips` or `data`. No references are needed.
+
+    Args:
+        model: a run folder or a model file, or a list of them as an ensemble.
+        clips: a list of arrays or of paths. For a gloss-to-text model, strings of glosses.
+        data: in place of `clips`, a manifest, or mappings with an `id` and `frames`.
+        root: where the manifest's clips are, if not beside it.
+        columns: the manifest's columns by their role, as in {"path": "Datei"}.
+        fps: the frame rate of clips that state none.
+        n_best: how many sentences to give for a clip, up to the beam.
+        min_confidence: a sentence below this is withheld. By default it is the threshold that
+            `calibrate` stored with the model, or 0.
+        confidence: if False, the second pass that computes confidences is left out, unless
+            alternatives, a threshold or subtitles need it.
+        glosses: also recognise each clip's signs, with the model's CTC head.
+        output: a file for id|sentence lines, or an .srt, .vtt or ELAN .eaf file.
+        extensions: the Python parts that a model was trained with, if it has any.
+        decoding: the options of `Translator.load`.
+    """
+    if (clips is None) == (data is None):
+        raise JaxsltError("Say what to translate: either clips or `data=MANIFEST`.")
+    path = None if output is None else new_file(output, "output", model, data, clips)
+    ensemble = Ensemble(load_models(model), extensions, **decoding)
+    card = ensemble.card
+    if clips is None:
+        corpus = open_split(card, None, data, root=root, columns=columns, fps=fps, references=False)
+        ids = [clip.id for clip in corpus.clips]
+    else:
+        corpus = open_clips(card, clips, fps)
+        ids = _ids_of_bare_clips(clips, corpus)
+    places = None
+    if subtitling.is_timed(path):  # Clips without times are refused before any is translated.
+        places = subtitling.places(corpus.locations, fps or card.config.data.fps)
+    signs = ensemble.recognize(corpus) if glosses else None
+
+    if min_confidence is None:
+        min_confidence = stored_threshold(ensemble)
+    if confidence or places or n_best != 1 or min_confidence:
+        sentences = translate_with_confidence(ensemble, corpus, n_best, min_confidence)
+        found = [TranslatedClip(i, **vars(x)) for i, x in zip(ids, sentences, strict=True)]
+    else:
+        found = [
+            TranslatedClip(*pair) for pair in zip(ids, ensemble.translate(corpus), strict=True)
+        ]
+    if signs is not None:
+        found = [dataclasses.replace(x, glosses=s) for x, s in zip(found, signs, strict=True)]
+    if min_confidence:
+        note_if_uncalibrated(ensemble)
+        say(f"Withheld {sum(clip.withheld for clip in found)} of {len(found)} sentences.")
+
+    if path and places:
+        _write_subtitles(path, places, found)
+    elif path:
+        files.write(path, format_lines(ids, (clip.text for clip in found)))
+    return Translations(found, is_calibrated(ensemble))
+
+
+def _ids_of_bare_clips(clips: BareClips, corpus: Corpus) -> list[str]:
+    """Name a path or a string of glosses as it was given, and an array by its number."""
+    return [
+        os.fspath(given) if isinstance(given, str | os.PathLike) else clip.id
+        for given, clip in zip(clips, corpus.clips, strict=True)
+    ]
+
+
+def _write_subtitles(
+    path: Path, places: Sequence[subtitling.Place], clips: Sequence[TranslatedClip]
+) -> None:
+    written = subtitling.write(
+        path,
+        places,
+        [clip.text for clip in clips],
+        [clip.confidence for clip in clips if clip.confidence is not None],
+        [[(sign.text, sign.start, sign.end) for sign in clip.glosses or ()] for clip in clips],
+    )
+    say(f"Wrote {listing(written, 3)}.")

@@ -1,0 +1,90 @@
+"""`Translator` keeps a model in memory, for a program that translates many times."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta
+from numpy.typing import ArrayLike
+
+from jaxslt.api.arguments import AnyPath, Paths, public
+from jaxslt.confidence.thresholds import stored_threshold
+from jaxslt.confidence.translations import Translation, translate_with_confidence
+from jaxslt.config.schema import DecodeConfig
+from jaxslt.evaluation.model_data import open_clips
+from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
+from jaxslt.model.card import Card, Model
+from jaxslt.model.extensions import Extensions
+
+BareClips = Iterable[ArrayLike | AnyPath]  # Arrays, paths of clips, or strings of glosses.
+Confidence = Annotated[float, Meta(ge=0, le=1, description="Use 0 to 1.")]
+
+
+class Translator:
+    """Translates clips with one model, or with the averaged logits of several. See `load`."""
+
+    def __init__(
+        self, models: Sequence[Model], extensions: Extensions | None = None, **options: Any
+    ) -> None:
+        self._ensemble = Ensemble(models, extensions, **options)
+
+    @classmethod
+    def load(
+        cls, path: Paths, *, extensions: Extensions | None = None, **options: Any
+    ) -> "Translator":
+        """Open a run folder or a model file, or a list of them as an ensemble.
+
+        Args:
+            path: the model or models.
+            extensions: the Python parts that a model was trained with, if it has any.
+            options: the config's `decode` keys, such as `samples`, `deterministic`, `beam` and
+                `alpha`. One that is left out has the model's value.
+        """
+        return cls(load_models(path), extensions, **options)
+
+    @property
+    def models(self) -> list[Model]:
+        """The members of the ensemble."""
+        return self._ensemble.models
+
+    @property
+    def card(self) -> Card:
+        """The first model's config, vocabulary and inputs."""
+        return self._ensemble.card
+
+    @property
+    def options(self) -> DecodeConfig:
+        """The decoding options that are in force."""
+        return self._ensemble.options
+
+    def translate(self, clips: BareClips) -> list[str]:
+        """Return a sentence for each clip.
+
+        A clip is an array of (frames, features) as the training data had them, or the path of a
+        file. For a gloss-to-text model, it is a string of glosses.
+        """
+        return self._ensemble.translate(open_clips(self.card, clips))
+
+    @public
+    def translate_with_confidence(
+        self, clips: BareClips, *, n_best: int = 1, min_confidence: Confidence | None = None
+    ) -> list[Translation]:
+        """Return the same sentences as `translate`, with their own and their words' confidences.
+
+        Args:
+            clips: as for `translate`.
+            n_best: how many sentences to give for a clip, its alternatives included. It can be at
+                most the beam, and the search may have finished fewer.
+            min_confidence: a sentence below this is withheld, with its words and alternatives.
+                By default it is the threshold that `calibrate` stored with the model, or 0.
+        """
+        if min_confidence is None:
+            min_confidence = stored_threshold(self._ensemble)
+        corpus = open_clips(self.card, clips)
+        return translate_with_confidence(self._ensemble, corpus, n_best, min_confidence)
+
+    def recognize(self, clips: BareClips) -> list[list[Gloss]]:
+        """Return each clip's signs as the CTC head reads them. An ensemble uses its first member.
+
+        A sign's span holds the frames at which the head names it, which may be fewer than it lasts.
+        """
+        return self._ensemble.recognize(open_clips(self.card, clips))

@@ -1,0 +1,160 @@
+"""Turns an `Evaluation` into tables, and into the page that `evaluate` writes."""
+
+from collections.abc import Sequence
+
+from jaxslt.data.clips import Clip
+from jaxslt.evaluation.assessment import Assessment
+from jaxslt.evaluation.diagnosis import Diagnosis
+from jaxslt.evaluation.evaluate import Evaluation
+from jaxslt.evaluation.metrics import labelled_values
+from jaxslt.evaluation.recitation import Recitation
+from jaxslt.evaluation.scores import Scorer
+from jaxslt.reports.documents import Cell, Picture, SearchableTable, Table, page
+
+CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
+CONFIDENCE_DIGITS = (3, 2, 2, 3)
+CONFIDENCE_METHOD = (
+    "The error is the expected gap between confidence and accuracy, over the references' tokens. "
+    "AUROC is the chance that a real clip gets more confidence than one of noise."
+)
+
+
+def confidence_figures(assessment: Assessment) -> list[float]:
+    """Return the values that stand under `CONFIDENCE_COLUMNS`."""
+    bleu = {point.coverage: point.bleu4 for point in assessment.coverage}
+    return [assessment.calibration_error, bleu[0.5], bleu[1.0], assessment.noise_auroc]
+
+
+def describe_decoding(result: Evaluation) -> str:
+    """Return a line that lists the decoding options."""
+    return "Decoding: " + ", ".join(f"{name} {value}" for name, value in result.decoding.items())
+
+
+def describe_recitation(counts: Recitation) -> str:
+    """Return a sentence on how many outputs and references are training sentences."""
+    return (
+        f"Training sentences, word for word: {counts.outputs:,} of the {counts.sentences:,} "
+        f"outputs, and {counts.references:,} of the references."
+    )
+
+
+def sentence_kinds(outputs_seen: Sequence[bool], references_seen: Sequence[bool]) -> list[str]:
+    """Label each clip by whether its reference, or else its output, is a training sentence."""
+    kinds = []
+    for output_seen, reference_seen in zip(outputs_seen, references_seen, strict=True):
+        if reference_seen:
+            kinds.append("seen")
+        else:
+            kinds.append("recited" if output_seen else "new")
+    return kinds
+
+
+def sentence_table(
+    clips: Sequence[Clip], hypotheses: Sequence[str], scorer: Scorer, kinds: Sequence[str] | None
+) -> SearchableTable:
+    """List every sentence with its errors marked. `kinds` comes from `sentence_kinds`, if known."""
+    pairs = list(map(scorer.differences, hypotheses, scorer.references))
+    columns: dict[str, Sequence[Cell]] = {
+        "id": [clip.id for clip in clips],
+        "signer": [clip.signer for clip in clips],
+        "reference": [reference for _, reference in pairs],
+        "translation": [hypothesis for hypothesis, _ in pairs],
+        "WER": [f"{100 * rate:.0f}" for rate in scorer.sentence_error_rates(hypotheses)],
+    }
+    if not any(columns["signer"]):
+        del columns["signer"]
+    caption = "Marks show the words that are missing, added or changed. Click a heading to sort."
+    if kinds is not None:
+        columns["sentence"] = kinds
+        caption += (
+            " A reference is seen if it is a training sentence, and otherwise new. A new one is "
+            "marked recited if the model answered it with a training sentence."
+        )
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return SearchableTable("Sentences", caption, list(columns), rows)
+
+
+def tables(result: Evaluation) -> list[Table]:
+    """Return the tables of the result's assessments and of its diagnosis, where it has them."""
+    found = []
+    if result.confidence is not None:
+        found += _confidence_tables(result.confidence)
+    if result.diagnosis is not None:
+        found += _diagnosis_tables(result.diagnosis, result.bleu4)
+    return found
+
+
+def report(
+    title: str, notes: Sequence[str], result: Evaluation, more: Sequence[Picture | SearchableTable]
+) -> str:
+    """Return the HTML page of a result that has assessments. The sections `more` come last."""
+    from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
+
+    assert result.confidence is not None
+    scores = labelled_values(result)
+    overall = Table(
+        "Scores",
+        f"{describe_decoding(result)}. BLEU signature: {result.signature}",
+        ["clips", *scores],
+        [[str(result.clips), *scores.values()]],
+    )
+    confidence = Picture(
+        "Reliability and coverage",
+        "Calibrated confidences lie on the diagonal.",
+        plots.confidence({kind: [each] for kind, each in result.confidence.items()}),
+    )
+    if result.recitation:
+        notes = [*notes, describe_recitation(result.recitation)]
+    summary, *others = tables(result)
+    return page(title, notes, [overall, summary, confidence, *others, *more])
+
+
+def _confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
+    rows = []
+    for kind, assessment in assessments.items():
+        figures = zip(confidence_figures(assessment), CONFIDENCE_DIGITS, strict=True)
+        rows.append([kind, *(f"{value:.{digits}f}" for value, digits in figures)])
+    used = assessments.get("calibrated", assessments["plain"])
+    return [
+        Table("Confidence", CONFIDENCE_METHOD, ["confidence", *CONFIDENCE_COLUMNS], rows),
+        Table(
+            "Quality against coverage",
+            "The sentences that translate keeps when it is given each least confidence.",
+            ["sentences kept", "least confidence", "BLEU-4"],
+            [
+                [f"{point.coverage:.0%}", f"{point.min_confidence:.3f}", f"{point.bleu4:.2f}"]
+                for point in used.coverage
+            ],
+        ),
+    ]
+
+
+def _diagnosis_tables(diagnosis: Diagnosis, bleu4: float) -> list[Table]:
+    breakdowns = [
+        ("By signer", "BLEU-4 of few clips is rough.", "signer", diagnosis.signers),
+        (
+            "By clip length",
+            "Each row is a quarter of the clips. Lengths are in frames or glosses.",
+            "length",
+            diagnosis.lengths,
+        ),
+        (
+            "Seen and unseen",
+            "A reference is seen if it is a training sentence.",
+            "sentence",
+            diagnosis.sentences,
+        ),
+    ]
+    found = []
+    for title, caption, column, groups in breakdowns:
+        if groups:
+            rows = [[group.name, str(group.clips), f"{group.bleu4:.2f}"] for group in groups]
+            found.append(Table(title, caption, [column, "clips", "BLEU-4"], rows))
+    if diagnosis.shuffled_bleu4 is not None:
+        caption = (
+            "We gave each sentence the wrong clip. The score that remains comes from the language "
+            "model alone."
+        )
+        rows = [["their own", f"{bleu4:.2f}"], ["shuffled", f"{diagnosis.shuffled_bleu4:.2f}"]]
+        found.append(Table("Shuffled clips", caption, ["clips", "BLEU-4"], rows))
+    return found
