@@ -1,6 +1,10 @@
 """A corpus and a model small enough to train in a test."""
 
 import csv
+import dataclasses
+import gzip
+import io
+import pickle
 import subprocess
 import sys
 from typing import NamedTuple
@@ -8,11 +12,16 @@ from unittest import mock
 
 import numpy as np
 from msgspec.structs import replace
+from pose_format import Pose
+from pose_format.numpy import NumPyPoseBody
+from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
 from jaxslt.backend import cpu
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
+from jaxslt.data.opening import read_corpus
+from jaxslt.data.spec import DataSpec
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.model.card import Card, Model, flatten, initial_variables
 from jaxslt.storage import checkpoints, runs
@@ -25,6 +34,36 @@ data: {train: train.tsv, dev: dev.tsv, test: test.tsv}
 model: {width: 16, heads: 2, feed_forward: 32, encoder_layers: 1, decoder_layers: 1}
 train: {steps: 12, batch_size: 8, validate_every: 4, learning_rate: 1e-2}
 decode: {max_length: 6}
+"""
+POSE_SIZES = {"POSE_LANDMARKS": 33, "LEFT_HAND_LANDMARKS": 21, "RIGHT_HAND_LANDMARKS": 21}
+SRT = """1
+00:00:00,080 --> 00:00:00,280
+{\\an8}It is 1 < 2 & small.
+
+2
+00:00:00,360 --> 00:00:00,600
+We paint
+on <i>Sunday</i>.
+
+3
+00:00:00,600 --> 00:00:00,880
+12
+"""
+VTT = """WEBVTT
+Kind: captions
+
+00:00.080 --> 00:00.280
+<v A>It is 1 &lt; 2 &amp; small.
+
+NOTE no sentence
+
+second
+00:00:00.360 --> 00:00:00.600 align:start
+We<00:00:00.400><c> paint</c>
+on Sunday.
+
+00:00:00.600 --> 00:00:00.880
+12
 """
 
 
@@ -51,6 +90,42 @@ def write_corpus(folder):
         (folder / f"{split}.tsv").write_text("\n".join(rows) + "\n")
     (folder / "config.yaml").write_text(CONFIG)
     return folder / "config.yaml"
+
+
+def load_corpus(paths, config, split=None):
+    """The unchecked corpus of one or several manifests, read as a config's own split is."""
+    spec = DataSpec.of(paths, config, split=split)
+    return read_corpus(dataclasses.replace(spec, config=config, is_own_split=True))
+
+
+def pose_bytes(sizes=POSE_SIZES, frames=4, scale=1, shift=0, hide=None):
+    """A component's points depend on its name alone, wherever it stands in the file."""
+    parts = [
+        np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()
+    ]
+    data = np.concatenate(parts).swapaxes(0, 1)[:, None] * scale + shift
+    confidence = np.ones(data.shape[:3])
+    if hide is not None:
+        confidence[hide] = 0
+    components = [
+        PoseHeaderComponent(name, [str(n) for n in range(size)], [], [], "XYZC")
+        for name, size in sizes.items()
+    ]
+    file = io.BytesIO()
+    header = PoseHeader(0.2, PoseHeaderDimensions(100, 100, 0), components)
+    Pose(header, NumPyPoseBody(10, data, confidence)).write(file)
+    return file.getvalue()
+
+
+def openpose_person(x, size):
+    points = np.random.default_rng(0).random((25, 2)) * size + [x, 0]
+    return {"pose_keypoints_2d": np.hstack([points, np.ones((25, 1))]).ravel().tolist()}
+
+
+def write_pickle(path, signs, protocol=4):
+    records = [{"name": k, "text": "hi", "gloss": "HI", "sign": sign} for k, sign in signs.items()]
+    path.write_bytes(gzip.compress(pickle.dumps(records, protocol)))
+    return path
 
 
 def read_clips(config, split):

@@ -11,7 +11,6 @@ import pytest
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus
 from jaxslt.data.clips import Location
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.data.formats.sentences import read_sentences
@@ -21,7 +20,7 @@ from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import compression
 from jaxslt.storage.signjoey_checkpoints import import_checkpoint, our_name
-from tests.helpers import CONFIG
+from tests.helpers import CONFIG, load_corpus
 
 SIZES = {"train": 7096, "dev": 519, "test": 642}
 
@@ -64,12 +63,12 @@ def test_openpose_folder(shared, tmp_path):
 def test_other_toolkits_files(shared, name, root, kind, frames):
     path = shared / "files" / name
     config = DataConfig(root=root and str(path.parent / root))
-    found = corpus.load(str(path), config).checked(references=True)
+    found = load_corpus(str(path), config).checked(references=True)
     assert (found.kind, [clip.frames for clip in found.clips]) == (kind, frames)
 
 
 def test_skels(shared):
-    loaded = corpus.load(str(shared / "formats/skels/dev.skels"), DataConfig())
+    loaded = load_corpus(str(shared / "formats/skels/dev.skels"), DataConfig())
     assert [clip.frames for clip in loaded.checked(references=True).clips] == [
         42,
         111,
@@ -82,7 +81,7 @@ def test_skels(shared):
 @pytest.mark.parametrize("split", SIZES)
 @pytest.mark.parametrize("name", ["phoenix14t.{}", "PHOENIX-2014-T.{}.corpus.csv"])
 def test_phoenix_as_gloss_to_text(shared, name, split):
-    loaded = corpus.load(
+    loaded = load_corpus(
         str(shared / "phoenix14t" / name.format(split)), DataConfig(source="gloss")
     )
     assert len(loaded.checked(references=True).clips) == SIZES[split]
@@ -90,7 +89,7 @@ def test_phoenix_as_gloss_to_text(shared, name, split):
 
 def test_phoenix_annotations_are_refused_as_frames(shared):
     with pytest.raises(JaxsltError, match="is empty"):
-        corpus.load(str(shared / "phoenix14t/phoenix14t.dev"), DataConfig()).checked(
+        load_corpus(str(shared / "phoenix14t/phoenix14t.dev"), DataConfig()).checked(
             references=True
         )
 
@@ -133,7 +132,7 @@ def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_pat
         for name in ("greedy", "beam4")
     )
     ensemble = Ensemble([imported], deterministic=True)
-    dev = corpus.load(str(tmp_path / "dev.tsv"), DataConfig())
+    dev = load_corpus(str(tmp_path / "dev.tsv"), DataConfig())
     ours = ensemble.translate_each(dev, [Search(1, -1), Search(4, 1)])
     assert [clip.id for clip in dev.clips] == greedy.ids
     assert sum(a == b for a, b in zip(ours[0], greedy.texts, strict=True)) >= 0.99 * len(dev.clips)

@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config import loading
@@ -11,6 +13,7 @@ from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, DataConfig
 from jaxslt.data import check, extraction
 from jaxslt.data.check import DataCheck
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
 __all__ = ["DataCheck", "Extraction", "check_data", "extract"]
@@ -25,7 +28,7 @@ def check_data(
     columns: Mapping[str, str] | None = None,
     settings: Overrides | None = None,
 ) -> DataCheck:
-    """A corpus's figures, and all that is wrong with it. Its problems are returned, not raised.
+    """Return a corpus's figures and all its problems. The problems are not raised as errors.
 
     Args:
         target: a manifest, or a config with its three splits.
@@ -50,7 +53,13 @@ def check_data(
 
 @dataclasses.dataclass(frozen=True)
 class Extraction:
-    """The new `manifest` lists all the `clips`. `failures` has a message for each without poses."""
+    """The result of `extract`.
+
+    Attributes:
+        manifest: the new manifest, which lists every clip.
+        clips: the number of clips.
+        failures: a message for each clip that has no poses.
+    """
 
     manifest: Path
     clips: int
@@ -62,11 +71,11 @@ def extract(
     source: AnyPath,
     out: AnyPath,
     *,
-    jobs: int | None = None,
+    jobs: Annotated[int, Meta(ge=1)] | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Extraction:
-    """Writes a .pose file a clip into the folder `out`. Calling it again does what is left.
+    """Write a .pose file for each clip into the folder `out`. A second call does what is left.
 
     Args:
         source: a video or a folder of frames, a folder of those, or a manifest of them.
@@ -74,13 +83,11 @@ def extract(
         jobs: how many videos to work on at once. By default, one a core.
         root, columns: as for `check_data`.
     """
-    if not (jobs is None or (isinstance(jobs, int) and jobs > 0)):
-        raise JaxsltError(f"jobs cannot be {jobs!r}. Give a count of 1 or more.")
     path = as_path(source, "source")
-    rows = extraction.find_videos(path, loading.located(DataConfig(), root, columns))
+    rows = extraction.find_videos(DataSpec.of(path, DataConfig(), root=root, columns=columns))
     manifest = as_path(out, "out") / extraction.manifest_name(path)
     if manifest.exists() and manifest.samefile(path):
-        raise JaxsltError(f"The new manifest would replace {path}. Choose another --out.")
+        raise JaxsltError(f"The new manifest would replace {path}. Choose another `out=`.")
     extraction.require_own_names(rows, manifest)
     failures = extraction.extract(rows, manifest.parent, jobs)
     extraction.write_manifest(rows, manifest)

@@ -1,22 +1,21 @@
 """Splitting a corpus so that its test set has new signers, new sentences or both."""
 
 import dataclasses
-import numbers
 from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, public
-from jaxslt.config.loading import build, located
-from jaxslt.config.schema import SPLITS, Config, DataConfig
+from jaxslt.config.schema import SPLITS, DataConfig, Seed
 from jaxslt.data import splitting
+from jaxslt.data.rewriting import rewrite
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
 
 @dataclasses.dataclass(frozen=True)
 class Part:
-    """A manifest that `split` wrote. `sentences` counts the different ones."""
+    """Describes a manifest that `split` wrote. `sentences` counts the different sentences."""
 
     path: Path
     clips: int
@@ -32,41 +31,36 @@ def split(
     by: splitting.By,
     dev: float = 0.1,
     test: float = 0.1,
-    seed: int = 1,
+    seed: Seed = 1,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> dict[str, Part]:
-    """Writes train.tsv, dev.tsv and test.tsv into `out`, with no signer or sentence in two.
+    """Write train.tsv, dev.tsv and test.tsv into `out`, with no signer or sentence in two.
 
     `dev` and `test` are the shares of the clips to aim for; 0 leaves that part out. By "both",
     clips that fit no part are listed in unused.tsv.
     """
     source, folder = as_path(manifest, "manifest"), as_path(out, "out")
-    if by not in get_args(splitting.By):
-        raise JaxsltError(f"There is no split by {by!r}. Use signer, sentence or both.")
-    if not (
-        all(isinstance(x, numbers.Real) and x >= 0 for x in (dev, test)) and 0 < dev + test < 1
-    ):
+    if not (dev >= 0 and test >= 0 and 0 < dev + test < 1):
         raise JaxsltError(
             f"dev and test cannot be {dev!r} and {test!r}. They are shares of the clips, such as "
             "0.1, and must leave some to train on."
         )
-    seed = build(Config, {"seed": seed}, "split").seed
     shares = {name: x for name, x in zip(SPLITS, (1 - dev - test, dev, test), strict=True) if x}
-    listing = splitting.read(source, located(DataConfig(), root, columns), folder)
-    assigned = splitting.split(listing.clips, by, shares, seed, source)
+    (table,) = rewrite(DataSpec.of(source, DataConfig(), root=root, columns=columns), folder)
+    assigned = splitting.split(table.clips, by, shares, seed, source)
     parts, texts = {}, {}
     for name in (*SPLITS, splitting.UNUSED):
         path, chosen = folder / f"{name}.tsv", [i for i, x in enumerate(assigned) if x == name]
-        text = listing.text(chosen, name).encode() if chosen else None
+        text = table.text(chosen, name).encode() if chosen else None
         if path.exists() and (path.is_dir() or path.read_bytes() != text):
-            raise JaxsltError(f"{path} is there, and not of this split. Choose another --out.")
+            raise JaxsltError(f"{path} is there, and not of this split. Choose another `out=`.")
         if text:
-            clips = [listing.clips[index] for index in chosen]
+            clips = [table.clips[index] for index in chosen]
             sentences = {splitting.sentence_key(clip.text) for clip in clips if clip.text}
             signers = sorted({clip.signer for clip in clips if clip.signer})
             parts[name], texts[path] = Part(path, len(clips), signers, len(sentences)), text
-    listing.write_copies()
+    table.write_copies()
     for path, text in texts.items():
         files.write(path, text)
     return parts

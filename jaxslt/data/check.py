@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxslt.config.schema import SPLITS, Config, DataConfig
-from jaxslt.data import corpus as corpora
 from jaxslt.data import vocabulary
-from jaxslt.data.formats import manifests, subtitles
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats import cues, manifests
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.opening import read_corpus
+from jaxslt.data.opening import read_corpus, read_rows
 from jaxslt.data.poses import layouts
 from jaxslt.data.poses.video import NoEstimator
 from jaxslt.data.spec import DataSpec
@@ -54,7 +54,7 @@ class DataCheck:
 
 def holds_labels(path: Path) -> bool:
     """A folder such as `demo` may have a shipped config's name."""
-    return path.is_file() or any(p.suffix.lower() in subtitles.SUFFIXES for p in path.glob("*"))
+    return path.is_file() or any(p.suffix.lower() in cues.SUFFIXES for p in path.glob("*"))
 
 
 def splits_in(path: Path, config: DataConfig) -> list[str]:
@@ -62,7 +62,7 @@ def splits_in(path: Path, config: DataConfig) -> list[str]:
     try:
         # A larger file holds one split's frames, and is slow to read.
         is_small = path.stat().st_size < 2**27
-        rows = manifests.read_manifest(path, None, config.columns) if is_small else []
+        rows = read_rows(path, DataSpec.of(path, config), lambda warning: None) if is_small else []
     except (OSError, JaxsltError):  # The check will report it.
         rows = []
     found = {manifests.split_of(clip) for clip, _ in rows}
@@ -83,7 +83,7 @@ def check(config: Config) -> DataCheck:
             report.problems.append(f"{split}: {error}")
             continue
         report.problems += [f"{split}: {p}" for p in loaded[split].all_problems(references=True)]
-        _unlearnable(split, loaded[split], config.data, report)
+        _report_unlearnable(split, loaded[split], config.data, report)
     report.warnings = list(dict.fromkeys(report.warnings))
     train, limit = loaded.get("train"), config.data.max_frames
     clips = train.clips if train else []
@@ -93,21 +93,24 @@ def check(config: Config) -> DataCheck:
             f"them out: {listing(long)}."
         )
     sentences = [clip.text for clip in clips if clip.text and clip.frames <= (limit or clip.frames)]
-    words = vocabulary.Vocabulary(vocabulary.SPECIALS)
+    known = vocabulary.Vocabulary(vocabulary.SPECIALS)
     try:
-        words = vocabulary.build(sentences, config.text) if sentences else words
+        if sentences:
+            known = vocabulary.build(sentences, config.text)
     except JaxsltError as error:
         report.problems.append(str(error))
-    report.splits = {split: _figures(corpus, words) for split, corpus in loaded.items()}
+    report.splits = {split: _figures(corpus, known) for split, corpus in loaded.items()}
     for pair in itertools.combinations(loaded, 2):
-        _compare(pair, loaded[pair[0]], loaded[pair[1]], report)
+        _compare_splits(pair, loaded[pair[0]], loaded[pair[1]], report)
     return report
 
 
-def _unlearnable(split: str, corpus: corpora.Corpus, config: DataConfig, report: DataCheck) -> None:
+def _report_unlearnable(split: str, corpus: Corpus, config: DataConfig, report: DataCheck) -> None:
     """What is true of most clips is a problem, and what is true of a few a warning."""
-    found = {} if corpus.kind == "gloss" or corpus.problems else _idle_frames(corpus, config)
-    glossed = [clip for clip in corpus.clips if clip.gloss and _words(clip.text) > 2]
+    found = (
+        {} if corpus.kind == "gloss" or corpus.problems else _uninformative_clips(corpus, config)
+    )
+    glossed = [clip for clip in corpus.clips if clip.gloss and _word_count(clip.text) > 2]
     single = [clip for clip in glossed if " " not in clip.gloss]
     if len(single) > 0.9 * len(glossed):
         found[_ONE_GLOSS.format(single[0].gloss[:40])] = [clip.id for clip in single]
@@ -120,7 +123,7 @@ def _unlearnable(split: str, corpus: corpora.Corpus, config: DataConfig, report:
         report.warnings.append(f"{split}: all clips have one sentence. Is it the right column?")
 
 
-def _idle_frames(corpus: corpora.Corpus, config: DataConfig) -> dict[str, list[str]]:
+def _uninformative_clips(corpus: Corpus, config: DataConfig) -> dict[str, list[str]]:
     """By fault, the clips whose frames cannot tell their sentence."""
     hands = [at for name, at in layouts.parts(corpus.kind, config.pose).items() if "hand" in name]
     found, sentences = collections.defaultdict(list), collections.defaultdict(set)
@@ -137,34 +140,34 @@ def _idle_frames(corpus: corpora.Corpus, config: DataConfig) -> dict[str, list[s
     return found
 
 
-def _words(text: str) -> float:
+def _word_count(text: str) -> float:
     """Roughly: a word of Chinese or Japanese has two characters."""
     return max(len(text.split()), sum(unicodedata.east_asian_width(c) == "W" for c in text) / 2)
 
 
-def _spread(values: Sequence[int]) -> dict[str, float]:
+def _length_summary(values: Sequence[int]) -> dict[str, float]:
     values = [value for value in values if value] or [0]
     return {"min": min(values), "median": statistics.median(values), "max": max(values)}
 
 
-def _figures(corpus: corpora.Corpus, words: vocabulary.Vocabulary) -> Figures:
-    encoded = [words.encode(clip.text) for clip in corpus.clips]
+def _figures(corpus: Corpus, known: vocabulary.Vocabulary) -> Figures:
+    encoded = [known.encode(clip.text) for clip in corpus.clips]
     unknown = sum(ids.count(vocabulary.UNK) for ids in encoded)
     return Figures(
         clips=len(corpus.clips),
         frames=sum(clip.frames for clip in corpus.clips),
         kind=corpus.kind,
         width=corpus.width,
-        clip_lengths=_spread([clip.frames for clip in corpus.clips]),
-        sentence_lengths=_spread([len(ids) for ids in encoded]),
-        vocabulary=len({token for clip in corpus.clips for token in words.split(clip.text)}),
+        clip_lengths=_length_summary([clip.frames for clip in corpus.clips]),
+        sentence_lengths=_length_summary([len(ids) for ids in encoded]),
+        vocabulary=len({token for clip in corpus.clips for token in known.split(clip.text)}),
         unknown_rate=unknown / max(1, sum(map(len, encoded))),
         signers=len({clip.signer for clip in corpus.clips} - {""}),
     )
 
 
-def _compare(
-    names: tuple[str, str], first: corpora.Corpus, second: corpora.Corpus, report: DataCheck
+def _compare_splits(
+    names: tuple[str, str], first: Corpus, second: Corpus, report: DataCheck
 ) -> None:
     def shared(field: str) -> list[str]:
         seen = {getattr(clip, field) for clip in first.clips} - {""}
@@ -174,11 +177,11 @@ def _compare(
         ours, theirs = (Inputs(each.kind, each.width).describe() for each in (first, second))
         report.problems.append(f"{names[1]}: has {theirs}, but {names[0]} has {ours}.")
     # Different clips may well have the same glosses, and unnamed rows have the same numbers.
-    same_signal = [] if first.kind == "gloss" else shared("digest")
+    same_frames = [] if first.kind == "gloss" else shared("digest")
     report.problems += [
-        f"{names[1]}: {name} has the frames of a clip in {names[0]}." for name in same_signal
+        f"{names[1]}: {name} has the frames of a clip in {names[0]}." for name in same_frames
     ]
-    if same_id := sorted(set(shared("id")) - set(same_signal)):
+    if same_id := sorted(set(shared("id")) - set(same_frames)):
         report.warnings.append(f"{names[1]}: ids that {names[0]} has too: {listing(same_id)}.")
     for field, what in (("text", "sentence"), ("signer", "signer")):
         if names[0] == "train" and (count := len(shared(field))):

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxslt import files
-from jaxslt.config.schema import Columns, DataConfig
-from jaxslt.data.clips import Clip, Location
-from jaxslt.data.formats import poses, tables
-from jaxslt.data.formats.manifests import SPLIT_NAMES, Rows, read_manifest
+from jaxslt.config.schema import DataConfig
+from jaxslt.data.clips import Clip, Location, Rows
+from jaxslt.data.corpus import duplicate_id_problems, raise_problems
+from jaxslt.data.formats import pose_files, tables
+from jaxslt.data.formats.dialects import SPLIT_NAMES
 from jaxslt.data.formats.readers import frames_of
+from jaxslt.data.opening import open_rows, read_rows
 from jaxslt.data.poses import points, video
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.data.spec import DataSpec
+from jaxslt.errors import JaxsltError
 
 _KINDS = f"{' '.join(video.VIDEOS)}, or a folder of images"
 
@@ -46,20 +49,19 @@ def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
             yield source.resolve().name if name == "." else name, Path(top)
 
 
-def find_videos(source: Path, config: DataConfig) -> Rows:
+def find_videos(spec: DataSpec) -> Rows:
+    (source,) = spec.paths
     if source.suffix.lower() in video.VIDEOS:
         rows = [(Clip(source.stem), Location(source))]
     elif source.is_dir():
         found = sorted(_videos_in(source), key=lambda each: each[1])
         rows = [(Clip(name), Location(path)) for name, path in found]
     else:
-        root = Path(config.root) if config.root else None
-        rows = read_manifest(source, root, config.columns, (*video.VIDEOS, ""))
+        rows = open_rows(spec, all_splits=True, suffixes=(*video.VIDEOS, ""))
     if not rows:
         raise JaxsltError(f"{source} has no videos ({_KINDS}).")
-    counts = collections.Counter(clip.id.casefold() for clip, _ in rows)
-    if twice := [name for name, count in counts.items() if count > 1]:
-        raise JaxsltError(f"{source} has duplicate ids: {listing(twice)}. Give each clip its own.")
+    # Ids become names of files, and some file systems ignore case.
+    raise_problems(source, duplicate_id_problems(clip.id.casefold() for clip, _ in rows))
     return rows
 
 
@@ -92,11 +94,11 @@ def _is_current(target: Path, location: Location) -> bool:
 def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     try:
         if not os.path.exists(path):
-            raise JaxsltError(f"{path} is missing. Check the path, and --root.")
+            raise JaxsltError(f"{path} is missing. Check the path, and `root=`.")
         if not video.is_video(path):
             raise JaxsltError(f"{path} is not a video ({_KINDS}).")
         was_cached, cached = video.cached(path).exists(), video.estimate(path)
-        pose = poses.open_pose_file(cached)
+        pose = pose_files.open_pose_file(cached)
         frames, is_cut = len(pose.body.data), any(at.span for _, at in clips)
         rate = pose.body.fps if path.is_file() else None
         times = video.clock(path, frames, rate) if is_cut else None
@@ -128,18 +130,20 @@ def require_own_names(rows: Rows, manifest: Path) -> None:
     for other in set(manifest.parent.glob("*.tsv")) - {manifest}:
         listed = set()
         with contextlib.suppress(JaxsltError):  # Then it is no manifest of ours.
-            listed = {at.path.name for _, at in read_manifest(other, None, Columns())}
+            listed = {at.path.name for _, at in read_rows(other, DataSpec.of(other, DataConfig()))}
         for name in sorted(listed & ours.keys()):
             target = manifest.parent / name
             if target.exists() and not _is_current(target, ours[name]):
                 raise JaxsltError(
                     f"{target} is another clip, listed in {other}. "
-                    "Give each clip its own id, or choose another --out."
+                    "Give each clip its own id, or choose another `out=`."
                 )
 
 
 def write_manifest(rows: Rows, path: Path) -> None:
     """Lists every clip, failed ones too, so that none drops out of a corpus unnoticed."""
-    header = ["id", "path", "text", "gloss", "signer", *["split"] * any(c.split for c, _ in rows)]
-    cells = ([c.id, file_name(c.id), c.text, c.gloss, c.signer, c.split] for c, _ in rows)
-    files.write(path, tables.as_text([header, *(row[: len(header)] for row in cells)]))
+    table = [["id", "path", "text", "gloss", "signer", "split"]]
+    table += [[c.id, file_name(c.id), c.text, c.gloss, c.signer, c.split] for c, _ in rows]
+    if not any(clip.split for clip, _ in rows):
+        table = [row[:-1] for row in table]
+    files.write(path, tables.as_text(table))

@@ -16,7 +16,7 @@ from jaxtyping import Float
 from jaxslt import files
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import readers
-from jaxslt.data.formats.subtitles import SUFFIXES
+from jaxslt.data.formats.cues import SUFFIXES
 from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError
 

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from jaxslt import files
 from jaxslt.config.schema import Columns, Config, DataConfig
 from jaxslt.data import splitting
+from jaxslt.data.rewriting import RewrittenManifest, rewrite
+from jaxslt.data.spec import DataSpec
 from jaxslt.data.splitting import sentence_key
 from jaxslt.evaluation.hypotheses import scorer_for
 from jaxslt.evaluation.model_data import open_split
@@ -50,11 +52,9 @@ def measure(plan: Plan, out: Path) -> Json:
 
 
 def _write(data: DataConfig, new: NewSentences, folder: Path) -> list[_Fold]:
-    def read(split: str) -> list[splitting.Listing]:
-        """Several, where files' features are joined."""
-        paths = getattr(data, split) or ()
-        listed = [paths] if isinstance(paths, str) else paths
-        return [splitting.read(Path(path), data, folder, split) for path in listed]
+    def read(split: str) -> list[RewrittenManifest]:
+        """Return a split's manifests. There are several where files' features are joined."""
+        return rewrite(DataSpec.of_split(data, split), folder) if getattr(data, split) else []
 
     train, dev = read("train"), read("dev")
     clips, sentences = train[0].clips, splitting.groups(train[0].clips, "sentence", data.train)

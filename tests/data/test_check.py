@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import jaxslt
-from tests.data.test_sources import FLAT, write_pickle
-from tests.helpers import write_corpus
+from tests.helpers import write_corpus, write_pickle
+
+FLAT = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
 def test_figures_of_a_sound_corpus(cli, config):

@@ -3,7 +3,9 @@ import pytest
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
-from jaxslt.data import corpus
+from jaxslt.data.opening import open_corpus
+from jaxslt.data.spec import DataSpec
+from tests.helpers import load_corpus
 
 FRAMES = np.random.default_rng(0).uniform(0.1, 1, (3, 42, 2))
 CLIP = {"id": "a", "frames": FRAMES, "text": "good  morning", "gloss": ["GOOD", "MORNING"]}
@@ -14,14 +16,16 @@ def test_clips_in_memory_are_the_clips_in_files(tmp_path, layout):
     np.save(tmp_path / "a.npy", FRAMES)
     (tmp_path / "t.csv").write_text("id,text,gloss\na,good morning,GOOD MORNING\n")
     config = DataConfig(pose=PoseConfig(layout=layout))
-    ours = corpus.of_mappings([CLIP], config, "train")
-    theirs = corpus.load(str(tmp_path / "t.csv"), config)
+    ours = open_corpus(DataSpec.of([CLIP], config, name="train"))
+    theirs = load_corpus(str(tmp_path / "t.csv"), config)
     assert (ours.kind, ours.clips) == (layout or "features", theirs.clips)
     np.testing.assert_array_equal(ours.read(0), theirs.read(0))
 
 
 def test_glosses_need_no_frames_and_translating_needs_no_text():
-    found = corpus.of_mappings([{"id": 7, "gloss": "A B"}], DataConfig(source="gloss"), "x", False)
+    found = open_corpus(
+        DataSpec.of([{"id": 7, "gloss": "A B"}], DataConfig(source="gloss")), references=False
+    )
     assert [(clip.id, clip.frames) for clip in found.clips] == [("7", 2)]
 
 
@@ -37,13 +41,13 @@ def test_glosses_need_no_frames_and_translating_needs_no_text():
 )
 def test_a_wrong_clip_in_memory_is_named(second, message):
     with pytest.raises(JaxsltError, match=message):
-        corpus.of_mappings([CLIP, second], DataConfig(), "train")
+        open_corpus(DataSpec.of([CLIP, second], DataConfig(), name="train"))
 
 
 def test_a_split_column_is_honoured(tmp_path, capsys):
     def ids(split, /, **columns):
         config = DataConfig(columns=Columns(**columns))
-        return [clip.id for clip in corpus.load(str(tmp_path / "t.csv"), config, split).clips]
+        return [clip.id for clip in load_corpus(str(tmp_path / "t.csv"), config, split).clips]
 
     np.savez(tmp_path / "clips.npz", a=FRAMES, b=FRAMES, c=FRAMES)
     (tmp_path / "t.csv").write_text("id,split,one\na,train,test\nb,Valid,test\nc,train,test\n")

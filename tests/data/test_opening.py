@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import jaxslt
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
 from jaxslt.data.opening import open_corpus, open_references, open_rows
 from jaxslt.data.saving import save_corpus
@@ -83,11 +84,35 @@ def test_references_are_those_of_the_split(tmp_path):
     assert lines[1:3] == (["a"], ["it rains"])
 
 
+@pytest.mark.parametrize("source", ["frames", "gloss"])
+def test_a_table_of_all_splits_gives_only_the_split_that_is_asked_for(tmp_path, source):
+    path = table(tmp_path, "id,gloss,text,split", "a,A,seen,train", "b,B,unseen,test")
+    np.savez(tmp_path / "frames.npz", a=np.ones((2, 3)), b=np.ones((4, 3)))
+    config = DataConfig(train=str(path), test=str(path), source=source)
+    for split, wanted in (("train", ["seen"]), ("test", ["unseen"])):
+        for spec in (DataSpec.of(path, config, split=split), DataSpec.of_split(config, split)):
+            assert texts(spec) == [clip.text for clip, _ in open_rows(spec)] == wanted
+
+
+def test_every_command_refuses_a_duplicate_id_in_the_same_words(tmp_path):
+    path = table(tmp_path, "id,gloss,text", "a,A,one", "a,B,two")
+    message = "a: duplicate id, on 2 rows"
+    assert message in jaxslt.check_data(path, source="gloss").problems[0]
+    for call in (
+        lambda: open_corpus(DataSpec.of(path, GLOSSES)),
+        lambda: jaxslt.split(path, tmp_path / "parts", by="sentence"),
+        lambda: jaxslt.extract(path, tmp_path / "poses"),
+    ):
+        with pytest.raises(JaxsltError, match=message):
+            call()
+
+
 def test_a_masked_array_keeps_its_mask_as_a_bare_clip_and_in_a_mapping():
     clip = masked_hands()
     bare = open_corpus(DataSpec.of_clips([clip], HANDS)).read(0)
     mapped = open_corpus(DataSpec.of([{"id": "a", "frames": clip, "text": "x"}], HANDS)).read(0)
     np.testing.assert_array_equal(bare, mapped)
+    np.testing.assert_array_equal(bare, open_corpus(DataSpec.of_clips([list(clip)], HANDS)).read(0))
     assert bare[:, :42].all() and not bare[:, 42:].any()
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import jaxslt
 from jaxslt.config.schema import Columns, DataConfig
-from jaxslt.data import corpus, splitting
+from jaxslt.data import splitting
 from jaxslt.data.clips import Clip
 from jaxslt.data.formats.manifests import read_manifest
-from tests.helpers import rows_of
+from tests.helpers import load_corpus, rows_of
 
 SHARES = {"train": 0.8, "dev": 0.1, "test": 0.1}
 SPELLINGS = ("the sign {}", "The  Sign {}.", "“thesign” {} !", "THE SIGN, {}", "the sign {}。")
@@ -71,7 +71,7 @@ def test_written_manifests_open_with_the_same_clips(cli, tmp_path, monkeypatch, 
     home = home if root else shutil.move(home, tmp_path / "moved")
     monkeypatch.chdir(tmp_path)
     for config, (name, part) in itertools.product(configs, parts.items()):
-        opened = corpus.load(str(home / part["path"]), config, name).checked(references=True)
+        opened = load_corpus(str(home / part["path"]), config, name).checked(references=True)
         for index, row in enumerate(rows_of(home / part["path"])):
             clip = opened.clips[index]
             assert (clip.text, [clip.signer]) == (f'"Grüß" {clip.id}', part["signers"])
@@ -113,7 +113,7 @@ def test_a_pickle_is_split_with_copies_of_its_frames(tmp_path, source):
     parts = jaxslt.split(tmp_path / "all.train", tmp_path / "out", by="signer")
     (tmp_path / "all.train").unlink()
     for part in parts.values():
-        opened = corpus.load(str(part.path), DataConfig(source=source)).checked(references=True)
+        opened = load_corpus(str(part.path), DataConfig(source=source)).checked(references=True)
         (clip,), n = opened.clips, int(part.signers[0][1])
         assert (clip.id, clip.text, clip.gloss) == (f"../{n}", f"={n}", f"G{n}")
         assert opened.read(0).tolist() == signs[n].tolist()
@@ -127,12 +127,12 @@ def test_a_pickle_is_split_with_copies_of_its_frames(tmp_path, source):
         ("1,a, 2,b, 3,c,", {"by": "both"}, "No clip .* has a signer"),
         ("1,a,x 2,b, 3,c,z", {"by": "signer"}, "no signer for 2"),
         ("1,a,x 2,b,x 3,c,x 4,a,y 5,a,z", {"by": "both"}, "no split by both"),
-        ("1,a,x 1,b,y 3,c,z", {"by": "signer"}, "duplicate ids: 1"),
+        ("1,a,x 1,b,y 3,c,z", {"by": "signer"}, "1: duplicate id"),
         ("1,a,x", {"by": "signer", "root": "nowhere.npz"}, "No clip of .* is in .*nowhere.npz"),
-        ("", {"by": "signer"}, "has no clips"),
-        ("1,a,x", {"by": "clip"}, "Use signer, sentence or both"),
+        ("", {"by": "signer"}, "are no clips"),
+        ("1,a,x", {"by": "clip"}, "Use one of both, sentence, signer"),
         ("1,a,x", {"by": "signer", "test": 10}, "shares of the clips"),
-        ("1,a,x", {"by": "signer", "seed": -1}, "seed cannot be -1"),
+        ("1,a,x", {"by": "signer", "seed": -1}, "`seed=` cannot be -1"),
     ],
 )
 def test_impossible_splits_are_refused(tmp_path, rows, options, message):

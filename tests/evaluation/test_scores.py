@@ -5,11 +5,12 @@ import json
 import numpy as np
 import pytest
 import sacrebleu
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sacrebleu.significance import PairedTest
 
 import jaxslt
+from jaxslt.data.formats.sentences import Sentences, format_lines, read_sentences
 from jaxslt.evaluation.scores import Scorer, fitting_tokenizer, rouge_l, word_error_rate
 from jaxslt.evaluation.significance import paired_bootstrap
 
@@ -252,7 +253,32 @@ def test_any_lines_are_read_or_refused(tmp_path_factory, lines, match, field):
     path.write_text("\n".join(lines) + "\n")
     with contextlib.suppress(jaxslt.JaxsltError):
         jaxslt.score(path, path, match=match, field=field, reference_field=field)
-    # What `evaluate --output` writes is never read as other sentences.
-    meant = {f"c{number}": f"x {line} y".replace('"', "'") for number, line in enumerate(lines)}
-    path.write_text("".join(f"{name}|{' '.join(text.split())}\n" for name, text in meant.items()))
-    assert jaxslt.score(path, meant).wer == 0
+
+
+@settings(max_examples=150)
+@given(LINES)
+@example(["hinweis: es regnet", "hinweis: es schneit"])
+@example(['"es regnet"', '"es schneit"'])
+@example(["es sind 0.5", "es sind 7.5"])
+def test_our_own_output_is_never_read_as_other_sentences(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "output"
+    said = {f"c{number}": " ".join(line.split()) for number, line in enumerate(lines)}
+    path.write_text(format_lines(said, said.values()))
+    # A model writes bars only if its sentences have them.
+    has_bars = any("|" in line for line in lines)
+    references = Sentences("", [*said], ["a | b" if has_bars else "other words"] * len(said))
+    assert read_sentences(path, references=references).texts == [*said.values()]
+    if not has_bars:
+        assert read_sentences(path).texts == [*said.values()]
+
+
+@pytest.mark.parametrize("form", ["hinweis: {}", '"{}"', "{} 0.5"])
+def test_files_in_our_own_format_score_as_their_sentences_do(score, form):
+    said, meant = (written(form, each) for each in (SAID, MEANT))
+    assert score(written("{id}|{}", said), written("{id}|{}", meant)) == truth(said, meant)
+
+
+@pytest.mark.parametrize(("form", "doubt"), [("hyp: {}", "labels (hyp)"), ("{} [0.93]", "a score")])
+def test_a_doubt_about_a_file_in_our_own_format_is_mentioned(tmp_path, form, doubt):
+    (tmp_path / "h").write_text("\n".join(written("{n}|" + form, SAID)))
+    assert f"what may be {doubt}" in jaxslt.score(tmp_path / "h", dict(enumerate(MEANT, 1))).matched

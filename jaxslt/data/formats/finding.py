@@ -33,7 +33,7 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _bare(name: str) -> str:
+def _without_video_suffix(name: str) -> str:
     stem, suffix = os.path.splitext(name)  # noqa: PTH122
     return stem if suffix.lower() in VIDEOS else name
 
@@ -68,14 +68,14 @@ class Finder:
                 return self._at(path, name, span)
             if self._only_container:
                 return Location(self._only_container, name, span)
-        flat = _bare(name).replace("/", "_")
+        flat = _without_video_suffix(name).replace("/", "_")
         return Location(self.root / f"{flat}{self.suffixes[0]}", None, span)
 
     def recording(self, names: Sequence[str], span: Span) -> Location:
         """The first of `names` that there is. A root that is a file is the recording itself."""
         if self._is_file and self.root.suffix.lower() not in CONTAINERS:
             return Location(self.root, None, span)
-        found = [self.by_path(name, _bare(name), span) for name in names]
+        found = [self.by_path(name, _without_video_suffix(name), span) for name in names]
         return next((each for each in found if os.path.exists(each.path)), found[0])
 
     def _at(self, path: Path, name: str, span: Span | None) -> Location:
@@ -84,12 +84,12 @@ class Finder:
     def _inside(self, key: str, span: Span | None) -> Location:
         if self.root.suffix.lower() in CONTAINERS:
             return Location(self.root, key, span)
-        return Location(self.root, key, span, functools.partial(self._held, key))
+        return Location(self.root, key, span, functools.partial(self._frames_in_root, key))
 
-    def _held(self, key: str) -> Frames:
+    def _frames_in_root(self, key: str) -> Frames:
         if isinstance(held := self._records, JaxsltError):
             raise JaxsltError(str(held))
-        record = held.get(key) or held.get(_bare(key))
+        record = held.get(key) or held.get(_without_video_suffix(key))
         if record is None or (field := records.frames_key(record)) is None:
             raise JaxsltError(f"{self.root} has no frames for {key}. It has {listing(held, 3)}.")
         return records.frames_of_record(record, field, f"{self.root}:{key}")
@@ -110,12 +110,16 @@ class Finder:
         if span and span.unit == "seconds":
             suffixes = tuple(sorted(suffixes, key=lambda suffix: suffix not in _TIMED))
         folder, last = os.path.split(_composed(os.path.expanduser(written)))
-        names = [last] * ("." in last) + [last + end for end in suffixes]
-        names += [bare + end for end in suffixes] if (bare := _bare(last)) != last else []
+        names = [last] if "." in last else []
+        names += [last + end for end in suffixes]
+        if (bare := _without_video_suffix(last)) != last:
+            names += [bare + end for end in suffixes]
         entries = self._entries(folder)
         if name := next((name for name in names if name in entries), None):
             return Path(entries[name])
-        for name in names if self.named and not os.path.isabs(folder) else ():  # noqa: PTH117
+        if not self.named or os.path.isabs(folder):  # noqa: PTH117
+            return None
+        for name in names:
             ending = f"/{folder}/{name}".replace("//", "/")
             found = [
                 p for p in self._below.get(name, ()) if _composed(p.as_posix()).endswith(ending)
@@ -153,6 +157,7 @@ class Finder:
 
     @functools.cached_property
     def _only_container(self) -> Path | None:
-        kinds = [suffix for suffix in CONTAINERS if ".npz" in self.suffixes]
-        files = [file for suffix in kinds for file in self.root.glob(f"*{suffix}")]
+        if ".npz" not in self.suffixes:  # Only videos are looked for.
+            return None
+        files = [file for suffix in CONTAINERS for file in self.root.glob(f"*{suffix}")]
         return files[0] if len(files) == 1 and files[0].suffix != ".zip" else None

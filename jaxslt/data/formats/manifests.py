@@ -15,7 +15,8 @@ import msgspec
 from jaxslt import files, progress
 from jaxslt.config.schema import Columns
 from jaxslt.data.clips import Clip, Frames, Location, Rows, Span
-from jaxslt.data.formats import pickles, records, subtitles, tables
+from jaxslt.data.formats import cues, dialects, pickles, records, tables
+from jaxslt.data.formats.dialects import NAMES, SPLIT_NAMES, KnownColumn
 from jaxslt.data.formats.finding import SUFFIXES, Finder
 from jaxslt.data.formats.skels import read_skels
 from jaxslt.data.formats.tables import column_name
@@ -24,39 +25,13 @@ from jaxslt.errors import JaxsltError, listing, reading
 
 T = TypeVar("T")
 
-# In published tables these name a whole video, and users keep its clips under their ids.
-_RECORDINGS = ("video", "video_name", "video_path", "yid")
-_LAST_IDS = ("vid", "fileid", "clip_key", "number")  # A path makes a better id than these.
-# Ours first, then other corpora's and toolkits'. The first found wins.
-NAMES = {
-    "id": ("id", "sentence_name", "name", "clip_id", "sentence_id", *_LAST_IDS),
-    "path": (
-        *("path", "file", "filename", "file_name", "signal", "source_signal", "signs_file"),
-        *("audio", *_RECORDINGS),
-    ),
-    "text": (
-        *("text", "translation", "sentence", "tgt_text", "output", "output_text", "raw_text"),
-        *("chinese_sentences", "label_char", "phrase", "label", "sign"),
-    ),
-    "gloss": ("gloss", "orth", "glosses", "label_gloss", "annotation"),
-    "signer": ("signer", "speaker", "signer_id", "translator", "participant_id"),
-    "start": ("start", "start_realigned", "signal_start", "source_start", "signs_offset"),
-    "end": ("end", "end_realigned", "signal_end", "source_end", "signs_length"),
-    "split": ("split", "subset", "partition"),
-}
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-_MILLISECONDS = ("signal_start", "signal_end", "source_start", "source_end")
 _TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".skels")
 
 
 def is_manifest(path: Path) -> bool:
     """By its suffix or first bytes. Any other text file may be a table too."""
     with reading(path, "a manifest"):
-        named = path.suffix.lower() in (*_TABLES, *subtitles.SUFFIXES)
+        named = path.suffix.lower() in (*_TABLES, *cues.SUFFIXES)
         return named or path.is_dir() or pickles.is_one(path)
 
 
@@ -121,18 +96,18 @@ def _read(path: Path, root: Path | None, choice: _Choice, suffixes: tuple[str, .
         folder = path if path.is_dir() else None
         pickled = not folder and pickles.is_one(path)
     finder = Finder(root or folder or path.parent, root is not None, suffixes)
-    if folder or suffix in subtitles.SUFFIXES:
+    if folder or suffix in cues.SUFFIXES:
         every = files.in_natural_order(path.glob("[!.]*")) if folder else [path]
-        if not (annotated := [each for each in every if each.suffix.lower() in subtitles.SUFFIXES]):
+        if not (annotated := [each for each in every if each.suffix.lower() in cues.SUFFIXES]):
             raise JaxsltError(f"{path} is a folder without .srt, .vtt or .eaf files. Name a file.")
         return [row for each in annotated for row in _of_recording(each, choice, finder)]
     return _of_table(path, choice, finder, pickled)
 
 
 def _of_recording(path: Path, choice: _Choice, finder: Finder) -> Iterator[tuple[Clip, Location]]:
-    names, cues = subtitles.read_annotations(path, NAMES, choice.among)
+    names, annotations = cues.read_annotations(path, NAMES, choice.among)
     recording = finder.recording(names, Span(0, None, "seconds"))
-    for number, (start, end, *words) in enumerate(cues, 1):
+    for number, (start, end, *words) in enumerate(annotations, 1):
         if end <= start:
             raise JaxsltError(f"{path}: cue {number} does not end after its start. Correct it.")
         text, gloss, signer = (" ".join(tables.tidy(each).split()) for each in words)
@@ -145,9 +120,9 @@ def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Row
     known = {name for each in names.values() for name in each}
     known |= {column_name(name) for name in choice.optional.values()}
     labels = records.records_in(pickles.load(path), path) if pickled else []
-    is_signjoey = bool(labels) and {"name", "sign"} <= labels[0].keys()
+    is_signjoey = bool(labels) and labels[0].keys() >= dialects.SIGNJOEY_KEYS
     if is_signjoey:
-        known |= {name for each in NAMES.values() for name in each}
+        known |= dialects.ALL_NAMES
     header, lines = (
         tables.of_records(labels, known, path) if pickled else tables.read_table(path, known)
     )
@@ -158,6 +133,9 @@ def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Row
     else:
         given = choice.among(header)
     found = _columns(header, {role: column_name(name) for role, name in given.items()}, path)
+    path_column, text_column, end_column = (
+        dialects.describe(found.get(role)) for role in ("path", "text", "end")
+    )
     places = {role: header.index(name) for role, name in found.items()}
     rows = [{role: cells[place] for role, place in places.items()} for _, cells in lines]
     glosses = _glosses([row.get("gloss", "") for row in rows])
@@ -174,13 +152,14 @@ def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Row
         span = None if key else _span(row, found, where)
         name = row.get("id") or _default_id(written, span) or str(number)
         if key:
-            location = _held(record, key, name, path, finder)
+            location = _record_location(record, key, name, path, finder)
         else:
-            location = _located(written, name, span, found.get("path"), finder)
-        if location.span and location.span.unit == "frames" and not given.keys() & {"start", "end"}:
-            location = location._replace(span_columns=("signs_offset", "signs_length"))
+            location = _file_location(written, name, span, path_column, finder)
+        if location.span and end_column.counts_from and not given.keys() & {"start", "end"}:
+            location = location._replace(span_columns=(end_column.counts_from, end_column.name))
         text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
-        text = text.replace(" ", "") if found.get("text") == "label_char" else text
+        if text_column.spaces_characters:
+            text = text.replace(" ", "")
         clip = Clip(name, text, glosses[number - 1], signer, split=row.get("split", ""))
         clips.append((clip, location))
     return clips
@@ -197,31 +176,38 @@ def _columns(header: list[str], chosen: dict[str, str], path: Path) -> dict[str,
             if header.count(name) > 1:
                 raise JaxsltError(f"{path} has two columns named {name}. Rename one.")
             found[role] = name
-    has_files = found.get("path", "yid") not in _RECORDINGS[2:]
-    if "id" not in chosen and found.get("id") in _LAST_IDS and has_files:
+    has_files = "path" in found and dialects.describe(found["path"]).is_recording != "always"
+    if "id" not in chosen and has_files and dialects.describe(found.get("id")).yields_to_path:
         del found["id"]
     if not found.keys() & {"id", "path", "gloss"}:
         raise JaxsltError(
             f"{path} has neither an id nor a path column, only {listing(header, 20)}. "
-            "Rename one, or name it with data.columns or --column."
+            "Rename one, or name it with data.columns or `columns=`."
         )
     return found
 
 
-def _located(
-    written: str, name: str, span: Span | None, column: str | None, finder: Finder
+def _file_location(
+    written: str, name: str, span: Span | None, column: KnownColumn, finder: Finder
 ) -> Location:
+    """Return the location of the clip `name`, whose row has the path `written`, or none."""
     location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
-    if column in _RECORDINGS:
-        inside = location.key is not None and location.path == finder.root
-        if span or inside or column in _RECORDINGS[2:] or not os.path.isfile(location.path):
-            own = finder.by_id(name, None)  # A file of its own is already cut.
-            if "*" in written or (own[:2] != location[:2] and os.path.exists(own.path)):
-                return own
+    if column.is_recording == "never":
+        return location
+    is_in_root_file = location.key is not None and location.path == finder.root
+    names_the_clip = not (span or is_in_root_file) and os.path.isfile(location.path)
+    if column.is_recording == "sometimes" and names_the_clip:
+        return location
+    own = finder.by_id(name, None)  # A file of the clip's own is already cut.
+    is_elsewhere = (own.path, own.key) != (location.path, location.key)
+    if "*" in written or (is_elsewhere and os.path.exists(own.path)):
+        return own
     return location
 
 
-def _held(record: records.Record, key: Any, name: str, path: Path, finder: Finder) -> Location:
+def _record_location(
+    record: records.Record, key: Any, name: str, path: Path, finder: Finder
+) -> Location:
     """The frames in a record. Where they only hold a place, the real ones are under the root."""
     read = partial(records.frames_of_record, record, key, f"{path}:{name}")
     if not isinstance(record[key], pickles.Array) or record[key].objects is not None:
@@ -234,7 +220,7 @@ def _held(record: records.Record, key: Any, name: str, path: Path, finder: Finde
     def refuse() -> Frames:
         raise JaxsltError(
             f"{path}:{name} is empty but for a placeholder of shape {values.shape}. Name the "
-            "frames' folder with --root or data.root, or read glosses with data.source: gloss."
+            "frames' folder with `root=` or data.root, or read glosses with data.source: gloss."
         )
 
     outside = finder.by_id(name, None)
@@ -289,9 +275,12 @@ def _span(row: dict[str, str], columns: dict[str, str], where: str) -> Span | No
     start, end = (_time(row.get(role, ""), f"{where}: {role}") for role in ("start", "end"))
     if start <= 0 and end <= 0:  # How PHOENIX (-1) and MultimodalHugs (0) write "all of it".
         return None
-    if columns.get("end") == "signs_length":
-        return Span(start, start + end, "frames")
-    scale = 1000 if columns.get("end", columns.get("start")) in _MILLISECONDS else 1
+    column = dialects.describe(columns.get("end", columns.get("start")))
+    if column.counts_from:
+        end += start
+    if column.unit == "frames":
+        return Span(start, end, "frames")
+    scale = 1000 if column.unit == "milliseconds" else 1
     return Span(max(start, 0) / scale, end / scale if end > 0 else None, "seconds")
 
 

@@ -156,7 +156,9 @@ class _Budget:
         for each in arguments:
             if isinstance(each, Sized):
                 self.bytes -= len(each) * (1 if isinstance(each, str | bytes) else 100)
-        return function(*[self] * (function is _storage_from_bytes), *arguments)
+        if function is _storage_from_bytes:  # It reads a nested pickle, on the same budget.
+            return function(self, *arguments)
+        return function(*arguments)
 
 
 class _Unpickler(pickle._Unpickler):

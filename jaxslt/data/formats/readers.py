@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Frames, Location, Signal, Span
-from jaxslt.data.formats import arrays, parquet, poses
+from jaxslt.data.formats import arrays, parquet, pose_files
 from jaxslt.data.poses import points, video
 from jaxslt.errors import JaxsltError
 
@@ -37,12 +37,12 @@ def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, 
     found = _read(location)
     part = _part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
-        raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with --fps.")
+        raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
     return times[part.start : part.stop + 1]
 
 
 def _name(location: Location) -> str:
-    path, key = location[:2]
+    path, key = location.path, location.key
     return f"{path}:{key.removeprefix('?')}" if key else str(path)
 
 
@@ -51,14 +51,14 @@ def _read(location: Location) -> Frames | points.Poses:
     if location.content:
         return location.content()
     if not os.path.exists(path):
-        raise JaxsltError(f"{path} is missing. Check the path, and data.root or --root.")
+        raise JaxsltError(f"{path} is missing. Check the path, and data.root or `root=`.")
     if video.is_video(path):
-        found = poses.read_pose_file(video.estimate(path))
+        found = pose_files.read_pose_file(video.estimate(path))
         return found._replace(fps=0.0) if path.is_dir() else found
     if path.is_dir():
-        return poses.read_openpose_folder(path)
+        return pose_files.read_openpose_folder(path)
     if suffix == ".pose":
-        return poses.read_pose_file(path)
+        return pose_files.read_pose_file(path)
     if suffix == ".parquet":
         return parquet.read_landmarks(path)
     if suffix in _ARRAYS:
@@ -74,7 +74,9 @@ def as_array(array: ArrayLike, what: object) -> np.ndarray:
     """Return a plain NumPy array, with NaN for each value that is masked or None."""
     try:
         values = np.asarray(array)
-        if values.dtype == object or np.ma.isMaskedArray(array):
+        # A list of frames may hold masked arrays, too.
+        parts = array if isinstance(array, list | tuple) else [array]
+        if values.dtype == object or any(map(np.ma.isMaskedArray, parts)):
             values = np.ma.filled(np.ma.asarray(array).astype(float), np.nan)
     except (TypeError, ValueError, RuntimeError) as error:
         raise JaxsltError(f"{what} is not an array of (frames, features): {error}") from error
@@ -125,7 +127,7 @@ def frames_of(
     elif times is None:
         raise JaxsltError(
             f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
-            "translate, --fps), or leave the times empty if it is already cut."
+            "translate, `fps=`), or leave the times empty if it is already cut."
         )
     else:
         slack = 1  # Subtitles often outlast a video by a moment.
@@ -133,7 +135,7 @@ def frames_of(
     places = np.interp([span.start, last], times, np.arange(frames + 1.0))
     start, end = (round(place) for place in places.round(6).tolist())
     if start >= end or last > times[-1] + slack:
-        length = f" in {times[-1]:g} seconds" * slack
+        length = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
         raise JaxsltError(
             f"{what} has {frames} frames{length}, so {span.start:g} to {last:g} is no part of it. "
             f"Check the start and end, which are in {span.unit}."

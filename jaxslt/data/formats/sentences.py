@@ -1,6 +1,8 @@
 """Files of sentences, with ids or in the references' order.
 
-Lines that may mean two things are refused, with the option that settles it.
+A file in jaxslt's own format, `id|sentence`, is read exactly. In any other file, the reader looks
+for a header, labels, ids and further fields. Lines that may mean two things are refused, and the
+error names the option that settles it.
 """
 
 import collections
@@ -20,15 +22,16 @@ from jaxslt.files import read_lines
 
 Match = Literal["auto", "id", "order"]
 
-_WHOLE = "If each line is one whole sentence, add --match order."
+_ORDER_ADVICE = 'If each line is one whole sentence, add `match="order"`.'
 _QUOTED = r'"(?:[^"]|"")*"'
 _LABEL = r"(?:^|[,;|\t] *)({}) ?(?::(?: +|$)|=)"  # As in "sample: 7, prediction: …".
-_NOTED = re.compile(r"(\d\.\d+(e-?\d+)?\]?|\(\S*\d\S*\))$").search  # As in "… [0.93]".
+_ENDS_IN_NOTE = re.compile(r"(\d\.\d+(e-?\d+)?\]?|\(\S*\d\S*\))$").search  # As in "[0.93]".
 _OUTPUTS = "hyps?|hypothes[ie]s|pred|predictions?|refs?|references?|ground_truth"
 _TEXTS = f"{_OUTPUTS}|text|sentence|translation|output"
 _HEADER = (
     rf"{_OUTPUTS}|(\w*id|\w*name|file|path|video|clip|sample|{_TEXTS}|) (.* )?({_TEXTS})( .*)?"
 )
+_PLAIN_ID = r'[^\s="]+'
 # How an id looks before each separator that sentences hold too.
 _IDS = {
     ",": r"[!-+\--~]+(?=,\S)|\S*\d\S*(?=, )",
@@ -42,8 +45,8 @@ class Sentences(NamedTuple):
     name: str
     ids: list[str] | None
     texts: list[str]
-    notes: tuple[str, ...] = ()  # What was left out of the file's lines.
-    wordy: bool = False  # The ids may be the sentences' first words, unless another file has them.
+    notes: tuple[str, ...] = ()  # What the user should know about how the lines were read.
+    ids_may_be_words: bool = False  # Then they count as ids only if the other file has ids too.
 
     @classmethod
     def of(cls, name: str, clips: Sequence[Clip]) -> "Sentences":
@@ -58,7 +61,7 @@ def read_sentences(
     path: Path, match: Match = "auto", field: int | None = None, references: Sentences | None = None
 ) -> Sentences:
     """`field` counts from 1. Their references show what in hypotheses is an id and what is text."""
-    return _File(path, match, field, references).sentences()
+    return _SentenceFile(path, match, field, references).sentences()
 
 
 def _most(test: Callable[[str], object], texts: Iterable[str], share: float = 0.5) -> bool:
@@ -66,8 +69,16 @@ def _most(test: Callable[[str], object], texts: Iterable[str], share: float = 0.
     return sum(passed) > share * len(passed)
 
 
-def _is_wordy(name: str) -> bool:
+def _looks_like_words(name: str) -> bool:
     return not re.search(r"^[!-~]*$|\d|_", name)
+
+
+def _has_bar(text: str) -> bool:
+    return "|" in text
+
+
+def _is_header(line: str) -> bool:
+    return bool(re.fullmatch(_HEADER, " ".join(map(column_name, re.split("[|\t,;]", line)))))
 
 
 def _unquoted(cells: Sequence[str], special: str) -> list[str]:
@@ -82,12 +93,12 @@ def _unquoted(cells: Sequence[str], special: str) -> list[str]:
     return [c[1:-1].replace('""', '"') if is_quoted(c) and is_added(c) else c for c in cells]
 
 
-class _File:
+class _SentenceFile:
     def __init__(
         self, path: Path, match: Match, field: int | None, references: Sentences | None
     ) -> None:
         self.path, self.match, self.field = path, match, field
-        self.flag = "--field" if references else "--reference-field"
+        self.option = "field" if references else "reference_field"
         self.known = references or Sentences("", None, [])
         self.lines = {number: line.strip(" ") for number, line in enumerate(read_lines(path), 1)}
         self.notes: list[str] = []
@@ -98,47 +109,88 @@ class _File:
         return {number: line for number, line in self.lines.items() if line.strip("|\t,; ")}
 
     def sentences(self) -> Sentences:
-        ids, texts = None, list(self.lines.values())
-        guessing = self.match == "auto" and not self.field
-        if self.filled and (self.match != "order" or self.field):
-            if re.match(r'\s*[\[{]\s*[\[{"]', "".join(texts)):
-                raise JaxsltError(f"{self.path} looks like JSON. Write id|sentence. {_WHOLE}")
-            separator = self._drop_header()
-            if guessing and len(self.filled) > 1 and _most(_NOTED, self.filled.values(), 0.9):
-                raise JaxsltError(
-                    f"{self.path}: the lines end in a score or an id, as in {max(texts)[-200:]!r}. "
-                    f"Remove it, or name the sentence's field, as in {self.flag} 2. If it is part "
-                    "of the sentence, add --match id, or --match order where there are no ids."
-                )
-            self._labels_to_tabs()
-            if separator := separator or self._separator():
-                ids, texts = self._split(separator)
-            else:
-                texts = _unquoted([*self.lines.values()], "," * is_manifest(self.path))
-        texts, wordy = (
-            [" ".join(x.split()) for x in texts],
-            guessing and _most(_is_wordy, ids or ()),
-        )
-        return Sentences(str(self.path), ids, texts, tuple(self.notes), wordy)
+        """Return the file's sentences. The strict format is tried first."""
+        if strict := self._in_strict_format():
+            ids, texts = strict
+        elif self.filled and (self.match != "order" or self.field):
+            ids, texts = self._in_another_format()
+        else:
+            ids, texts = None, list(self.lines.values())
+        texts = [" ".join(text.split()) for text in texts]
+        doubtful = self._is_guessing and _most(_looks_like_words, ids or ())
+        return Sentences(str(self.path), ids, texts, tuple(self.notes), doubtful)
+
+    @property
+    def _is_guessing(self) -> bool:
+        return self.match == "auto" and not self.field
+
+    def _in_strict_format(self) -> tuple[list[str] | None, list[str]] | None:
+        """Return the ids and the unchanged sentences if every line is `id|sentence`, or else None.
+
+        This is the format that `format_lines` writes. Its ids must be those of the references, or
+        where those have none, they must look like ids.
+        """
+        lines = [line for line in self.lines.values() if line.strip()]
+        if self.match == "order" or self.field or not lines or not all("|" in x for x in lines):
+            return None
+        ids, texts = ([line.split("|", 1)[side] for line in lines] for side in (0, 1))
+        if self.known.ids:
+            are_ids = set(ids) <= set(self.known.ids)
+        else:
+            are_plain = all(re.fullmatch(_PLAIN_ID, x) and not _looks_like_words(x) for x in ids)
+            are_ids = are_plain and not _is_header(lines[0])
+        if not are_ids or len(set(ids)) < len(ids):
+            return None
+        # A further bar on most lines starts another field, unless the references have bars too.
+        if self._is_guessing and _most(_has_bar, texts) and not _most(_has_bar, self.known.texts):
+            return None
+        if len(texts) > 1 and self._is_guessing:
+            if labels := self._own_labels(texts):
+                self.notes.append(f"what may be labels ({listing(labels)}) stay in the sentences")
+            if _most(_ENDS_IN_NOTE, texts, 0.9) and not _most(_ENDS_IN_NOTE, self.known.texts):
+                self.notes.append("what may be a score stays at the end of each sentence")
+        return ids, texts
+
+    def _in_another_format(self) -> tuple[list[str] | None, list[str]]:
+        """Return the ids, if there are any, and the sentences without header, labels and quotes."""
+        lines = list(self.lines.values())
+        if re.match(r'\s*[\[{]\s*[\[{"]', "".join(lines)):
+            raise JaxsltError(f"{self.path} looks like JSON. Write id|sentence. {_ORDER_ADVICE}")
+        separator = self._drop_header()
+        filled = self.filled.values()
+        if self._is_guessing and len(filled) > 1 and _most(_ENDS_IN_NOTE, filled, 0.9):
+            raise JaxsltError(
+                f"{self.path}: the lines end in a score or an id, as in {max(lines)[-200:]!r}. "
+                f"Remove it, or name the sentence's field, as in `{self.option}=2`. If it is part "
+                'of the sentence, add `match="id"`, or `match="order"` where there are no ids.'
+            )
+        self._labels_to_tabs()
+        if separator := separator or self._separator():
+            return self._split(separator)
+        return None, _unquoted([*self.lines.values()], "," if is_manifest(self.path) else "")
 
     def _drop_header(self) -> str | None:
         """Returns the separator that the header shows."""
         number, line = next(iter(self.filled.items()))
-        if not re.fullmatch(_HEADER, " ".join(map(column_name, re.split("[|\t,;]", line)))):
+        if not _is_header(line):
             return None
         self.lines = {other: rest for other, rest in self.lines.items() if other > number}
         self.notes.append(f"line {number} is a header")
         return next((character for character in line if character in "|\t,;"), None)
 
-    def _labels_to_tabs(self) -> None:
-        """A label that nearly every line has, and the references have not, starts a field."""
+    def _own_labels(self, texts: Iterable[str]) -> list[str]:
+        """Return the labels ("hyp: ") that nearly all texts have, unless the references do too."""
 
         def labels(lines: Iterable[str]) -> list[str]:
             found = [set(re.findall(_LABEL.format(r"[^\W\d][\w -]{0,30}?"), x)) for x in lines]
             counts = collections.Counter(label for each in found for label in each)
             return sorted(label for label, count in counts.items() if count > 0.9 * len(found))
 
-        own = [x for x in labels(self.filled.values()) if x not in labels(self.known.texts)]
+        return [label for label in labels(texts) if label not in labels(self.known.texts)]
+
+    def _labels_to_tabs(self) -> None:
+        """Replace each of the file's own labels by a tab, so that it starts a field."""
+        own = self._own_labels(self.filled.values())
         if len(own) * len(self.filled) < 2:
             return
         for label in own:
@@ -162,8 +214,8 @@ class _File:
             if _most(re.compile(f"[^|\t]*[{separator}]").match, lines):
                 # A bar can be a full stop, and a spreadsheet's empty column leaves tabs.
                 ending = re.compile(r"[^|\t]*(\t+|\|( .*\|)?)").fullmatch
-                ends = _most(ending, lines) or _most(lambda x: "|" in x, self.known.texts)
-                is_text = self.match != "id" and ends and _most(_is_wordy, heads(separator))
+                ends = _most(ending, lines) or _most(_has_bar, self.known.texts)
+                is_text = self.match != "id" and ends and _most(_looks_like_words, heads(separator))
                 return None if is_text and not self.field else separator
         for separator, pattern in _IDS.items():
             found = {start[0] for line in lines if (start := re.match(pattern, f"{line[:300]} "))}
@@ -172,44 +224,52 @@ class _File:
                     return separator
                 raise JaxsltError(
                     f"{self.path}: the lines start with what may be ids, such as {min(found)}. "
-                    f"If they are, add --match id. {_WHOLE}"
+                    f'If they are, add `match="id"`. {_ORDER_ADVICE}'
                 )
         if self.field and _most(lambda line: "," in line, lines):
             return ","
         if self.match == "id" or (self.field or 1) > 1:
-            raise JaxsltError(f"{self.path} has no ids or fields. Write id|sentence. {_WHOLE}")
+            raise JaxsltError(
+                f"{self.path} has no ids or fields. Write id|sentence. {_ORDER_ADVICE}"
+            )
         return None
 
     def _split(self, separator: str) -> tuple[list[str] | None, list[str]]:
         lines, mark = self.filled, re.escape(separator)
-        # Then all that follows the id is the sentence.
+        # `whole` says that all that follows the id is the sentence.
         whole = self.match == "id" or separator in (" ", ": ")
         if separator == "|":
-            whole |= _most(lambda text: "|" in text, self.known.texts)
+            whole |= _most(_has_bar, self.known.texts)
             whole |= _most(re.compile(r"[^|]*\S\|\S.* \|").fullmatch, lines.values())
         if not whole and all(x.count(separator) > 1 and x[-1] == separator for x in lines.values()):
             lines = {number: line[:-1] for number, line in lines.items()}
-            self.notes += ["the | that ends every line is left out"] * (separator == "|")
+            if separator == "|":
+                self.notes.append("the | that ends every line is left out")
         cell = re.compile(f"(?:^|{mark})( *{_QUOTED} *(?={mark}|$)|.*?(?={mark}|$))")
-        rows = {
-            number: cell.findall(line + " " * (" " in separator)) for number, line in lines.items()
-        }
+        # A line with an empty sentence has lost the space that ends its separator.
+        padding = " " if " " in separator else ""
+        rows = {number: cell.findall(line + padding) for number, line in lines.items()}
         if not (whole or self.field):
             self._refuse_further_fields(rows, separator)
         texts: dict[str, str] = {}
         for number, cells in rows.items():
             where, name = f"{self.path}, line {number}", cells[0].strip('" ')
             if self.field and len(cells) < self.field:
-                raise JaxsltError(f"{where} has no field {self.field}. Check {self.flag}.")
+                raise JaxsltError(f"{where} has no field {self.field}. Check `{self.option}=`.")
             text = (cells[self.field - 1] if self.field else separator.join(cells[1:])).strip()
             if self.field == 1 or self.match == "order":
                 name = str(number)
             elif not name or (len(cells) < 2 and name not in (self.known.ids or ())):
-                raise JaxsltError(f"{where} has no id, but others do. Write id|sentence. {_WHOLE}")
+                raise JaxsltError(
+                    f"{where} has no id, but others do. Write id|sentence. {_ORDER_ADVICE}"
+                )
             elif name in texts:
-                raise JaxsltError(f"{where}: the id {name} appears twice. Remove one. {_WHOLE}")
+                raise JaxsltError(
+                    f"{where}: the id {name} appears twice. Remove one. {_ORDER_ADVICE}"
+                )
             texts[name] = text
-        self.notes += [f"field {self.field} is the sentence"] * bool(self.field)
+        if self.field:
+            self.notes.append(f"field {self.field} is the sentence")
         special = "" if self.labelled else separator.strip(": ").replace("\t", "\t,")
         ids = None if self.field == 1 or self.match == "order" else list(texts)
         return ids, _unquoted([*texts.values()], special)
@@ -224,8 +284,8 @@ class _File:
         if len(further) > (0 if separator == "\t" else len(rows) / 2):
             raise JaxsltError(
                 f"{self.path}, line {further[0]} has {len(rows[further[0]])} fields: "
-                f"{self.lines[further[0]][:200]!r}. Name the sentence's, as in {self.flag} 2. "
-                "If all that follows the id is the sentence, add --match id."
+                f"{self.lines[further[0]][:200]!r}. Name the sentence's, as in `{self.option}=2`. "
+                'If all that follows the id is the sentence, add `match="id"`.'
             )
 
 
@@ -257,7 +317,7 @@ def read_reference_lines(path: Path, match: Match, field: int | None) -> Sentenc
 
 def as_references(sentences: Sentences) -> Sentences:
     """Unlike a hypothesis, none may be empty."""
-    name, ids, texts = sentences[:3]
+    name, ids, texts = sentences.name, sentences.ids, sentences.texts
     if not texts or not all(texts):
         where = f"sentence {texts.index('') + 1}" if texts else "the file"
         raise JaxsltError(f"{name}: {where} is empty. Every reference needs words.")
@@ -271,12 +331,12 @@ def align(hypotheses: Sentences, references: Sentences) -> tuple[list[str], str]
     both, count = (hypotheses, references), len(references.texts)
     notes = "".join(f" In {each.name}, {note}." for each in both for note in each.notes)
     if hypotheses.ids is None or references.ids is None:
-        if wordy := next((each for each in both if each.wordy and each.ids), None):
-            raise JaxsltError(
-                f"{wordy.name}: {(wordy.ids or [])[0]!r}, before a | or tab, may be an id or "
-                f"words. Name the sentence's field with --{'reference-' * (wordy is references)}"
-                f"field N. {_WHOLE}"
-            )
+        for each, option in ((hypotheses, "field"), (references, "reference_field")):
+            if each.ids and each.ids_may_be_words:
+                raise JaxsltError(
+                    f"{each.name}: {each.ids[0]!r}, before a | or tab, may be an id or words. "
+                    f"Name the sentence's field with `{option}=N`. {_ORDER_ADVICE}"
+                )
         if len(hypotheses.texts) < count or any(hypotheses.texts[count:]):
             raise JaxsltError(
                 f"{hypotheses.name} has {len(hypotheses.texts)} lines, but {references.name} has "
@@ -290,6 +350,6 @@ def align(hypotheses: Sentences, references: Sentences) -> tuple[list[str], str]
     }
     if any(unmatched.values()):
         parts = (f"Only in {file}: {listing(ids)}." for file, ids in unmatched.items() if ids)
-        raise JaxsltError(f"The ids do not match. {' '.join(parts)} {_WHOLE}")
+        raise JaxsltError(f"The ids do not match. {' '.join(parts)} {_ORDER_ADVICE}")
     how = f"Matched {count:,} sentences by id, such as {references.ids[0]}.{notes}"
     return [by_id[name] for name in references.ids], how

@@ -48,9 +48,13 @@ def as_text(rows: Iterable[Sequence[str]], delimiter: str = "\t") -> str:
     """A table whose cells stay text in a spreadsheet, and which reads back unchanged."""
     table = io.StringIO()
     csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows(
-        ["'" * bool(_FORMULA.match(cell)) + cell for cell in row] for row in rows
+        [_escaped(cell) for cell in row] for row in rows
     )
     return table.getvalue()
+
+
+def _escaped(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _unescaped(cell: str) -> str:
@@ -83,7 +87,7 @@ def read_table(path: Path, known: Collection[str]) -> Table:
         raise JaxsltError(
             f"{path} has no header that names its columns (it starts with "
             f"{listing(cell[:30] for cell in lines[0][1])}). Add one with id, path and text, "
-            "or name yours with data.columns or --column."
+            "or name yours with data.columns or `columns=`."
         )
     header = [column_name(cell) for cell in lines[top][1]]
     rows = []
@@ -125,8 +129,10 @@ def _delimited(text: str, known: Collection[str], path: Path) -> Lines:
     sizes, width = {len(cells) for _, cells in bare}, len(bare[0][1])
     fewest = 2 if delimiter == "\t" else width  # No sentence holds a tab, so a row may be short.
     bare_fits = fewest <= min(sizes) and max(sizes) == width and '"' not in "".join(bare[0][1])
-    in_prose = delimiter in ",;" and f"{delimiter} " not in lines[top]  # It has a space after it.
-    separates = re.compile(re.escape(delimiter) + r"(?!\s|$)" * in_prose).search
+    pattern = re.escape(delimiter)
+    if delimiter in ",;" and f"{delimiter} " not in lines[top]:
+        pattern += r"(?!\s|$)"  # One that a space follows is a sentence's punctuation.
+    separates = re.compile(pattern).search
     body = io.StringIO("\n".join(line.rstrip(" ") for line in lines[top:]))
     reader = csv.reader(body, delimiter=delimiter, strict=True, skipinitialspace=True)
     quoted, number = [], top + 1

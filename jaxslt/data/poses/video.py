@@ -3,9 +3,11 @@
 That program runs in an environment of its own, because MediaPipe needs a NumPy that JAX refuses.
 """
 
+import contextlib
 import datetime
 import functools
 import hashlib
+import importlib
 import os
 import shutil
 import subprocess
@@ -90,7 +92,7 @@ def estimate(video: Path) -> Path:
     program = find_estimator()
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.pose"
-        source = _joined(video, Path(folder) / "frames.mkv") if video.is_dir() else video
+        source = _write_as_video(video, Path(folder) / "frames.mkv") if video.is_dir() else video
         finished = subprocess.run(
             [program, "--format", "mediapipe", "-i", str(source.absolute()), "-o", str(result)],
             stdin=subprocess.DEVNULL,
@@ -119,7 +121,7 @@ def _av(path: Path) -> Any:
     return av
 
 
-def _joined(folder: Path, target: Path) -> Path:
+def _write_as_video(folder: Path, target: Path) -> Path:
     """The folder's frames as a lossless video, which is all that the estimator takes."""
     av = _av(folder)
     with files.writing(target), av.open(str(target), "w") as container:
@@ -162,11 +164,8 @@ def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames"]:
         with open_video(str(path.absolute())) as container:
             times = np.array([frame.time for frame in container.decode(video=0)], float)
             times -= (container.start_time or 0) / av.time_base
-    except (
-        av.FFmpegError,
-        IndexError,
-        RuntimeError,
-    ):  # Another estimator may read what PyAV cannot.
+    except (av.FFmpegError, IndexError, RuntimeError):
+        # Another estimator may read what PyAV cannot.
         return np.empty(0)
     return np.sort(times) if np.isfinite(times).all() else np.empty(0)
 
@@ -176,19 +175,31 @@ def cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def _import_video_libraries() -> None:
+    """Import what the worker threads will need, because importing on them is not safe.
+
+    PyAV imports its subtitle streams only when it opens a file. A library that is not installed is
+    reported by the code that needs it.
+    """
+    for name in ("av", "av.subtitles.stream", "pose_format", "simple_video_utils.metadata"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+
+
 def in_parallel(work: Callable[[Path], T], videos: Sequence[Path], jobs: int | None) -> list[T]:
-    """The results as they come. A terminal shows a bar, and a log gets a line a minute."""
-    pool, results = ThreadPoolExecutor(jobs or cores()), []
-    start, due = time.monotonic(), 0.0
+    """Run `work` on `jobs` videos at once, and return the results in the order that they finish."""
+    _import_video_libraries()
+    jobs, results, start = jobs or cores(), [], time.monotonic()
+    pool = ThreadPoolExecutor(jobs)
     try:
         futures = [pool.submit(work, path) for path in videos]
-        for future in progress.track(as_completed(futures), "Estimating poses", len(videos)):
-            results.append(future.result())
-            spent, done = time.monotonic() - start, len(results)
-            if spent >= due and (jobs or cores()) <= done < len(videos) and not sys.stderr.isatty():
-                left = datetime.timedelta(seconds=round(spent / done * (len(videos) - done)))
-                progress.say(f"{done:,} of {len(videos):,} videos are done, and {left} is left.")
-                due = spent + 60
+        with progress.bar("Estimating poses", len(videos)) as advance:
+            for done, future in enumerate(as_completed(futures), 1):
+                results.append(future.result())
+                seconds = round((time.monotonic() - start) / done * (len(videos) - done))
+                # The estimate is too high until every thread has finished a video.
+                note = f"({datetime.timedelta(seconds=seconds)} left)" if done >= jobs else ""
+                advance(1, note)
     finally:
         pool.shutdown(cancel_futures=True)
     return results

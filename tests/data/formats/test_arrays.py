@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import pickle
 import zipfile
 from pathlib import Path
 
@@ -12,12 +11,13 @@ import pytest
 
 from jaxslt import JaxsltError, files
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus, inputs, limits, store
+from jaxslt.data import inputs, limits, store
 from jaxslt.data.formats import pickles
 from jaxslt.data.formats.finding import locate
 from jaxslt.data.formats.readers import read_signal
+from tests.helpers import load_corpus, write_pickle
 
-TORCH = Path(__file__).parents[1] / "samples" / "torch"
+TORCH = Path(__file__).parents[2] / "samples" / "torch"
 VALUES = np.arange(24).reshape(4, 2, 3)
 FLAT = VALUES.reshape(4, 6).astype(np.float32)
 
@@ -27,13 +27,7 @@ def read(path):
 
 
 def load(*paths, **options):
-    return corpus.load(list(map(str, paths)), DataConfig(**options))
-
-
-def write_pickle(path, signs, protocol=4):
-    records = [{"name": k, "text": "hi", "gloss": "HI", "sign": sign} for k, sign in signs.items()]
-    path.write_bytes(gzip.compress(pickle.dumps(records, protocol)))
-    return path
+    return load_corpus(list(map(str, paths)), DataConfig(**options))
 
 
 @pytest.mark.parametrize("dtype", ["f2", ">f8", "u1", "i8"])

@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
-from jaxslt.data import corpus
+from tests.helpers import load_corpus
 
 RANDOM = np.random.default_rng(0)
 CLIPS = {"a": RANDOM.random((3, 8), np.float32), "b": RANDOM.random((4, 8), np.float32)}
@@ -35,7 +35,7 @@ SAVERS = {
 
 
 def load(path, **options):
-    return corpus.load(str(path), DataConfig(**options)).checked(references=True)
+    return load_corpus(str(path), DataConfig(**options)).checked(references=True)
 
 
 def dump(path, value):
@@ -73,7 +73,7 @@ def test_labels_with_their_frames_under_a_root(tmp_path, root, shape, name):
 
 def test_a_placeholder_is_never_taken_for_frames(tmp_path, root):
     labels = dump(tmp_path / "labels", [r | {"sign": np.zeros((1, 1))} for r in LABELS])
-    with pytest.raises(JaxsltError, match=r"placeholder of shape \(1, 1\)\. .* --root"):
+    with pytest.raises(JaxsltError, match=r"placeholder of shape \(1, 1\)\. .* `root=`"):
         load(labels)
     assert_the_clips(load(labels, root=root))
     for held in (CLIPS, [{"name": name, "sign": values} for name, values in CLIPS.items()]):
@@ -140,7 +140,7 @@ def test_an_offset_cuts_a_clips_own_array_only_on_request(tmp_path, capsys):
     table = tmp_path / "table.csv"
     table.write_text("id,signs_file,signs_offset,signs_length,translation\na,a.npy,1,2,hi\n")
     np.testing.assert_array_equal(load(table).read(0), CLIPS["b"])
-    assert "--column start=signs_offset" in capsys.readouterr().err
+    assert '`columns={"start": "signs_offset"}`' in capsys.readouterr().err
     cut = load(table, columns=Columns(start="signs_offset"))
     np.testing.assert_array_equal(cut.read(0), CLIPS["b"][1:3])
 

@@ -1,6 +1,7 @@
 """Recordings with subtitles or ELAN tiers, timestamps, and folders of frames."""
 
 import json
+import subprocess
 import sys
 from fractions import Fraction
 
@@ -14,42 +15,14 @@ from pympi.Elan import Eaf
 import jaxslt
 from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
-from jaxslt.data import corpus, subtitling
+from jaxslt.data import subtitling
 from jaxslt.data.clips import Location, Span
 from jaxslt.data.formats.manifests import read_manifest
-from tests.helpers import WIDTH
+from jaxslt.data.poses import video
+from tests.helpers import SRT, VTT, WIDTH, load_corpus
 
 CUES = [(80, 280, "It is 1 < 2 & small."), (360, 600, "We paint on Sunday."), (600, 880, "12")]
 FRAMES = [range(2, 7), range(9, 15), range(15, 22)]
-SRT = """1
-00:00:00,080 --> 00:00:00,280
-{\\an8}It is 1 < 2 & small.
-
-2
-00:00:00,360 --> 00:00:00,600
-We paint
-on <i>Sunday</i>.
-
-3
-00:00:00,600 --> 00:00:00,880
-12
-"""
-VTT = """WEBVTT
-Kind: captions
-
-00:00.080 --> 00:00.280
-<v A>It is 1 &lt; 2 &amp; small.
-
-NOTE no sentence
-
-second
-00:00:00.360 --> 00:00:00.600 align:start
-We<00:00:00.400><c> paint</c>
-on Sunday.
-
-00:00:00.600 --> 00:00:00.880
-12
-"""
 
 
 @pytest.fixture
@@ -73,16 +46,16 @@ def recording(tmp_path):
 
 @pytest.mark.parametrize("name", ["film.srt", "film.en.vtt", "notes.eaf"])
 def test_cues_cut_their_recording(recording, name):
-    found = corpus.load(str(recording / name), DataConfig(fps=25)).checked(references=True)
+    found = load_corpus(str(recording / name), DataConfig(fps=25)).checked(references=True)
     assert [clip.text for clip in found.clips] == [text for *_, text in CUES]
     assert [found.read(n)[:, 0].tolist() for n in range(3)] == list(map(list, FRAMES))
-    assert "data.fps" in corpus.load(str(recording / name), DataConfig()).problems[0]
+    assert "data.fps" in load_corpus(str(recording / name), DataConfig()).problems[0]
 
 
 def test_tiers_are_chosen(recording):
     clip, _ = read_manifest(recording / "notes.eaf", None, Columns(text="deutsch"))[1]
     assert (clip.text, clip.gloss, clip.signer) == ("satz", "ONE TWO", "S1")
-    with pytest.raises(JaxsltError, match=r"Translation, Gloss, Deutsch\. .*--column text=TIER"):
+    with pytest.raises(JaxsltError, match=r'Translation, Gloss, Deutsch\. .*"text": "TIER"'):
         read_manifest(recording / "notes.eaf", None, Columns(text="English"))
 
 
@@ -134,7 +107,7 @@ with open(sys.argv[6], "wb") as file:
 
 def reds_of(manifest):
     config = DataConfig(pose=PoseConfig(("body",), normalize=False))
-    found = corpus.load(str(manifest), config).checked(references=False)
+    found = load_corpus(str(manifest), config).checked(references=False)
     return [found.read(index)[:, 0].tolist() for index in range(len(found.clips))]
 
 
@@ -167,3 +140,27 @@ def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
     assert reds_of(done.manifest) == reds_of(tmp_path / "direct.csv") == [[9, 10, 100]]
     whole = jaxslt.extract(tmp_path / "frames", tmp_path / "all").manifest
     assert [clip.id for clip, _ in read_manifest(whole, None, Columns())] == ["dev/-a"]
+
+
+WATCH_IMPORTS = """
+import sys, threading
+import jaxslt
+
+class Watcher:
+    def find_spec(self, name, *rest):
+        if threading.current_thread() is not threading.main_thread():
+            print(name)
+
+sys.meta_path.insert(0, Watcher())
+print(jaxslt.extract(sys.argv[1], sys.argv[2]).failures)
+"""
+
+
+def test_the_threads_that_estimate_poses_import_nothing(estimator, tmp_path):
+    (tmp_path / "a").mkdir()
+    for number in range(3):
+        image.imsave(tmp_path / f"a/{number}.png", np.full((16, 16, 3), 9, np.uint8))
+    video._write_as_video(tmp_path / "a", tmp_path / "b.mkv")
+    (tmp_path / "clips.csv").write_text("id,path,start,end\na,a,,\nb,b.mkv,0,0.08\n")
+    command = [sys.executable, "-c", WATCH_IMPORTS, tmp_path / "clips.csv", tmp_path / "out"]
+    assert subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout == "[]\n"

@@ -1,40 +1,17 @@
-import io
 import json
 import sys
 
 import numpy as np
 import pytest
-from pose_format import Pose
-from pose_format.numpy import NumPyPoseBody
-from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data import extraction
 from jaxslt.data.clips import Location, Span
 from jaxslt.data.formats.readers import read_signal
+from tests.helpers import POSE_SIZES, openpose_person, pose_bytes
 
-SIZES = {"POSE_LANDMARKS": 33, "LEFT_HAND_LANDMARKS": 21, "RIGHT_HAND_LANDMARKS": 21}
 DEFAULT = PoseConfig()
-
-
-def pose_bytes(sizes=SIZES, frames=4, scale=1, shift=0, hide=None):
-    """A component's points depend on its name alone, wherever it stands in the file."""
-    parts = [
-        np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()
-    ]
-    data = np.concatenate(parts).swapaxes(0, 1)[:, None] * scale + shift
-    confidence = np.ones(data.shape[:3])
-    if hide is not None:
-        confidence[hide] = 0
-    components = [
-        PoseHeaderComponent(name, [str(n) for n in range(size)], [], [], "XYZC")
-        for name, size in sizes.items()
-    ]
-    file = io.BytesIO()
-    header = PoseHeader(0.2, PoseHeaderDimensions(100, 100, 0), components)
-    Pose(header, NumPyPoseBody(10, data, confidence)).write(file)
-    return file.getvalue()
 
 
 def features(tmp_path, content, config=DEFAULT, span=None):
@@ -44,8 +21,8 @@ def features(tmp_path, content, config=DEFAULT, span=None):
 
 def test_components_are_picked_by_name(tmp_path):
     config = PoseConfig(components=("body", "face", "left_hand", "right_hand"))
-    plain = features(tmp_path, pose_bytes(SIZES | {"FACE_LANDMARKS": 468}), config)
-    refined = {"FACE_LANDMARKS": 478, "POSE_WORLD_LANDMARKS": 33} | SIZES
+    plain = features(tmp_path, pose_bytes(POSE_SIZES | {"FACE_LANDMARKS": 468}), config)
+    refined = {"FACE_LANDMARKS": 478, "POSE_WORLD_LANDMARKS": 33} | POSE_SIZES
     assert plain.shape == (4, 2 * 543)
     np.testing.assert_array_equal(features(tmp_path, pose_bytes(refined), config), plain)
     with pytest.raises(JaxsltError, match="lacks the 468 points of face"):
@@ -68,12 +45,12 @@ def test_missing_points_and_empty_frames_are_zero(tmp_path):
 
 
 def test_a_reduced_holistic_pose_is_normalised_by_its_own_shoulders(tmp_path):
-    (tmp_path / "a.pose").write_bytes(pose_bytes(SIZES | {"POSE_LANDMARKS": 8}))
+    (tmp_path / "a.pose").write_bytes(pose_bytes(POSE_SIZES | {"POSE_LANDMARKS": 8}))
     kind, values = read_signal(Location(tmp_path / "a.pose"), DEFAULT)
     assert (kind, values.shape) == ("holistic_reduced", (4, 100))
     assert np.median(np.linalg.norm(values[:, :2] - values[:, 2:4], axis=1)) == pytest.approx(1)
     with pytest.raises(JaxsltError, match="13 points of POSE_LANDMARKS"):
-        features(tmp_path, pose_bytes(SIZES | {"POSE_LANDMARKS": 13}))
+        features(tmp_path, pose_bytes(POSE_SIZES | {"POSE_LANDMARKS": 13}))
 
 
 def test_times_cut_a_pose(tmp_path):
@@ -82,11 +59,6 @@ def test_times_cut_a_pose(tmp_path):
     np.testing.assert_array_equal(part, features(tmp_path, content, raw)[5:12])
     with pytest.raises(JaxsltError, match="has 20 frames"):
         features(tmp_path, content, raw, Span(500, 1200, "seconds"))
-
-
-def openpose_person(x, size):
-    points = np.random.default_rng(0).random((25, 2)) * size + [x, 0]
-    return {"pose_keypoints_2d": np.hstack([points, np.ones((25, 1))]).ravel().tolist()}
 
 
 def test_openpose_follows_the_signer_past_a_second_person(tmp_path):

@@ -16,17 +16,15 @@ from hypothesis.extra.numpy import array_shapes, arrays, floating_dtypes, intege
 from jaxslt import JaxsltError
 from jaxslt.config.loading import load
 from jaxslt.config.schema import DataConfig, PoseConfig
-from jaxslt.data import corpus, vocabulary
+from jaxslt.data import vocabulary
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import pickles, records, sentences
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.storage import model_file
 from jaxslt.storage.signjoey_checkpoints import _read_state
-from tests.data.test_poses import openpose_person, pose_bytes
-from tests.data.test_recordings import SRT, VTT
-from tests.helpers import CONFIG
+from tests.helpers import CONFIG, SRT, VTT, load_corpus, openpose_person, pose_bytes
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = Path(__file__).parents[2] / "samples"
 ARRAY = np.arange(6.0).reshape(3, 2)
 
 
@@ -37,7 +35,7 @@ def saved(write):
 
 
 def as_corpus(path):
-    return corpus.load(str(path), DataConfig()).all_problems(references=True)
+    return load_corpus(str(path), DataConfig()).all_problems(references=True)
 
 
 def as_clip(path):

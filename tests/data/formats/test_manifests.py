@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig
-from jaxslt.data import corpus
 from jaxslt.data.clips import Span
 from jaxslt.data.formats import tables
 from jaxslt.data.formats.manifests import read_manifest
+from tests.helpers import load_corpus
 
 ROWS = [
     ["id", "path", "text"],
@@ -124,7 +124,7 @@ def test_files_are_found_under_a_root_by_id_and_with_either_accent(tmp_path):
     np.save(tmp_path / "clips" / unicodedata.normalize("NFD", "é.npy"), np.ones((3, 2)))
     np.save(tmp_path / "outside.npy", np.ones((3, 2)))
     (tmp_path / "table.csv").write_text("id,text\né,hi\n../outside,hi\n")
-    loaded = corpus.load(str(tmp_path / "table.csv"), DataConfig(root=str(tmp_path / "clips")))
+    loaded = load_corpus(str(tmp_path / "table.csv"), DataConfig(root=str(tmp_path / "clips")))
     assert [clip.frames for clip in loaded.clips] == [3, 0]
 
 

@@ -106,7 +106,7 @@ def _tiers(
             return str(filled[0])
         raise JaxsltError(
             f"{path} has annotations on the tiers {listing(filled, 30) or '(none)'}. Choose the "
-            f"one with the {role}, by --column {role}=TIER or data.columns.{role}."
+            f'one with the {role}, by `columns={{"{role}": "TIER"}}` or data.columns.{role}.'
         )
 
     sentences, signs = tier("text"), tier("gloss")

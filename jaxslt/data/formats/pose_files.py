@@ -14,7 +14,7 @@ from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.data.poses.points import Points, Poses
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import in_natural_order, read_text
-from jaxslt.progress import say
+from jaxslt.progress import warn
 
 _HOLISTIC = {
     "body": "POSE_LANDMARKS",
@@ -38,11 +38,11 @@ def _recognized(components: dict[str, Points], fps: float, what: object) -> Pose
     sizes = {name: points.shape[2] for name, points in components.items()}
     for layout_name, names in _ESTIMATORS.items():
         layout = LAYOUTS[layout_name]
-        found = {
-            ours: components[names[ours]][:, :, : part.size]
-            for ours, part in layout.components.items()
-            if sizes.get(names[ours], 0) - part.size in (0, _IRISES * (ours == "face"))
-        }
+        found = {}
+        for ours, part in layout.components.items():
+            surplus = sizes.get(names[ours], 0) - part.size
+            if surplus == 0 or (ours == "face" and surplus == _IRISES):
+                found[ours] = components[names[ours]][:, :, : part.size]
         if "body" in found:
             return Poses(layout, found, fps)
     raise JaxsltError(
@@ -67,7 +67,7 @@ def read_pose_file(path: Path) -> Poses:
     with reading(path, "a .pose file"):
         status = path.stat()
     # Only a recording is worth keeping, for the next of the clips that are cut from it.
-    read = _kept if status.st_size > 2**22 else _read_pose_file
+    read = _read_and_keep if status.st_size > 2**22 else _read_pose_file
     return read(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
@@ -83,7 +83,7 @@ def _read_pose_file(path: Path, version: object) -> Poses:
         return _recognized(components, float(pose.body.fps), path)
 
 
-_kept = functools.lru_cache(maxsize=1)(_read_pose_file)
+_read_and_keep = functools.lru_cache(maxsize=1)(_read_pose_file)
 
 
 def read_openpose_folder(folder: Path) -> Poses:
@@ -113,7 +113,7 @@ def read_openpose_folder(folder: Path) -> Poses:
 
 @functools.cache
 def _warn_of_no_hands(corpus: Path) -> None:
-    say(f"Warning: OpenPose's output in {corpus} has a clip without hands. Run it with --hand.")
+    warn(f"OpenPose's output in {corpus} has a clip without hands. Run it with --hand.")
 
 
 def _points(person: dict[str, Any], name: str, size: int) -> Float[np.ndarray, "points 3"]:
