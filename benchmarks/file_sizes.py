@@ -1,6 +1,6 @@
 """Plots size against the change in dev BLEU-4 for each way to compress, and prints the points.
 
-python benchmarks/file_sizes.py runs/best docs/compression.svg [runs/best-baseline]
+python benchmarks/file_sizes.py runs/best docs/results/compression.svg [runs/best-baseline]
 """
 
 import json

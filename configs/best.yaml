@@ -1,4 +1,5 @@
-# Our recipe for the stochastic model on PHOENIX-frames, chosen on dev (see docs/results.md).
+# Our recipe for the stochastic model on PHOENIX-frames, chosen on dev.
+# See docs/results/translation.md.
 base: small
 data:
   stride: 6

@@ -1,4 +1,5 @@
-# Our recipe for gloss to text, on SignJoey's PHOENIX14T annotations (see docs/phoenix14t.md).
+# Our recipe for gloss to text, on SignJoey's PHOENIX14T annotations.
+# See docs/how-to/phoenix14t.md.
 base: best
 data:
   folder: data

@@ -1,4 +1,4 @@
-# PHOENIX14T from its own download, through MediaPipe's points (see docs/phoenix14t.md).
+# PHOENIX14T from its own download, through MediaPipe's points (see docs/how-to/phoenix14t.md).
 # The sizes and steps are a guess for 7,096 clips and 2,900 words. They are not tuned.
 base: poses
 data:

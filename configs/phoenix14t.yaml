@@ -1,4 +1,4 @@
-# The paper's model and recipe, for PHOENIX14T's pami0 features (see docs/phoenix14t.md).
+# The paper's model and recipe, for PHOENIX14T's pami0 features (see docs/how-to/phoenix14t.md).
 # Every key is here. Values are the defaults, except data.folder, the splits and decode.max_length.
 # A config of your own needs only what differs, and may start with `base: NAME_OR_FILE`.
 

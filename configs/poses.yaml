@@ -1,4 +1,5 @@
-# Our recipe for points of the hands and body, from a few thousand clips (see docs/recognition.md).
+# Our recipe for points of the hands and body, from a few thousand clips.
+# See docs/how-to/recognize-signs.md.
 data:
   standardize: true
   pose:

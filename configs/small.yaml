@@ -1,4 +1,5 @@
-# The paper's model at a quarter of its width, for minutes on a CPU (see docs/results.md).
+# The paper's model at a quarter of its width, for minutes on a CPU.
+# See docs/results/translation.md.
 data:
   folder: data/phoenix-frames
   train: train.tsv

@@ -1,4 +1,4 @@
-# Needs --set data.train=MANIFEST, with a signer for each clip (see docs/studies.md).
+# Needs --set data.train=MANIFEST, with a signer for each clip (see docs/how-to/run-a-study.md).
 title: The poses recipe on new signers and new sentences
 seeds: [1]
 folds: signer

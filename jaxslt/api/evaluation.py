@@ -29,7 +29,7 @@ _ATTENTION_CLIPS = 4
 _SYNTHETIC = "This model was trained on synthetic data."
 _RECITES = (
     "this model recites. It answers most clips of new sentences with a training sentence, "
-    "word for word. A CTC head helps: see docs/recognition.md."
+    "word for word. A CTC head helps: see docs/how-to/recognize-signs.md."
 )
 
 

@@ -117,7 +117,7 @@ def read_yaml(path: Path) -> Tree:
     text = read_text(path).replace("\xa0", " ").expandtabs(4)
     tree = _parse(text, path)
     if not isinstance(tree, dict):
-        raise JaxsltError(f"{path} holds no `key: value` lines. See docs/training.md.")
+        raise JaxsltError(f"{path} holds no `key: value` lines. See docs/reference/training.md.")
     return tree
 
 

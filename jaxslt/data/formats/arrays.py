@@ -22,7 +22,7 @@ from jaxslt.files import read_lines
 
 CONTAINERS = (".npz", ".h5", ".hdf5", ".zip")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle")
-FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/data.md)."
+FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/reference/data.md)."
 KALDI = "a Kaldi archive, which jaxslt does not read"
 TEXTS = (".txt", ".csv", ".tsv", ".dat")
 _WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more than reading it.
@@ -61,7 +61,7 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
         fits = " or ".join(fitting_layouts(array.shape))
         advice = (
             f"If they are missing points, set data.pose.layout to {fits}, whichever has their "
-            "order (see docs/data.md). For another order, pass the arrays from Python."
+            "order (see docs/reference/data.md). For another order, pass the arrays from Python."
         )
         raise JaxsltError(
             f"{what} has a NaN or infinite value in frame {finite.all(1).argmin()} "
@@ -133,7 +133,7 @@ def _choose(names: Collection[str], key: str | None, path: Path) -> str:
         raise JaxsltError(
             f"{path} keeps its arrays in nested HDF5 groups, such as {nested}, and has none named "
             f"{wanted}. Write {path.name}:KEY in a path column. Or load the file yourself, and "
-            "pass the arrays from Python (see docs/data.md)."
+            "pass the arrays from Python (see docs/reference/data.md)."
         )
     problem = f"has no array named {wanted}" if key else "holds several arrays"
     raise JaxsltError(f"{path} {problem}. Write {path.name}:KEY with one of {listing(names, 4)}.")
