@@ -70,12 +70,10 @@ def placed(tree: Any, devices: list[Any], *axes: str) -> Any:
 
 
 def training(card: Card, count: int) -> Any:
-    """The batch of 32 clips is split over `count` devices."""
+    """Compile a training step whose batch of 32 clips is split over `count` devices."""
     devices, state = h100s(count), step.initial_state(initial_variables(card))
     batch = jax.tree.map(lambda x: x.reshape(count, 1, -1, *x.shape[1:]), random_batch(CLIPS))
-    mapped = step.mapped_step(
-        step.in_training(card.network), card.config.kl, card.config.train, devices
-    )
+    mapped = step.mapped_step(step.Objective.of(card), devices)
     controls = step.Controls.of(1, 0, 1e-3)
     return mapped.lower(
         placed(state, devices), placed(batch, devices, step.AXIS), placed(controls, devices)
@@ -83,17 +81,17 @@ def training(card: Card, count: int) -> Any:
 
 
 def decoding(card: Card) -> Any:
-    """One more token for every beam and sample of 32 clips."""
+    """Compile one step of search, for every beam and sample of 32 clips."""
     model, batch = Model("random", card, initial_variables(card)), random_batch(CLIPS)
-    ensemble = Ensemble([model], beam=BEAM, max_length=TOKENS).engine.ensemble
-    encoded = jax.eval_shape(lambda: predictive.encode(ensemble, batch.source, batch.lengths, 4))
-    past = jax.eval_shape(lambda x: predictive.empty_past(x, BEAM, TOKENS), encoded)
+    groups = Ensemble([model], beam=BEAM, max_length=TOKENS).engine.groups
+    encoded = jax.eval_shape(lambda: predictive.encode(groups, batch.source, batch.lengths, 4))
+    past = jax.eval_shape(lambda x: predictive.empty_past(groups, x, BEAM, TOKENS), encoded)
     beams = np.zeros((CLIPS, BEAM), np.int32)
 
-    def one_step(ensemble: Any, encoded: Any, *rest: Any) -> Any:
-        return predictive.stepper(ensemble, encoded, BEAM, TOKENS)[0](*rest)
+    def one_step(groups: Any, encoded: Any, *rest: Any) -> Any:
+        return predictive.stepper(groups, encoded, BEAM, TOKENS)[0](*rest)
 
-    arguments = placed((ensemble, encoded, past, beams, beams, np.int32(0)), h100s(1))
+    arguments = placed((groups, encoded, past, beams, beams, np.int32(0)), h100s(1))
     return jax.jit(one_step, donate_argnums=2).lower(*arguments).compile()
 
 

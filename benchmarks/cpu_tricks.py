@@ -1,4 +1,4 @@
-"""What each trick in `backend/cpu.py` gains: the paper's model with one left out, by turns."""
+"""Measures what each trick in `backend/cpu.py` gains, by leaving it out of the paper's model."""
 
 import argparse
 import contextlib
@@ -23,7 +23,7 @@ def training() -> Callable[[], object]:
     card, batch = paper_card([]), step.split(random_batch(32), 1)
     state, controls = step.initial_state(initial_variables(card)), step.Controls.of(1, 0, 1e-3)
     state = step.replicate(state)
-    mapped = step.mapped_step(step.in_training(card.network), card.config.kl, card.config.train)
+    mapped = step.mapped_step(step.Objective.of(card))
     program = mapped.lower(state, batch, controls).compile(cpu.compiler_options())
 
     def run() -> None:
@@ -34,12 +34,12 @@ def training() -> Callable[[], object]:
 
 
 def searching() -> Callable[[], object]:
-    """For one clip, without the encoder."""
+    """Return a function that searches for the sentence of one encoded clip."""
     card, batch = paper_card([]), random_batch(1)
     model = Model("random", card, initial_variables(card))
     engine = Ensemble([model], beam=BEAM, max_length=TOKENS).engine
-    encoded = predictive.encode(engine.ensemble, batch.source, batch.lengths, 4)
-    arguments = (engine.ensemble, encoded, np.float32(1))
+    encoded = predictive.encode(engine.groups, batch.source, batch.lengths, 4)
+    arguments = (engine.groups, encoded, np.float32(1))
     search = jax.jit(predictive.search_sentences, static_argnames="options")
     program = search.lower(*arguments, options=engine.options).compile(cpu.compiler_options())
     return lambda: jax.block_until_ready(program(*arguments))
@@ -59,7 +59,7 @@ def left_out() -> dict[Callable[[], Callable[[], object]], dict[str, Any]]:
         },
         searching: {
             "transposed kernels": patch.object(cpu, "for_few_rows", lambda x: x),
-            "transposed scores": patch.object(cpu, "SCORES", None),
+            "transposed scores": patch.object(cpu, "has_few_queries", lambda *unused: False),
         },
     }
 
@@ -76,7 +76,6 @@ def main() -> None:
             with change:
                 runs[name] = prepare()
             runs[name]()
-        allocator.plug_holes()
         rounds = [{name: seconds_of(run) for name, run in runs.items()} for _ in range(repeats)]
         for name in patches:
             ratio = statistics.median(times[name] / times["nothing"] for times in rounds)

@@ -55,7 +55,7 @@ def flops(card: Card, clips: int, samples: int | None) -> float:
 
 def training(card: Card, batch: Batch) -> Callable[[], object]:
     batch = step.place(step.split(batch, card.config.train.accumulate))
-    take_step = step.make_step(card.network, card.config)
+    take_step = step.make_step(card)
     state = step.replicate(step.initial_state(initial_variables(card)))
 
     def run() -> object:

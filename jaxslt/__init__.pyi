@@ -15,8 +15,9 @@ from .errors import JaxsltError
 from .evaluation.evaluate import Evaluation
 from .evaluation.recitation import Recitation
 from .inference.ensemble import Gloss
-from .model.extensions import Extensions
+from .model.extensions import DecoderOutput, Extensions
 from .model.lwta import LWTA
+from .model.network import TokenAxis
 from .model.noise import Noise
 from .model.posterior import GaussianDense, weight_kl
 
@@ -26,6 +27,7 @@ __all__ = [
     "Comparison",
     "Compression",
     "DataCheck",
+    "DecoderOutput",
     "Evaluation",
     "Extensions",
     "Extraction",
@@ -40,6 +42,7 @@ __all__ = [
     "Run",
     "Scoring",
     "Skeleton",
+    "TokenAxis",
     "TranslatedClip",
     "Translation",
     "Translations",

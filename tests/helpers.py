@@ -23,7 +23,8 @@ from jaxslt.data.labels import Labels
 from jaxslt.data.opening import read_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
-from jaxslt.model.card import Card, Model, flatten, initial_variables
+from jaxslt.model.card import Card, Model, initial_variables
+from jaxslt.model.structure import flatten
 from jaxslt.storage import checkpoints, runs
 
 WIDTH = 6

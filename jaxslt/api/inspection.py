@@ -15,7 +15,6 @@ from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
-from jaxslt.evaluation.metrics import METRICS
 from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions
@@ -23,6 +22,7 @@ from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
 from jaxslt.reports import inspection_report
 from jaxslt.storage import runs
+from jaxslt.training import schedule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,9 +98,8 @@ def _with_training(described: Info, run: Path, step: int, select_by: str) -> Inf
     """Add a run's steps, and the scores of its validation at `step`."""
     latest, log, scores = runs.latest_progress(run), run / runs.LOG, {}
     assert latest
-    if step == latest.best_step and latest.best_bleu is not None:
-        stored = latest.best_bleu  # An error rate is stored negated.
-        scores[select_by] = stored if METRICS[select_by].higher_is_better else -stored
+    if step == latest.best_step and latest.best_score is not None:
+        scores[select_by] = schedule.signed(latest.best_score, select_by)
     if log.exists():
         with reading(log, "a run's log"):  # Past the checkpoint, a line may be half written.
             for line in log.read_bytes()[: latest.log_bytes].splitlines():
@@ -141,7 +140,7 @@ def inspect(
             )
         else:
             notes.append("This model has no LWTA layer, and so no winners.")
-    elif loaded.card.config.model.has_winners:
+    elif loaded.card.config.model.has_winners or "encoder" in loaded.card.extensions:
         say('For winner entropy and dead units, add `split="dev"` or `data=MANIFEST`.')
     result = Inspection(inspection.layers(loaded), winners)
     for note in notes:

@@ -1,1 +1,1 @@
-"""How JAX runs: compilation, devices and memory. `cpu.py` holds every trick for CPUs."""
+"""How JAX runs: compilation, devices, memory, and the fast forms of the model's operations."""

@@ -1,4 +1,4 @@
-"""Every trick that makes XLA's CPU programs faster. None changes a result, or runs on a GPU."""
+"""Forms of operations that XLA runs faster on a CPU. None changes a result, or runs on a GPU."""
 
 import contextlib
 import functools
@@ -15,7 +15,6 @@ T = TypeVar("T")
 Product = Callable[[str, Array, Array], Array]
 Blocks = Float[Array, "*leading units blocks"]
 
-DENSE, SCORES = "...i,io->...o", "bhqd,bhsd->bhqs"
 # A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
 # product itself, so the rows go on the right.
 _FEW_ROWS = 16
@@ -32,7 +31,7 @@ def in_use() -> bool:
 
 @functools.cache
 def compiler_options() -> dict[str, Any]:
-    """Those of our options that this version of XLA knows."""
+    """Return the compiler options for a CPU that this version of XLA knows."""
 
     def known(options: dict[str, Any]) -> bool:
         with contextlib.suppress(jax.errors.JaxRuntimeError):
@@ -45,7 +44,7 @@ def compiler_options() -> dict[str, Any]:
 
 
 def materialize(x: T) -> T:
-    """Makes a value, and its cotangent, exist in memory.
+    """Make a value, and its cotangent, exist in memory.
 
     Without it XLA fuses a producer into each consumer and, for instance, draws a bias anew for
     every row that it is added to.
@@ -55,7 +54,7 @@ def materialize(x: T) -> T:
 
 @flax.struct.dataclass
 class Transposed:
-    """Stands in for a fixed kernel that meets a few rows at a time, as in decoding."""
+    """A fixed kernel that is stored transposed, to meet a few rows at a time as in a search."""
 
     values: Float[Array, "*stacked outputs inputs"]
 
@@ -68,16 +67,20 @@ def for_few_rows(kernel: Float[Array, "*stacked inputs outputs"]) -> Any:
     return Transposed(kernel.swapaxes(-1, -2)) if in_use() else kernel
 
 
-def tuned(product: Product) -> Product:
-    def einsum(equation: str, left: Array, right: Array | Transposed) -> Array:
-        if isinstance(right, Transposed) or equation == DENSE:
-            rows = materialize(left).reshape(-1, left.shape[-1])
-            return materialize(_dense(product, rows, right).reshape(*left.shape[:-1], -1))
-        if equation == SCORES and left.shape[2] <= _FEW_ROWS < right.shape[2]:
-            return materialize(product("bhsd,bhqd->bhsq", right, left)).mT
-        return product(equation, left, right)
+def has_few_queries(
+    queries: Float[Array, "batch heads queries depth"],
+    keys: Float[Array, "batch heads slots depth"],
+) -> bool:
+    """Tell whether attention's product is faster with the queries on the right."""
+    return queries.shape[2] <= _FEW_ROWS < keys.shape[2]
 
-    return einsum
+
+def dense(
+    product: Product, x: Float[Array, "*leading inputs"], kernel: Array | Transposed
+) -> Float[Array, "*leading outputs"]:
+    """Return x·kernel as one product of two matrices. `product` is an einsum."""
+    rows = materialize(x).reshape(-1, x.shape[-1])
+    return materialize(_dense(product, rows, kernel).reshape(*x.shape[:-1], -1))
 
 
 def _dense(
@@ -91,7 +94,7 @@ def _dense(
 
 
 def _over_units(combine: Callable[[Array, Array], Array], x: Blocks) -> Array:
-    """Reduces whole slices, which vectorises where a reduction over a short axis does not."""
+    """Reduce whole slices, which vectorises where a reduction over a short axis does not."""
     slices = (jax.lax.slice_in_dim(x, unit, unit + 1, axis=-2) for unit in range(x.shape[-2]))
     return materialize(functools.reduce(combine, slices))
 

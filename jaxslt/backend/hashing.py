@@ -11,7 +11,7 @@ from jaxslt.backend import cpu
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """A bijection in which every bit affects every other (Wellons's "lowbias32" constants)."""
+    """Mix bits so that each affects every other, with Wellons's "lowbias32" bijection."""
     x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
     x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
     return x ^ (x >> 16)
@@ -25,7 +25,10 @@ def random_bits(
     positions: Int[Array, "#positions"] | None,
     shape: tuple[int, ...],
 ) -> UInt32[Array, "..."]:
-    """Absorbs one coordinate per axis into a 64-bit state, of which the last axis yields half."""
+    """Hash the key, the tag and each element's coordinates to 32 random bits.
+
+    `rows` and `positions` replace the coordinates 0, 1, 2, ... along the first two axes.
+    """
     words = jax.random.key_data(key)
     low, high = words[0] ^ tag[0], words[-1] ^ tag[1]
     for axis, size in enumerate(shape):

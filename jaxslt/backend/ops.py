@@ -1,4 +1,4 @@
-"""The array operations that the model leaves to the backend. `cpu.py` tunes them for CPUs."""
+"""The array operations whose fast form depends on the device or on the precision."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -16,20 +16,18 @@ BLOCK = 512  # Queries.
 
 
 def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
-    """With operands in `dtype`, which may be "tensorfloat32", and sums in float32."""
-    fast = isinstance(dtype, str) and dtype == "tensorfloat32"
-    operands = jnp.dtype(jnp.float32 if fast else dtype)
-    precision = "high" if fast else "highest" if operands == jnp.float32 else None
-
-    def product(equation: str, left: Array, right: Array) -> Array:
-        left, right = left.astype(operands), right.astype(operands)
-        if operands == jnp.bfloat16:
-            return _narrow_product(equation, left, right)
-        return jnp.einsum(
-            equation, left, right, precision=precision, preferred_element_type=jnp.float32
-        )
-
-    return (cpu.tuned(product) if cpu.in_use() else product)(equation, left, right)
+    """Multiply operands of `dtype`, which may be "tensorfloat32", and sum in float32."""
+    precision: str | None
+    if isinstance(dtype, str) and dtype == "tensorfloat32":
+        dtype, precision = jnp.float32, "high"
+    else:
+        precision = "highest" if jnp.dtype(dtype) == jnp.float32 else None
+    left, right = left.astype(dtype), right.astype(dtype)
+    if left.dtype == jnp.bfloat16:
+        return _narrow_product(equation, left, right)
+    return jnp.einsum(
+        equation, left, right, precision=precision, preferred_element_type=jnp.float32
+    )
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -38,7 +36,7 @@ def _narrow_product(equation: str, left: Array, right: Array) -> Float[Array, ".
 
 
 def _narrow_backward(equation: str, saved: tuple[Array, Array], cotangent: Array) -> Any:
-    """JAX's rule leaves the cotangent in float32, which halves the speed of tensor cores."""
+    """Round the cotangent to bfloat16. JAX's rule does not, which halves tensor cores' speed."""
     product = functools.partial(jnp.einsum, equation)
     return jax.vjp(product, *saved)[1](cotangent.astype(jnp.bfloat16))
 
@@ -52,14 +50,27 @@ def affine(
     bias: Float[Array, "outputs"] | None,
     dtype: DTypeLike,
 ) -> Float[Array, "*leading outputs"]:
-    y = einsum(cpu.DENSE, x, kernel, dtype)
+    """Return x·kernel + bias."""
+    product = functools.partial(einsum, dtype=dtype)
+    y = cpu.dense(product, x, kernel) if cpu.in_use() else product("...i,io->...o", x, kernel)
     return y if bias is None else y + jnp.broadcast_to(cpu.materialize(bias), y.shape)
+
+
+def attention_scores(
+    queries: Float[Array, "batch heads queries depth"],
+    keys: Float[Array, "batch heads slots depth"],
+    dtype: DTypeLike,
+) -> Float[Array, "batch heads queries slots"]:
+    """Return the product of each query with each key."""
+    if cpu.in_use() and cpu.has_few_queries(queries, keys):
+        return cpu.materialize(einsum("bhsd,bhqd->bhsq", keys, queries, dtype)).mT
+    return einsum("bhqd,bhsd->bhqs", queries, keys, dtype)
 
 
 def in_blocks(
     attend: Callable[[Array], Array], queries: Float[Array, "batch heads queries depth"]
 ) -> Float[Array, "batch heads queries depth"]:
-    """A block of queries at a time, so that memory grows with a clip's length, not its square."""
+    """Attend a block of queries at a time, so that memory does not grow as a clip's square."""
     *leading, count, depth = queries.shape
     if count <= BLOCK:
         return attend(queries)
@@ -68,8 +79,8 @@ def in_blocks(
     return jnp.moveaxis(blocks, 0, 2).reshape(padded.shape)[:, :, :count]
 
 
-def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
-    """Σ factor·sum(array). A GPU gets one last reduction, in place of a kernel for each array."""
+def weighted_total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
+    """Return Σ factor·sum(array). A GPU gets one last reduction, and not a kernel for each."""
     if cpu.in_use() or not terms:
         return sum((factor * x.sum() for factor, x in terms), jnp.zeros((), jnp.float32))
     rows = [(x.sum(-1) if x.ndim > 1 else x).ravel() for _, x in terms]
@@ -80,7 +91,10 @@ def total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
 def split_heads(
     project: Callable[[Array], Array], x: Float[Array, "batch positions width"], heads: int
 ) -> Float[Array, "batch heads positions depth"]:
-    """With positions first, batch and heads form one axis, which a GPU's products read in place."""
+    """Project x and split it into heads.
+
+    A GPU puts positions first. Batch and heads then form one axis, which products read in place.
+    """
     if cpu.in_use():
         return project(x).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
     y = project(x.swapaxes(0, 1))
@@ -90,6 +104,7 @@ def split_heads(
 def join_heads(
     project: Callable[[Array], Array], x: Float[Array, "batch heads positions depth"]
 ) -> Float[Array, "batch positions width"]:
+    """Join the heads and project them: the reverse of `split_heads`."""
     batch, _, positions, _ = x.shape
     if cpu.in_use():
         return project(x.swapaxes(1, 2).reshape(batch, positions, -1))

@@ -1,8 +1,8 @@
-"""A GPU computes a draw again faster than it stores and reads it. A CPU does not, and skips this.
+"""Computes random draws again for the gradient, which on a GPU is faster than storing them.
 
-XLA merges equal computations, so the second gets inputs that it cannot tell from the first's.
-`jax.checkpoint` does that with a barrier on every array, which then has to be stored. Ours holds
-a number and the keys.
+XLA merges equal computations, so the second one needs inputs that XLA cannot tell are the first's.
+`jax.checkpoint` puts a barrier on every input array, which then has to be stored. Here only the
+number 1 and the keys pass through a barrier. A CPU stores its draws, and skips all this.
 """
 
 from collections.abc import Callable
@@ -18,8 +18,8 @@ Y = TypeVar("Y")
 Keys = TypeVar("Keys")
 
 
-def afresh(x: X) -> X:
-    """Equal values, whose results are not shared with those of `x`."""
+def not_shared(x: X) -> X:
+    """Return equal values, such that XLA does not reuse what it has computed from `x`."""
     if cpu.in_use():
         return x
     one = jax.lax.optimization_barrier(jnp.float32(1))
@@ -27,12 +27,12 @@ def afresh(x: X) -> X:
 
 
 def recomputed(function: Callable[[X, Keys], Y]) -> Callable[[X, Keys], Y]:
-    """The same function, whose derivative in its first argument keeps none of its values."""
+    """Wrap a function so that its derivative, in its first argument, stores none of its values."""
     if cpu.in_use():
         return function
 
     def derivative(primals: tuple[X, Keys], tangents: tuple[X, Any]) -> tuple[Y, Y]:
-        x, keys = afresh(primals[0]), jax.lax.optimization_barrier(primals[1])
+        x, keys = not_shared(primals[0]), jax.lax.optimization_barrier(primals[1])
         return function(*primals), jax.jvp(lambda x: function(x, keys), (x,), tangents[:1])[1]
 
     wrapped = jax.custom_jvp(function)

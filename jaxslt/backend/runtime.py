@@ -14,10 +14,10 @@ import jax
 import psutil
 
 from jaxslt import files
-from jaxslt.backend import allocator, cpu
+from jaxslt.backend import cpu
 from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
-from jaxslt.progress import say
+from jaxslt.progress import warn
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
 _CACHE_BYTES = 2e9
@@ -27,7 +27,7 @@ _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
 
 
 def configure() -> None:
-    """Process-wide settings for our own programs. A program that imports us keeps its own."""
+    """Set JAX up for our own programs. A program that imports jaxslt keeps its own settings."""
     if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0":
         os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
@@ -43,7 +43,7 @@ def _use_cache(folder: Path) -> None:
     show = warnings.showwarning
 
     def replace_damaged(message: Warning | str, *where: Any, **more: Any) -> None:
-        """JAX warns of an entry that it cannot read, and stores the new one only if it is gone."""
+        """Delete an entry that JAX warns it cannot read, since JAX would never replace it."""
         if found := re.match(_UNREADABLE, str(message)):
             for path in folder.glob(f"{found[1]}-*"):
                 path.unlink(missing_ok=True)
@@ -56,17 +56,17 @@ def _use_cache(folder: Path) -> None:
 
 @functools.cache
 def note_unused_gpu() -> None:
-    """JAX's own warning is easy to miss, and a run would take days instead of minutes."""
+    """Warn of a GPU that JAX does not use. JAX's own warning is easy to miss."""
     chosen = os.environ.get("JAX_PLATFORMS") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if cpu.in_use() and not chosen and any(map(os.path.exists, _GPU_FILES)):
-        say(
-            "Warning: this machine has a GPU, but JAX runs on the CPU. Install jaxslt's extra "
+        warn(
+            "This machine has a GPU, but JAX runs on the CPU. Install jaxslt's extra "
             "`cuda` or `cuda13`, whichever `nvidia-smi` supports, or set JAX_PLATFORMS=cpu."
         )
 
 
 def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
-    """`jax.jit` with our options, which are chosen at the first call and not at import."""
+    """Apply `jax.jit` with our compiler options, which are chosen at the first call."""
 
     @functools.cache
     def jitted() -> Callable[..., Any]:
@@ -76,7 +76,7 @@ def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
 
 
 class PerShape:
-    """A `pmap` with our options, which it only takes ahead of time.
+    """A `pmap` that is compiled ahead of time for each shape, and so takes our compiler options.
 
     `varying` picks the arguments whose shapes change.
     """
@@ -91,7 +91,7 @@ class PerShape:
     def prepare(
         self, calls: Iterable[tuple[Any, ...]], done: Callable[[], None] = lambda: None
     ) -> None:
-        """Compiles for these arguments side by side; one compilation keeps about one core busy."""
+        """Compile for these arguments side by side, since one compilation uses about one core."""
         # Ahead of time, `pmap` would not gather the batches of several processes.
         if jax.process_count() > 1:
             return
@@ -107,8 +107,6 @@ class PerShape:
                 done()
         finally:
             pool.shutdown(cancel_futures=True)
-        if jobs:
-            allocator.plug_holes()
 
     def __call__(self, *args: Any) -> Any:
         if (key := self._key(args)) not in self._programs:
@@ -117,14 +115,14 @@ class PerShape:
 
 
 def device_memory() -> int:
-    """Bytes of memory on this process's first device."""
+    """Return the bytes of memory on this process's first device."""
     statistics = jax.local_devices()[0].memory_stats() or {}
     return statistics.get("bytes_limit") or psutil.virtual_memory().total
 
 
 @contextlib.contextmanager
 def memory_advice(remedy: str) -> Iterator[None]:
-    """Turns running out of memory into an error that says what to lower."""
+    """Turn running out of memory into an error that says what to lower."""
     try:
         yield
     except (MemoryError, jax.errors.JaxRuntimeError, ValueError) as error:

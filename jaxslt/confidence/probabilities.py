@@ -114,7 +114,7 @@ def _force(
         for beam, tokens in enumerate(of_clip):
             padded[row, beam, : len(tokens)] = tokens
     longest = np.int32(max(len(tokens) for of_clip in sentences for tokens in of_clip))
-    forced = teacher_forcing.force(engine.ensemble, encoded, padded, longest)
+    forced = teacher_forcing.force(engine.groups, encoded, padded, longest)
     *numbers, attention = jax.device_get(forced)
     positions = np.asarray(encoded.mask).sum(1)
 

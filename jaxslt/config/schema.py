@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Layers = Annotated[int, Meta(ge=0, le=1024)]  # Tracing more would take many minutes.
 Seed = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
@@ -13,6 +14,7 @@ Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
+SelectionMetric = Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"]
 BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
 PoseLayout = Literal[
     "hands", "holistic", "holistic_kaggle", "holistic_reduced", "wholebody", "openpose"
@@ -99,11 +101,11 @@ class ModelConfig(Section, frozen=True):
     width: Count = 512
     heads: Count = 8
     feed_forward: Count = 2048
-    convolutions: Natural = 0
+    convolutions: Layers = 0
     convolution_frames: Annotated[int, Meta(ge=1, le=63)] = 5
     frame_pool: Annotated[int, Meta(ge=1, le=64)] = 1
-    encoder_layers: Natural = 2
-    decoder_layers: Count = 2
+    encoder_layers: Layers = 2
+    decoder_layers: Annotated[int, Meta(ge=1, le=1024)] = 2
     dropout: Fraction = 0.2
     source_dropout: Fraction = 0.0
     target_dropout: Fraction = 0.0
@@ -191,7 +193,7 @@ class TrainConfig(Section, frozen=True):
     ctc_weight: NonNegative = 0.0
     ctc_labels: Literal["auto", "gloss", "text"] = "auto"
     validate_every: Count = 80
-    select_by: Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"] = "bleu4"
+    select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
     init_from: PathString | None = None
     distilled: PathString | None = None

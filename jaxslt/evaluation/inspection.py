@@ -1,27 +1,25 @@
-"""Inside a model: how sure it is of its weights, and how its units compete on data."""
+"""Looks inside a model: how sure it is of its weights, and how its units compete on data."""
 
 import dataclasses
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Float
 
 from jaxslt import progress
 from jaxslt.backend import runtime
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.vocabulary import PAD
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model, Variables
-from jaxslt.model.layers import POSTERIORS
-from jaxslt.model.lwta import Winners, likeliest_winners
-from jaxslt.model.noise import Noise
+from jaxslt.model.card import Model
+from jaxslt.model.forward import count, forward
+from jaxslt.model.lwta import likeliest_winners
+from jaxslt.model.network import Network
+from jaxslt.model.noise import NO_NOISE
 from jaxslt.model.posterior import point_values, posteriors
-from jaxslt.model.transformer import Transformer
+from jaxslt.model.structure import Variables
 from jaxslt.storage.compression import deserved_bits
 
 PERCENTILES = (1, 25, 50, 75, 99)
@@ -62,7 +60,7 @@ class Competition:
 
 
 def layers(model: Model) -> list[Layer]:
-    """The encoder's first."""
+    """Describe each kernel of a model, those of the encoder first."""
     gaussians, found = posteriors(model.variables["params"]), []
     for path, mean in point_values(model.variables["params"]).items():
         if not path.endswith("/kernel"):
@@ -90,23 +88,15 @@ def _percentiles(values: Float[np.ndarray, "inputs outputs"]) -> list[float]:
     return np.percentile(values, PERCENTILES).tolist()
 
 
-def _tally(
-    network: Transformer, variables: Variables, batch: Batch
-) -> dict[str, tuple[Array, Array]]:
-    """For each LWTA layer: every unit's wins, and the summed KL of its winners."""
-    frames = jnp.arange(batch.source.shape[1])[None] < batch.lengths[:, None]
-    inputs, tokens = batch.tokens[:, :-1], jnp.asarray(batch.tokens[:, 1:]) != PAD
-    outputs: Any
-    outputs, sown = network.apply(
-        variables, batch.source, frames, inputs, tokens, Noise(), mutable=[POSTERIORS]
-    )
-    masks = {"encoder": outputs[1].context.mask, "decoder": tokens}
-    found = {}
-    for (*path, role), (each, *_) in flatten_dict(sown.get(POSTERIORS, {})).items():
-        if isinstance(each, Winners):
-            mask = frames if role == "frames" else masks[path[0]]
-            wins = jnp.where(mask[..., None, None], likeliest_winners(each.a), 0).sum((0, 1))
-            found["/".join(path[:-1])] = (wins, jnp.where(mask, each.kl, 0).sum())
+def _tally(network: Network, variables: Variables, batch: Batch) -> dict[str, tuple[Array, Array]]:
+    """Return every unit's wins and the winners' summed KL, for each LWTA layer."""
+    found: dict[str, tuple[Array, Array]] = {}
+    for layer in forward(network, variables, batch, NO_NOISE, count(batch)).winners:
+        wins = jnp.where(layer.mask[..., None, None], likeliest_winners(layer.a), 0)
+        wins = wins.reshape(-1, *layer.a.shape[-2:]).sum(0)
+        name = "/".join(layer.path).removesuffix("/activate")
+        earlier_wins, earlier_kl = found.get(name, (0, 0))  # A layer may be called twice.
+        found[name] = (earlier_wins + wins, earlier_kl + jnp.where(layer.mask, layer.kl, 0).sum())
     return found
 
 
@@ -114,7 +104,7 @@ _compiled = runtime.jit(_tally, "network")
 
 
 def competitions(ensemble: Ensemble, corpus: Corpus) -> list[Competition]:
-    """With mean weights and the likeliest winners. The decoder is given the references."""
+    """Describe each LWTA layer, with mean weights and with the references given to the decoder."""
     (model,), sources = ensemble.models, ensemble.sources(corpus)
     sentences = [model.card.vocabulary.encode(clip.text) for clip in corpus.clips]
     batches = Batches(sources.read, sources.lengths, sentences, size=_BATCH, buckets=1, seed=0)

@@ -19,7 +19,7 @@ _NEVER = -1e9  # Finite, so that differences are too.
 
 
 class Prefixes(NamedTuple):
-    """For each beam and t: the log-probability that the first t frames spell exactly its tokens."""
+    """The log-probability that the first t frames spell a beam's tokens, for each beam and t."""
 
     on_label: Float[Array, "batch beams frames+1"]  # With frame t on the last token.
     on_blank: Float[Array, "batch beams frames+1"]
@@ -27,12 +27,13 @@ class Prefixes(NamedTuple):
 
 
 def log_probs(logits: LogProbs, mask: Bool[Array, "batch frames"]) -> LogProbs:
-    """Padding is certainly blank, so that it changes no score."""
+    """Return the labels' log-probabilities. Padding is a certain blank, and changes no score."""
     padding = jnp.where(jnp.arange(logits.shape[-1]) == BLANK, 0, _NEVER)
     return jnp.where(mask[..., None], jax.nn.log_softmax(logits), padding[None, None])
 
 
 def empty(frames: LogProbs, beam: int) -> Prefixes:
+    """Return the prefixes of no tokens, which only blanks spell."""
     silent = jnp.pad(frames[..., BLANK].cumsum(1), ((0, 0), (1, 0)))[:, None].repeat(beam, 1)
     return Prefixes(jnp.full_like(silent, _NEVER), silent, jnp.full(silent.shape[:2], BOS, int))
 
@@ -43,7 +44,7 @@ def extend(
     tokens: Int[Array, "batch beams"],
     parents: Int[Array, "batch beams"],
 ) -> Prefixes:
-    """Each beam's parent, with one more token."""
+    """Return each beam's prefix: that of its parent, with one more token."""
     on_label, on_blank, last = (x[jnp.arange(len(x))[:, None], parents] for x in prefixes)
     # The same label again needs a blank between.
     ready = jnp.where((tokens == last)[..., None], on_blank, jnp.logaddexp(on_label, on_blank))
@@ -64,7 +65,7 @@ def extend(
 
 
 def next_token(frames: LogProbs, prefixes: Prefixes) -> Float[Array, "batch beams labels"]:
-    """log p(the next label | the labels so far), with `</s>` for none."""
+    """Return log p(the next label | the labels so far). `</s>` stands for no further label."""
     on_label, on_blank, last = prefixes
     spelt = jnp.logaddexp(on_label, on_blank)
     # Σ over t of p(spelt by t − 1)·p(the label at t), for all labels in one product.
@@ -79,7 +80,7 @@ def next_token(frames: LogProbs, prefixes: Prefixes) -> Float[Array, "batch beam
 
 
 def runs(path: Sequence[int]) -> list[tuple[int, int, int]]:
-    """A path's labels, each with its first frame and the one after its last."""
+    """Return a path's labels, each with its first frame and the one after its last."""
     found, start = [], 0
     for label, frames in itertools.groupby(path):
         end = start + len(list(frames))

@@ -1,4 +1,4 @@
-"""Sources in, tokens out: batches of a few shapes, sized to fit the device's memory."""
+"""Turns prepared clips into tokens, in batches of a few shapes that fit the device's memory."""
 
 import collections
 import dataclasses
@@ -11,22 +11,22 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from jaxslt import progress
-from jaxslt.backend import ops, runtime
+from jaxslt.backend import runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError
 from jaxslt.inference import ctc, predictive, sampler
 from jaxslt.model.card import Model
+from jaxslt.model.structure import memory_use
 
-ADVICE = "Lower --batch-size (decode.batch_size), --samples, --beam or --max-length."
-_FLOAT = 4
+ADVICE = "Lower `batch_size=` (decode.batch_size), `samples=`, `beam=` or `max_length=`."
 _ALPHAS = 8  # Several are padded to a multiple of this, so that they share a program.
 
 
 @dataclasses.dataclass(frozen=True)
 class Sources:
-    """Prepared sources that are read when their batch is due."""
+    """Clips as a network takes them. Each is read when its batch is due."""
 
     lengths: Sequence[int]
     read: Callable[[int], Source]
@@ -34,18 +34,23 @@ class Sources:
 
 
 class Search(NamedTuple):
+    """The beam size and the length penalty of a search."""
+
     beam: int
     alpha: float
 
 
 def padded_length(frames: int) -> int:
-    """32, 64, 128, 192, 256, 384, ...: by the clip alone, so that its batch does not matter."""
+    """Round a clip's length up to 32, 64, 128, 192, 256, 384, ...
+
+    The padding depends on the clip alone, so that the other clips in its batch do not matter.
+    """
     power = max(32, 1 << (frames - 1).bit_length())
     return power * 3 // 4 if power > 128 and frames <= power * 3 // 4 else power
 
 
 class Engine:
-    """An ensemble with its draws made. Most of the device's memory is left to others."""
+    """Runs an ensemble with its samples drawn. It leaves most of the device's memory free."""
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
         self.max_length = options.max_length or max(model.card.max_length for model in models)
@@ -54,10 +59,10 @@ class Engine:
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
-            self.ensemble = sampler.prepare(models, options, memory // 4)
+            self.groups = sampler.prepare(models, options, memory // 4)
 
     def translate(self, clips: Sources, searches: Sequence[Search]) -> list[list[list[int]]]:
-        """For each search, every clip's best tokens.
+        """Return every clip's best tokens, for each of the searches.
 
         A clip is encoded once for all of them, and searched once for each beam.
         """
@@ -83,7 +88,7 @@ class Engine:
         return self._decode(encoded, alike[0].beam, alphas, indices)[0][:, :, 0]
 
     def recognize(self, clips: Sources) -> list[list[tuple[int, int, int]]]:
-        """For each clip, the labels on the first member's best path, with their positions."""
+        """Return each clip's labels on the first member's best path, with their positions."""
         found: dict[int, list[tuple[int, int, int]]] = {}
         with runtime.memory_advice(ADVICE):
             for indices, encoded in self.encode(clips, self.options.beam, labels=True):
@@ -94,7 +99,7 @@ class Engine:
     def search(
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The tokens and scores of every beam."""
+        """Return the tokens and scores of every beam. `indices` name the batch's clips."""
         return self._decode(encoded, *search, indices)
 
     def _decode(
@@ -103,7 +108,7 @@ class Engine:
         # These three reach the program as data, so that none costs a compilation.
         fixed = replace(self.options, beam=beam, alpha=0.0, seed=0, ctc_weight=0.0)
         alpha = np.asarray(alpha, np.float32)
-        tokens, scores = predictive.decode(self.ensemble, encoded, alpha, fixed)
+        tokens, scores = predictive.decode(self.groups, encoded, alpha, fixed)
         best = np.atleast_2d(np.asarray(scores)[..., : len(indices), 0]).min(0)
         if not (found := best > -1e29).all():
             raise JaxsltError(
@@ -115,7 +120,10 @@ class Engine:
     def encode(
         self, clips: Sources, beam: int, *, labels: bool = False
     ) -> Iterator[tuple[list[int], predictive.Encoded]]:
-        """`labels` asks for the CTC head's output even where the search has no use for it."""
+        """Yield batches of clips of similar length, as their indices and their encoding.
+
+        `labels` asks for the CTC head's output even where the search has no use for it.
+        """
         weight = np.float32(self.options.ctc_weight) if labels or self.options.ctc_weight else None
         by_length = collections.defaultdict(list)
         for index in np.argsort(clips.lengths, kind="stable").tolist():
@@ -127,24 +135,26 @@ class Engine:
                     indices = group[start : start + rows]
                     sources = [clips.read(index) for index in indices]
                     batch = pad_sources(sources, rows, frames, sources[0])
-                    yield indices, predictive.encode(self.ensemble, *batch, at_once, weight)
+                    yield indices, predictive.encode(self.groups, *batch, at_once, weight)
                     advance(len(indices), "")
 
     def _fit(self, frames: int, beam: int, clips: int) -> tuple[int, int]:
-        """How many clips make a batch, and how many draws the encoder takes at once."""
-        kept = passing = count = 0
-        for group in self.ensemble:
-            config, draws_here = group.network.config, group.members * group.samples
-            cached = 2 * config.decoder_layers * config.width * (frames + beam * self.max_length)
-            kept += _FLOAT * draws_here * (cached + beam * group.network.words)
-            kept += _FLOAT * draws_here * frames * (group.network.labels or 0)
-            inner = (
-                3 * max(config.feed_forward, config.heads * min(frames, ops.BLOCK))
-                + 4 * config.width
-            )
-            passing, count = max(passing, _FLOAT * frames * inner), max(count, draws_here)
-        most = max(1, self._batch_memory // (kept + passing))
-        rows = min(1 << (most.bit_length() - 1), 1 << (clips - 1).bit_length())
+        """Return how many clips make a batch, and how many samples the encoder takes at once."""
+        searching = encoding = most_samples = 0  # The first two are bytes for one clip.
+        for group in self.groups:
+            use = memory_use(group.network, group.features, frames, beam, self.max_length)
+            samples = group.members * group.samples
+            searching += samples * use.searching
+            encoding, most_samples = max(encoding, use.encoding), max(most_samples, samples)
+        fitting_clips = max(1, self._batch_memory // (searching + encoding))
+        rows = min(_power_of_two_below(fitting_clips), 1 << (clips - 1).bit_length())
         rows = min(rows, self.options.batch_size)
-        fitting = max(1, self._batch_memory // 4 // (rows * passing))
-        return rows, count if fitting >= count else 1 << (fitting.bit_length() - 1)
+        fitting_samples = max(1, self._batch_memory // 4 // (rows * encoding))
+        if fitting_samples >= most_samples:
+            return rows, most_samples
+        return rows, _power_of_two_below(fitting_samples)
+
+
+def _power_of_two_below(limit: int) -> int:
+    """Return the largest power of two that is at most `limit`."""
+    return 1 << (limit.bit_length() - 1)

@@ -45,12 +45,7 @@ class Ensemble:
     ) -> None:
         _require_alike(models)
         given = checked(extensions)
-        self.models = [
-            dataclasses.replace(
-                model, extensions=given.for_network(model.card.extensions, model.name)
-            )
-            for model in models
-        ]
+        self.models = [model.with_extensions(given) for model in models]
         self.card = self.models[0].card
         self.options = _decoding_options(self.models, decoding)
         # The copies that `with_search` makes share this function, and so share one engine.

@@ -11,149 +11,150 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.inference import ctc
-from jaxslt.inference.sampler import Samples
-from jaxslt.inference.search import Beams, Hypotheses, Step, search
-from jaxslt.model.attention import KeysValues
-from jaxslt.model.card import Variables
+from jaxslt.inference.sampler import SampleGroups, Samples
+from jaxslt.inference.search import Hypotheses, Step, search
+from jaxslt.model.network import Beams, Cache, Context, Encoding, Source
 from jaxslt.model.noise import Noise
-from jaxslt.model.transformer import Context, Source
-
-Ensemble = tuple[Samples, ...]
+from jaxslt.model.structure import Variables
 
 
 class Encoded(NamedTuple):
-    """For each group of samples, the decoder's keys and values as (members, samples, ...).
+    """A batch of clips, as every sample of every member has encoded it.
 
-    `labels` has the log-probabilities of each member's CTC head, from the mean of its samples'
-    logits. Members stay apart, because each learns its own moments at which to emit a label.
+    Attributes:
+        contexts: each group's `Encoding.context`, with the axes (members, samples) in front.
+        mask: which of the encoder's positions are not padding.
+        labels: the log-probabilities of each member's CTC head, from the mean of its samples'
+            logits. Members stay apart, because each learns its own moments to emit a label.
+        ctc_weight: the share that the CTC head has in a token's score.
     """
 
-    clips: tuple[tuple[KeysValues, ...], ...]
-    mask: Bool[Array, "batch frames"]
-    labels: Float[Array, "members batch frames labels"] | None = None
+    contexts: tuple[Context, ...]
+    mask: Bool[Array, "batch positions"]
+    labels: Float[Array, "members batch positions labels"] | None = None
     ctc_weight: Float[Array, ""] | None = None
 
 
-class Outputs(NamedTuple):
-    """For each group of samples. Attention to the clip is averaged over layers and heads."""
+class StepOutputs(NamedTuple):
+    """What one step of decoding gives: each group's logits and attention, and the CTC scores."""
 
     logits: tuple[Float[Array, "members samples batch beams words"], ...]
-    attention: tuple[Float[Array, "members samples batch beams frames"], ...]
+    attention: tuple[Float[Array, "members samples batch beams positions"], ...]
     ctc: Float[Array, "batch beams words"] | None
 
 
 class Past(NamedTuple):
-    caches: tuple[tuple[KeysValues, ...], ...]
-    ancestors: Bool[Array, "batch beams slots"]
-    prefixes: ctc.Prefixes | None  # For each member.
+    """What a search keeps of the tokens so far: each group's cache and each member's prefixes."""
+
+    caches: tuple[Cache, ...]
+    prefixes: ctc.Prefixes | None
 
 
 def encode_clips(
-    ensemble: Ensemble,
+    groups: SampleGroups,
     source: Source,
     lengths: Int[Array, "batch"],
     at_once: int,
     ctc_weight: Float[Array, ""] | None = None,
 ) -> Encoded:
-    """The CTC head runs only where it has a weight."""
+    """Encode the clips, `at_once` samples at a time. The CTC head runs if it is given a weight."""
     frames = jnp.arange(source.shape[1])[None] < lengths[:, None]
-    mask = frames[:, :: ensemble[0].network.config.frame_pool]
 
-    def group(samples: Samples) -> Any:
+    def encode_group(samples: Samples) -> Any:
         def one(variables: Variables, noise: Noise) -> Any:
-            encoding: Any = samples.network.apply(variables, source, frames, noise, method="encode")
-            return encoding.context.layers, None if ctc_weight is None else encoding.labels
+            result = samples.network.apply(variables, source, frames, noise, method="encode")
+            context, mask, ctc_logits, _ = Encoding(*result)
+            return context, mask, None if ctc_weight is None else ctc_logits
 
         return samples.map(one, at_once=at_once)
 
-    clips, logits = zip(*map(group, ensemble), strict=True)
+    contexts, masks, logits = zip(*map(encode_group, groups), strict=True)
+    mask = masks[0][0, 0]
     if ctc_weight is None:
-        return Encoded(clips, mask)
+        return Encoded(contexts, mask)
     labels = jax.vmap(ctc.log_probs, (0, None))(jnp.concatenate([x.mean(1) for x in logits]), mask)
-    return Encoded(clips, mask, labels, ctc_weight)
+    return Encoded(contexts, mask, labels, ctc_weight)
 
 
 def average(per_group: Sequence[Float[Array, "members samples *rest"]]) -> Float[Array, "*rest"]:
-    """Every member counts alike, however many samples it has."""
+    """Average over samples and members. Every member counts alike, however many samples it has."""
     members = sum(len(x) for x in per_group)
     return jnp.stack([x.sum((0, 1)) / (x.shape[1] * members) for x in per_group]).sum(0)
 
 
-def empty_past(encoded: Encoded, beam: int, max_length: int) -> Past:
-    slots = beam * max_length
-    caches = jax.tree.map(
-        lambda x: jnp.zeros((*x.shape[:-2], slots, x.shape[-1]), x.dtype), encoded.clips
-    )
+def empty_past(groups: SampleGroups, encoded: Encoded, beam: int, max_length: int) -> Past:
+    """Return the state of a search before its first token."""
+
+    def empty_caches(samples: Samples, contexts: Context) -> Cache:
+        def one(variables: Variables, noise: Noise, context: Context) -> Cache:
+            return samples.network.apply(variables, context, beam, max_length, method="init_cache")
+
+        return samples.map(one, contexts)
+
     prefixes = None
     if encoded.labels is not None:
         prefixes = jax.vmap(lambda frames: ctc.empty(frames, beam))(encoded.labels)
-    return Past(caches, jnp.zeros((len(encoded.mask), beam, slots), bool), prefixes)
+    return Past(tuple(map(empty_caches, groups, encoded.contexts)), prefixes)
 
 
 def advance(
-    ensemble: Ensemble,
+    groups: SampleGroups,
     encoded: Encoded,
     past: Past,
     tokens: Beams,
     parents: Beams,
     position: Int[Array, ""],
-) -> tuple[Outputs, Past]:
-    """One more token of each beam, in every draw. Encoder sample s feeds decoder sample s."""
-    _, beam, slots = past.ancestors.shape
-    own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
-    ancestors = jnp.take_along_axis(past.ancestors, parents[..., None], 1) | own[None]
+) -> tuple[StepOutputs, Past]:
+    """Decode one more token of each beam. Sample s of the encoder feeds sample s of the decoder."""
 
-    def group(samples: Samples, clips: Any, caches: Any) -> Any:
-        def one(variables: Variables, noise: Noise, clip: Any, cache: Any) -> Any:
-            arguments = (tokens, position, cache, ancestors, Context(clip, encoded.mask), noise)
-            result: Any = samples.network.apply(
-                variables, method=lambda m: m.decoder.step(*arguments), mutable=["attention"]
-            )
-            (logits, cache), sown = result
-            layers = sown["attention"]["decoder"].values()
-            weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
-            return logits, weights.mean((0, 2)), cache
+    def advance_group(samples: Samples, contexts: Context, caches: Cache) -> Any:
+        def one(variables: Variables, noise: Noise, context: Context, cache: Cache) -> Any:
+            arguments = (tokens, parents, position, cache, context, noise)
+            return samples.network.apply(variables, *arguments, method="step")
 
-        return samples.map(one, clips, caches)
+        return samples.map(one, contexts, caches)
 
-    groups = map(group, ensemble, encoded.clips, past.caches)
-    logits, attention, caches = zip(*groups, strict=True)
+    results = map(advance_group, groups, encoded.contexts, past.caches)
+    logits, caches, attention = zip(*results, strict=True)
     if encoded.labels is None or past.prefixes is None:
-        return Outputs(logits, attention, None), Past(caches, ancestors, None)
+        return StepOutputs(logits, attention, None), Past(caches, None)
     longer = jax.vmap(ctc.extend, (0, 0, None, None))(
         encoded.labels, past.prefixes, tokens, parents
     )
     # The first token is `<s>`, which no frame spells.
     prefixes = jax.tree.map(functools.partial(jnp.where, position > 0), longer, past.prefixes)
     scores = jax.vmap(ctc.next_token)(encoded.labels, prefixes).mean(0)
-    return Outputs(logits, attention, scores), Past(caches, ancestors, prefixes)
+    return StepOutputs(logits, attention, scores), Past(caches, prefixes)
 
 
-def joint(decoder: Float[Array, "*leading words"], outputs: Outputs, encoded: Encoded) -> Array:
-    """(1 − λ)·the decoder's scores + λ·the CTC head's."""
+def joint(decoder: Float[Array, "*leading words"], outputs: StepOutputs, encoded: Encoded) -> Array:
+    """Return (1 − λ)·the decoder's scores + λ·the CTC head's, where λ is the CTC weight."""
     if outputs.ctc is None or (weight := encoded.ctc_weight) is None:
         return decoder
     return (1 - weight) * decoder + weight * jnp.broadcast_to(outputs.ctc, decoder.shape)
 
 
-def stepper(ensemble: Ensemble, encoded: Encoded, beam: int, max_length: int) -> tuple[Step, Past]:
-    """The step that search calls, and its first state."""
+def stepper(
+    groups: SampleGroups, encoded: Encoded, beam: int, max_length: int
+) -> tuple[Step, Past]:
+    """Return the step function that `search` calls, and its first state."""
 
     def step(
         past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
     ) -> tuple[Float[Array, "batch beams words"], Past]:
-        outputs, past = advance(ensemble, encoded, past, tokens, parents, position)
+        outputs, past = advance(groups, encoded, past, tokens, parents, position)
         logits = cpu.materialize(average(outputs.logits))
         return joint(jax.nn.log_softmax(logits), outputs, encoded), past
 
-    return step, empty_past(encoded, beam, max_length)
+    return step, empty_past(groups, encoded, beam, max_length)
 
 
 def search_sentences(
-    ensemble: Ensemble, encoded: Encoded, alpha: Float[Array, "*alphas"], options: DecodeConfig
+    groups: SampleGroups, encoded: Encoded, alpha: Float[Array, "*alphas"], options: DecodeConfig
 ) -> Hypotheses:
+    """Search for the best sentences of the encoded clips."""
     assert options.max_length is not None
-    step, past = stepper(ensemble, encoded, options.beam, options.max_length)
+    step, past = stepper(groups, encoded, options.beam, options.max_length)
     return search(
         step,
         past,

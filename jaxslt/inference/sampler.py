@@ -1,6 +1,5 @@
-"""S samples from each member of an ensemble, and `vmap` over them."""
+"""Draws S samples from each member of an ensemble, and maps a function over them."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,26 +13,29 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 from jaxslt import keys
 from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
-from jaxslt.model.card import Model, Variables
+from jaxslt.model.card import Model
+from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_weights
-from jaxslt.model.transformer import Transformer
+from jaxslt.model.structure import Variables, structure_of
 
 Flat = dict[str, Array]
 
 
 @flax.struct.dataclass
 class Samples:
-    """The samples of members that share an architecture.
+    """The samples of the members of an ensemble that have the same network.
 
     Attributes:
+        features: the width of a frame, or None where the source is tokens.
         shared: what all samples of a member have in common, as (members, ...).
         drawn: weights drawn beforehand, as (members, samples, ...).
         weight_keys: where drawn weights would not fit in memory, keys to draw them at each use.
         winner_keys: None where the most probable unit wins.
     """
 
-    network: Transformer = flax.struct.field(pytree_node=False)
+    network: Network = flax.struct.field(pytree_node=False)
+    features: int | None = flax.struct.field(pytree_node=False)
     members: int = flax.struct.field(pytree_node=False)
     samples: int = flax.struct.field(pytree_node=False)
     shared: Flat
@@ -42,11 +44,15 @@ class Samples:
     winner_keys: PRNGKeyArray | None
 
     def map(self, function: Callable[..., Any], *arguments: Any, at_once: int | None = None) -> Any:
-        """`function(variables, noise, *arguments)` per draw, with axes (members, samples) in front.
+        """Call `function(variables, noise, *arguments)` for each sample of each member.
 
-        `at_once` bounds how many draws are in memory together.
+        Arguments and results have the axes (members, samples) in front. `at_once` bounds how many
+        samples are in memory together.
         """
-        at_once = 1 if self.weight_keys is not None else at_once or self.members * self.samples
+        if self.weight_keys is not None:
+            at_once = 1
+        elif at_once is None:
+            at_once = self.members * self.samples
 
         def member(shared: Flat, per_sample: Any) -> Any:
             def sample(drawn: Flat, weights: Any, winners: Any, arguments: Any) -> Any:
@@ -58,6 +64,9 @@ class Samples:
 
         per_sample = (self.drawn, self.weight_keys, self.winner_keys, arguments)
         return _map(member, (self.shared, per_sample), self.members, at_once // self.samples)
+
+
+SampleGroups = tuple[Samples, ...]  # A whole ensemble: one group for each kind of network.
 
 
 def _map(function: Callable[..., Any], arguments: tuple[Any, ...], size: int, at_once: int) -> Any:
@@ -78,65 +87,82 @@ def _streams(
     return jax.vmap(over_samples, (None, 0, None))(seed, members, jnp.arange(samples))
 
 
-def _for_decoding(flat: Flat) -> Flat:
-    """Lays out the fixed kernels that the decoding loop uses, on a few rows at a time."""
-    in_loop = re.compile(r"params/decoder/(?!.*/cross_attention/(key|value)/).*/kernel")
-    fixed = filter(in_loop.fullmatch, flat.keys() - posteriors(flat).keys())
-    return flat | {name: cpu.for_few_rows(flat[name]) for name in fixed}
+def _for_search(arrays: Flat, step_kernels: frozenset[str]) -> Flat:
+    """Lay out the fixed kernels that a step of search uses, since it has only a few rows."""
+    fixed = (step_kernels & arrays.keys()) - posteriors(arrays).keys()
+    return arrays | {path: cpu.for_few_rows(arrays[path]) for path in fixed}
 
 
-def _draw(gaussians: dict[str, Gaussian], weight_keys: PRNGKeyArray) -> Flat:
-    """The weights that the layers would draw with each of these keys."""
+def _draw(
+    gaussians: dict[str, Gaussian], weight_keys: PRNGKeyArray, step_kernels: frozenset[str]
+) -> Flat:
+    """Return the weights that the layers would draw with each of these keys."""
 
-    def one(named: dict[str, Gaussian], key: PRNGKeyArray) -> Flat:
-        def z(name: str) -> Array:
-            return Noise(weights=key).normal(name.removeprefix("params/"), named[name].mean.shape)
+    def one_sample(of_member: dict[str, Gaussian], key: PRNGKeyArray) -> Flat:
+        weights = {}
+        for path, posterior in of_member.items():
+            z = Noise(weights=key).normal(path.removeprefix("params/"), posterior.mean.shape)
+            weights[path] = sample_weights(posterior, z)
+        return _for_search(weights, step_kernels)
 
-        return _for_decoding({name: sample_weights(named[name], z(name)) for name in named})
-
-    return jax.vmap(jax.vmap(one, (None, 0)))(gaussians, weight_keys)
+    return jax.vmap(jax.vmap(one_sample, (None, 0)))(gaussians, weight_keys)
 
 
 _streams_compiled = runtime.jit(_streams, "samples")
-_draw_compiled = runtime.jit(_draw)
+_draw_compiled = runtime.jit(_draw, "step_kernels")
 
 
-def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> tuple[Samples, ...]:
-    """Samples for each architecture. Drawn weights are kept if they fit in `memory` bytes."""
-    wanted = options.weights == "sampled" and not options.deterministic
-    groups: dict[tuple[Transformer, bool], list[int]] = {}
-    needed = 0
+def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> SampleGroups:
+    """Draw the models' samples. Weights are drawn beforehand if they fit in `memory` bytes."""
+    wants_weights = options.weights == "sampled" and not options.deterministic
+    groups: dict[tuple[Network, bool], list[int]] = {}
+    bytes_per_sample = 0
     for index, model in enumerate(models):
-        groups.setdefault((model.network, wanted and model.has_posterior), []).append(index)
-        needed += sum(each.mean.nbytes for each in posteriors(model.arrays).values())
-    keep = needed * options.samples <= memory
+        groups.setdefault((model.network, wants_weights and model.has_posterior), []).append(index)
+        bytes_per_sample += sum(each.mean.nbytes for each in posteriors(model.arrays).values())
+    beforehand = bytes_per_sample * options.samples <= memory
 
-    def group(network: Transformer, sampled: bool, members: list[int]) -> Samples:
-        winners = network.config.has_winners and not options.deterministic
-        samples = options.samples if sampled or winners else 1
+    def group(network: Network, draws_weights: bool, members: list[int]) -> Samples:
+        first = models[members[0]]
+        step_kernels = first.structure.step_kernels
+        draws_winners = first.has_winners and not options.deterministic
+        samples = options.samples if draws_weights or draws_winners else 1
         streams = _streams_compiled(
             np.uint32(options.seed), np.array(members, np.uint32), samples=samples
         )
         stacked = jax.tree.map(_stack, *(models[index].arrays for index in members))
-        shared, drawn = stacked if sampled else point_values(stacked), {}
-        if sampled and keep:
-            drawn = _draw_compiled(posteriors(stacked), streams.weights)
-            shared = {name: x for name, x in point_values(stacked).items() if name not in drawn}
-        shared = jax.device_put(_for_decoding(shared))
-        weight_keys = streams.weights if sampled and not keep else None
-        winner_keys = streams.winners if winners else None
-        return Samples(network, len(members), samples, shared, drawn, weight_keys, winner_keys)
+        shared, drawn, weight_keys = point_values(stacked), {}, None
+        if draws_weights and beforehand:
+            drawn = _draw_compiled(posteriors(stacked), streams.weights, step_kernels=step_kernels)
+            shared = {path: x for path, x in shared.items() if path not in drawn}
+        elif draws_weights:
+            shared, weight_keys = stacked, streams.weights
+        return Samples(
+            network,
+            first.card.features,
+            len(members),
+            samples,
+            jax.device_put(_for_search(shared, step_kernels)),
+            drawn,
+            weight_keys,
+            streams.winners if draws_winners else None,
+        )
 
     return tuple(group(*kind, members) for kind, members in groups.items())
 
 
-def of_means(network: Transformer, variables: Variables, options: DecodeConfig) -> Samples:
-    """One model's samples with mean weights. Unlike `prepare`, it works under `jit`."""
-    winners = network.config.has_winners and not options.deterministic
-    samples = options.samples if winners else 1
-    shared = _for_decoding({name: x[None] for name, x in point_values(variables).items()})
+def of_means(
+    network: Network, features: int | None, variables: Variables, options: DecodeConfig
+) -> Samples:
+    """Return one model's samples with mean weights. Unlike `prepare`, this works under `jit`."""
+    structure = structure_of(network, features)
+    draws_winners = structure.has_winners and not options.deterministic
+    samples = options.samples if draws_winners else 1
+    means = {path: x[None] for path, x in point_values(variables).items()}
+    shared = _for_search(means, structure.step_kernels)
     streams = _streams(jnp.uint32(options.seed), jnp.zeros(1, jnp.uint32), samples)
-    return Samples(network, 1, samples, shared, {}, None, streams.winners if winners else None)
+    winner_keys = streams.winners if draws_winners else None
+    return Samples(network, features, 1, samples, shared, {}, None, winner_keys)
 
 
 def _stack(*arrays: np.ndarray) -> np.ndarray:

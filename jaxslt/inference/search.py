@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.data.vocabulary import BOS, EOS, PAD
+from jaxslt.model.network import Beams
 
-Beams = Int[Array, "batch beams"]
 # (state, each beam's newest token, the beam that it continues, the token's position)
 # -> (log-probabilities of the next token, state)
 Step = Callable[[Any, Beams, Beams, Int[Array, ""]], tuple[Float[Array, "batch beams words"], Any]]
@@ -18,7 +18,7 @@ IMPOSSIBLE = -1e30
 
 
 class Hypotheses(NamedTuple):
-    """The best first. Tokens end with `</s>` and padding, unless they reached the limit."""
+    """Sentences and their scores, the best first. All but those of full length end with `</s>`."""
 
     tokens: Int[Array, "batch beams length"]
     scores: Float[Array, "batch beams"]
@@ -35,7 +35,7 @@ class _Loop(NamedTuple):
 
 
 def length_penalty(length: Int[Array, ""] | int, alpha: Float[Array, ""]) -> Float[Array, ""]:
-    """((5 + length)/6)^α, where α = −1 means none."""
+    """Return ((5 + length)/6)^α. An α of −1 means no penalty."""
     return jnp.where(alpha > -1, ((5 + jnp.asarray(length, jnp.float32)) / 6) ** alpha, 1)
 
 
@@ -50,7 +50,7 @@ def _block_repeats(
     position: Int[Array, ""],
     n: int,
 ) -> Float[Array, "batch beams words"]:
-    """Rules out each token that would complete a run of n which its beam already holds."""
+    """Rule out each token that would complete a run of n which its beam already holds."""
     places = jax.lax.broadcasted_iota(jnp.int32, tokens.shape, 2)
     repeats = (places >= n - 1) & (places < position)
     for back in range(1, min(n, tokens.shape[2])):
@@ -70,7 +70,7 @@ def search(
     alpha: Float[Array, "*alphas"],
     block_repeats: int = 0,
 ) -> Hypotheses:
-    """Searches until no live beam of any active clip can win. A beam of 1 is greedy.
+    """Search until no live beam of any active clip can win. A beam of 1 is greedy.
 
     The live beams do not depend on α, so one search serves several, whose axis comes first.
     """
@@ -80,6 +80,8 @@ def search(
 
     def advance(loop: _Loop) -> _Loop:
         log_probs, state = step(loop.state, loop.newest, loop.parents, loop.position)
+        ids = jax.lax.broadcasted_iota(jnp.int32, log_probs.shape, 2)
+        log_probs = jnp.where((ids == PAD) | (ids == BOS), IMPOSSIBLE, log_probs)
         if block_repeats:
             log_probs = _block_repeats(log_probs, loop.live.tokens, loop.position, block_repeats)
         length, words = loop.position + 1, log_probs.shape[-1]

@@ -1,7 +1,7 @@
-"""Teacher forcing: what the draws make of given sentences, token by token.
+"""Teacher forcing: the probability that the samples give to each token of given sentences.
 
-Search averages logits, as the paper does. Here each draw's probabilities are averaged, so that
-draws which disagree lower the result.
+Search averages logits, as the paper does. Here each sample's probabilities are averaged, so that
+samples which disagree lower the result.
 """
 
 from typing import Any, NamedTuple
@@ -13,11 +13,12 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxslt.backend import runtime
 from jaxslt.data.vocabulary import BOS
 from jaxslt.inference import predictive
-from jaxslt.inference.predictive import Encoded, Ensemble, average
+from jaxslt.inference.predictive import Encoded, average
+from jaxslt.inference.sampler import SampleGroups
 
 
 class Forced(NamedTuple):
-    """At each position, after the given tokens before it. Values at padding mean nothing."""
+    """The prediction of each token from the given ones before it. At padding it means nothing."""
 
     given: Float[Array, "*sentences length"]  # The given token's probability.
     top: Float[Array, "*sentences length"]  # The likeliest token's.
@@ -26,18 +27,19 @@ class Forced(NamedTuple):
 
 
 def _force(
-    ensemble: Ensemble,
+    groups: SampleGroups,
     encoded: Encoded,
     sentences: Int[Array, "batch beams length"],
     longest: Int[Array, ""],
 ) -> Forced:
+    """Decode the first `longest` tokens of the given sentences, one step at a time."""
     batch, beam, length = sentences.shape
     inputs = jnp.concatenate([jnp.full((batch, beam, 1), BOS), sentences[..., :-1]], -1)
     parents = jnp.broadcast_to(jnp.arange(beam), (batch, beam))
 
     def step(position: Int[Array, ""], past: predictive.Past) -> tuple[Forced, predictive.Past]:
         outputs, past = predictive.advance(
-            ensemble, encoded, past, inputs[..., position], parents, position
+            groups, encoded, past, inputs[..., position], parents, position
         )
         wanted = sentences[..., position]
         draws = (predictive.joint(logits, outputs, encoded) for logits in outputs.logits)
@@ -53,7 +55,7 @@ def _force(
     zeros = jnp.zeros(sentences.shape, jnp.float32)
     attention = jnp.zeros((*sentences.shape, encoded.mask.shape[1]), jnp.float32)
     empty = Forced(zeros, zeros, zeros.astype(bool), attention)
-    past = predictive.empty_past(encoded, beam, length)
+    past = predictive.empty_past(groups, encoded, beam, length)
     return jax.lax.fori_loop(0, longest, write, (empty, past))[0]
 
 

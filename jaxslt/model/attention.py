@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxslt.backend.ops import einsum, in_blocks, join_heads, split_heads
+from jaxslt.backend.ops import attention_scores, einsum, in_blocks, join_heads, split_heads
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout, OrdinaryDense
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import GaussianDense
 
 Heads = Float[Array, "batch heads positions depth"]
+PerSlot = Float[Array, "batch heads queries slots"]
 _MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
 
 
@@ -23,7 +24,12 @@ class KeysValues(NamedTuple):
     values: Float[Array, "batch heads slots depth"]
 
 
+def masked_softmax(scores: PerSlot, visible: Bool[Array, "#batch #queries slots"]) -> PerSlot:
+    return jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
+
+
 def dense(config: ModelConfig, features: int, role: str, use_bias: bool = True) -> nn.Module:
+    """Return a dense layer with the config's kind of weights. The role picks its KL factor."""
     if config.weights == "ordinary":
         return OrdinaryDense(features, use_bias, config.precision)
     xavier, sigma = config.initial_means == "xavier", config.initial_sigma
@@ -33,7 +39,7 @@ def dense(config: ModelConfig, features: int, role: str, use_bias: bool = True) 
 
 
 class Attention(nn.Module):
-    """Where the collection "attention" is mutable, the probabilities are sown as "weights"."""
+    """Scaled dot-product attention. `visible` says which slots each query may attend to."""
 
     config: ModelConfig
 
@@ -53,21 +59,38 @@ class Attention(nn.Module):
         visible: Bool[Array, "#batch #queries slots"],
         noise: Noise,
     ) -> Float[Array, "batch queries width"]:
-        dtype = self.config.precision
-        queries = self._heads(self.query, x, noise)
-        queries /= math.sqrt(queries.shape[-1])
-        watched = self.is_mutable_collection("attention") and not self.is_initializing()
-
-        def attend(queries: Heads) -> Heads:
-            scores = einsum("bhqd,bhsd->bhqs", queries, attended.keys, dtype)
-            weights = jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
-            if watched:
-                self.sow("attention", "weights", weights)
-            return einsum("bhqs,bhsd->bhqd", self.dropout(weights, noise), attended.values, dtype)
-
-        queries_alike = visible.shape[1] == 1 and noise.dropout is None and not watched
-        mixed = in_blocks(attend, queries) if queries_alike else attend(queries)
+        if visible.shape[1] > 1 or noise.dropout is not None:
+            return self.with_weights(x, attended, visible, noise)[0]
+        # All queries see the same slots, so a long clip's can be taken a block at a time.
+        mixed = in_blocks(
+            lambda queries: self._attend(queries, attended, visible, noise)[0],
+            self._heads(self.query, x, noise),
+        )
         return join_heads(lambda y: self.output(y, noise), mixed)
+
+    def with_weights(
+        self,
+        x: Float[Array, "batch queries width"],
+        attended: KeysValues,
+        visible: Bool[Array, "#batch #queries slots"],
+        noise: Noise,
+    ) -> tuple[Float[Array, "batch queries width"], PerSlot]:
+        """Return the attention's output, and how much each query attends to each slot."""
+        mixed, weights = self._attend(self._heads(self.query, x, noise), attended, visible, noise)
+        return join_heads(lambda y: self.output(y, noise), mixed), weights
+
+    def _attend(
+        self,
+        queries: Heads,
+        attended: KeysValues,
+        visible: Bool[Array, "#batch #queries slots"],
+        noise: Noise,
+    ) -> tuple[Heads, PerSlot]:
+        dtype = self.config.precision
+        scores = attention_scores(queries / math.sqrt(queries.shape[-1]), attended.keys, dtype)
+        weights = masked_softmax(scores, visible)
+        mixed = einsum("bhqs,bhsd->bhqd", self.dropout(weights, noise), attended.values, dtype)
+        return mixed, weights
 
     def _heads(
         self, layer: nn.Module, x: Float[Array, "batch positions width"], noise: Noise

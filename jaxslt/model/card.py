@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import flatten_dict
 from msgspec import Meta, Struct
 
 from jaxslt import keys
@@ -16,13 +14,20 @@ from jaxslt.config.schema import Config, DecodeConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model.extensions import NONE, Extensions
-from jaxslt.model.layers import Params
-from jaxslt.model.noise import Noise
-from jaxslt.model.posterior import posteriors
-from jaxslt.model.transformer import Mode, Transformer
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.model.extensions import IN_NETWORK, NONE, Extensions, missing_extension
+from jaxslt.model.network import Mode, Network, TokenAxis
+from jaxslt.model.posterior import point_values, posteriors
+from jaxslt.model.structure import (
+    Structure,
+    Variables,
+    call_every_layer,
+    flatten,
+    stored_collections,
+    structure_of,
+)
+from jaxslt.model.transformer import Transformer
 
-Variables = dict[str, Params]  # "params" and "batch_stats".
 Bits = float | np.ndarray  # For a whole matrix, or for each of its rows or columns.
 
 
@@ -47,11 +52,17 @@ class Card(Struct, frozen=True):
     labels: Labels | None = None  # Of the CTC head.
     extensions: dict[str, str] = {}  # The names of the Python functions that it was trained with.
     sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
+    downsampling: int | None = None  # By a user's encoder or network, in place of model.frame_pool.
+
+    @property
+    def encoder_stride(self) -> int:
+        """How many of the encoder's input frames make one position of its output."""
+        return self.downsampling or self.config.model.frame_pool
 
     @property
     def frames_per_position(self) -> int:
         """How many of a clip's frames make one position of the encoder's output."""
-        return self.inputs.stride * self.config.model.frame_pool
+        return self.inputs.stride * self.encoder_stride
 
     def frames_covered(self, start: int, end: int, clip_frames: int) -> tuple[int, int]:
         """Return the frames that the positions from `start` to before `end` cover, in that form."""
@@ -59,15 +70,40 @@ class Card(Struct, frozen=True):
         return start * size, min(end * size, clip_frames)
 
     @property
-    def network(self) -> Transformer:
-        glosses = len(self.inputs.glosses) if self.inputs.glosses else None
+    def features(self) -> int | None:
+        """The width of a frame as the network takes it, or None where it takes tokens."""
+        return None if self.inputs.glosses else self.inputs.features
+
+    def vocabulary_of(self, axis: TokenAxis) -> Vocabulary:
+        """Return the vocabulary whose tokens lie along an axis of a parameter."""
+        if axis.vocabulary == "glosses" and self.inputs.glosses:
+            return self.inputs.glosses
+        if axis.vocabulary == "labels" and self.labels:
+            return self.labels.vocabulary
+        return self.vocabulary
+
+    def network(
+        self, extensions: Extensions = NONE, *, training: bool = False, axis_name: str | None = None
+    ) -> Network:
+        """Build the network. `axis_name` is that of the devices which share a training batch."""
+        words = len(self.vocabulary)
         labels = len(self.labels.vocabulary) if self.labels else None
-        return Transformer(self.config.model, len(self.vocabulary), glosses, labels)
+        if "network" in self.extensions and not extensions.network:
+            raise missing_extension("network", self.extensions, "The model")
+        if extensions.network:
+            return extensions.network(words=words, labels=labels, training=training)
+        glosses = len(self.inputs.glosses) if self.inputs.glosses else None
+        mode = Mode(training, axis_name, extensions.only(IN_NETWORK))
+        return Transformer(self.config.model, words, glosses, labels, mode)
+
+    def structure(self, extensions: Extensions = NONE) -> Structure:
+        """Return the shapes of the network's variables, and what else tracing it shows."""
+        return structure_of(self.network(extensions), self.features)
 
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """`bits` has t for each matrix that is rounded to multiples of 2^-t."""
+    """A trained model. `bits` has t for each matrix that is rounded to multiples of 2^-t."""
 
     name: str
     card: Card
@@ -76,8 +112,12 @@ class Model:
     extensions: Extensions = NONE
 
     @property
-    def network(self) -> Transformer:
-        return self.card.network.clone(mode=Mode(extensions=self.extensions))
+    def network(self) -> Network:
+        return self.card.network(self.extensions)
+
+    @property
+    def structure(self) -> Structure:
+        return self.card.structure(self.extensions)
 
     @functools.cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -87,26 +127,39 @@ class Model:
     def has_posterior(self) -> bool:
         return bool(posteriors(self.variables))
 
+    @property
+    def has_winners(self) -> bool:
+        return self.structure.has_winners
 
-def flatten(tree: Any) -> dict[str, Any]:
-    return dict(sorted(flatten_dict(tree, sep="/").items()))
+    def with_extensions(self, given: Extensions) -> "Model":
+        """Return the model with the extensions that it needs, and refuse ones that do not fit."""
+        needed = given.for_network(self.card.extensions, self.name)
+        model = dataclasses.replace(self, extensions=needed)
+        if needed.encoder or needed.network:
+            shapes = {path: x.shape for path, x in self.arrays.items()}
+            if wrong := misfits(shapes, model.structure):
+                raise JaxsltError(
+                    f"The network does not fit the weights of {self.name} ({listing(wrong, 2)}). "
+                    "Pass the extensions that it was trained with."
+                )
+        return model
 
 
-def _initialize(network: Transformer, width: int, seed: np.ndarray) -> Variables:
-    tokens, mask = jnp.zeros((1, 1), jnp.int32), jnp.ones((1, 1), bool)
-    source = jnp.zeros((1, 1, width)) if network.glosses is None else tokens
-    return dict(network.init(keys.initial(seed), source, mask, tokens, mask, Noise()))
+def misfits(shapes: dict[str, tuple[int, ...]], structure: Structure) -> list[str]:
+    """Return the paths that are missing, unknown or of another shape. Any ρ may be missing."""
+    expected = structure.shapes
+    wrong = {path for path, _ in shapes.items() - expected.items()}
+    return sorted(wrong | (point_values(expected).keys() - shapes.keys()))
 
 
-_initialize_compiled = runtime.jit(_initialize, "network", "width")
+def _initialize(network: Network, features: int | None, seed: np.ndarray) -> Variables:
+    return stored_collections(network.init(keys.initial(seed), features, method=call_every_layer))
 
 
-def initial_variables(card: Card) -> Variables:
+_initialize_compiled = runtime.jit(_initialize, "network", "features")
+
+
+def initial_variables(card: Card, extensions: Extensions = NONE) -> Variables:
+    """Return the random variables with which the card's seed starts a model."""
     seed = np.array(card.config.seed, np.uint32)
-    return jax.device_get(_initialize_compiled(card.network, card.inputs.features, seed))
-
-
-def expected_shapes(card: Card) -> dict[str, tuple[int, ...]]:
-    initialize = functools.partial(_initialize, card.network, card.inputs.features)
-    shapes = jax.eval_shape(initialize, np.array(0, np.uint32))
-    return {name: value.shape for name, value in flatten(shapes).items()}
+    return jax.device_get(_initialize_compiled(card.network(extensions), card.features, seed))

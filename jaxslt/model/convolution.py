@@ -3,25 +3,23 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.attention import dense
 from jaxslt.model.layers import Dropout, LayerNorm
+from jaxslt.model.network import Hidden, Mask
 from jaxslt.model.noise import Noise
 
-Frames = Float[Array, "batch frames width"]
-Mask = Bool[Array, "batch frames"]
 
-
-def windows(x: Frames, size: int) -> Float[Array, "batch frames size*width"]:
-    """Each frame beside its neighbours, with zeros past the ends."""
+def windows(x: Hidden, size: int) -> Float[Array, "batch frames size*width"]:
+    """Put each frame beside its neighbours, with zeros past the ends."""
     padded = jnp.pad(x, ((0, 0), ((size - 1) // 2, size // 2), (0, 0)))
     return jnp.concatenate([padded[:, at : at + x.shape[1]] for at in range(size)], -1)
 
 
-def max_pool(h: Frames, mask: Mask, size: int) -> Float[Array, "batch positions width"]:
-    """The largest value in each `size` frames, padding apart."""
+def max_pool(h: Hidden, mask: Mask, size: int) -> Float[Array, "batch positions width"]:
+    """Take the largest value in each `size` frames, ignoring padding."""
     if size == 1:
         return h
     masked = jnp.where(mask[..., None], h, -jnp.inf)
@@ -40,6 +38,6 @@ class Convolution(nn.Module):
         self.window = dense(self.config, self.config.width, "frames")
         self.dropout = Dropout(self.config.dropout)
 
-    def __call__(self, h: Frames, mask: Mask, noise: Noise) -> Frames:
+    def __call__(self, h: Hidden, mask: Mask, noise: Noise) -> Hidden:
         x = windows(jnp.where(mask[..., None], self.norm(h), 0), self.config.convolution_frames)
         return h + self.dropout(jax.nn.relu(self.window(x, noise)), noise)

@@ -12,7 +12,7 @@ def ctc_loss(
     mask: Bool[Array, "batch frames"],
     labels: Int[Array, "batch length"],
 ) -> Float[Array, "batch"]:
-    """−log p(labels) for each label. It is 0 without labels, or with too few frames for them."""
+    """Return each clip's −log p(labels) per label, or 0 if it has none or too few frames."""
     present = labels != BLANK
     count = present.sum(1)
     repeats = (present[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(1)

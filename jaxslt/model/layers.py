@@ -15,7 +15,6 @@ from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Params = Mapping[str, Any]
 Initializer = Callable[[PRNGKeyArray, Shape], Float[Array, "..."]]
-POSTERIORS = "posteriors"
 
 
 def uniform(bound: float) -> Initializer:
@@ -30,17 +29,30 @@ def xavier(inputs: int, outputs: int) -> Initializer:
 
 
 def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shape) -> Array:
-    """`module.param`, which would trace the initialiser at every call just to check the shape."""
+    """Do what `module.param` does, without tracing the initialiser at every call."""
     value: Array | None = module.get_variable("params", name)
     if value is None or value.shape != shape:
         return module.param(name, initialize, shape)
     return value
 
 
-def declare(layer: nn.Module, role: str, posterior: Any) -> None:
-    """Hands a layer's posterior to whoever collects them, as the loss does, under its KL role."""
-    if layer.is_mutable_collection(POSTERIORS) and not layer.is_initializing():
-        layer.sow(POSTERIORS, role, posterior)
+def is_scanned(layer: nn.Module) -> bool:
+    """Tell whether a layer is under `nn.scan`, where all layers of the stack share one path."""
+    return "scan(" in "".join(layer.scope.debug_path)  # type: ignore[union-attr]
+
+
+def nearest_parameter(layer: nn.Module) -> Float[Array, "..."]:
+    """Return a matrix of the block that a layer is in, or 0 if that block has none.
+
+    Its random values tell the blocks under `nn.scan` apart, for a layer that has no parameters.
+    """
+    block: Any = layer
+    while isinstance(block, nn.Module) and is_scanned(block):
+        for values in jax.tree.leaves(block.variables.get("params", {})):
+            if values.ndim > 1:
+                return values
+        block = block.parent
+    return jnp.zeros(())
 
 
 class OrdinaryDense(nn.Module):
@@ -61,6 +73,8 @@ class OrdinaryDense(nn.Module):
 
 
 class Dropout(nn.Module):
+    """Dropout whose mask comes from `Noise`, and so depends on neither padding nor devices."""
+
     rate: float
 
     def __call__(self, x: Float[Array, "*shape"], noise: Noise) -> Float[Array, "*shape"]:
@@ -71,6 +85,8 @@ class Dropout(nn.Module):
 
 
 class LayerNorm(nn.Module):
+    """Layer normalisation with the values of `nn.LayerNorm`, and a faster gradient."""
+
     epsilon: float = 1e-6
 
     @nn.compact

@@ -1,34 +1,26 @@
 """The negative ELBO (eq. 1), as shares that add up over devices and accumulated micro-batches."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax.traverse_util import flatten_dict
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from jaxslt.backend.ops import total
-from jaxslt.backend.recomputation import afresh
+from jaxslt.backend.ops import weighted_total
+from jaxslt.backend.recomputation import not_shared
 from jaxslt.config.schema import KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
 from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.extensions import NONE, Extensions
-from jaxslt.model.layers import POSTERIORS, Params
+from jaxslt.model.forward import Counts, Forward, forward
+from jaxslt.model.layers import Params
+from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
-from jaxslt.model.posterior import Gaussian, gaussian_kl
-from jaxslt.model.transformer import Transformer
+from jaxslt.model.posterior import Gaussian, gaussian_kl, posteriors
+from jaxslt.model.structure import Variables
 
 Scalar = Float[Array, ""]
-
-
-class Totals(NamedTuple):
-    """What the whole batch holds, padding apart."""
-
-    sentences: Scalar
-    frames: Scalar
-    positions: Scalar  # The encoder's, after pooling.
-    tokens: Scalar
 
 
 class Terms(NamedTuple):
@@ -41,10 +33,40 @@ class Terms(NamedTuple):
     extra: Scalar | None = None
 
 
-def count(batch: Batch, frame_pool: int = 1) -> Totals:
-    frames = batch.lengths
-    counts = (frames > 0, frames, -(-frames // frame_pool), batch.tokens[..., 1:] != PAD)
-    return Totals(*(jnp.sum(x).astype(jnp.float32) for x in counts))
+def negative_elbo(
+    network: Network,
+    variables: Variables,
+    batch: Batch,
+    noise: Noise,
+    *,
+    kl: KLConfig,
+    counts: Counts,
+    shares: int = 1,
+    label_smoothing: float = 0.0,
+    ctc_weight: float = 0.0,
+    extensions: Extensions = NONE,
+) -> tuple[Terms, Params]:
+    """Eq. 1: return the terms of the loss, and the new statistics of the batch norms.
+
+    `batch` is one of `shares` parts of a whole batch, which `counts` describes. The parts' terms
+    add up to the whole batch's.
+    """
+    result = forward(network, variables, batch, noise, counts)
+    encoding, decoded = result.encoding, result.decoded
+
+    def mean_over_clips(values: Float[Array, "#batch"]) -> Scalar:
+        return jnp.where(decoded.real, values, 0).sum() / counts.sentences
+
+    likelihood = cross_entropy(decoded.logits, decoded.tokens, label_smoothing) / counts.sentences
+    weight_kl, winner_kl = kl_terms(kl, variables["params"], result, extensions)
+    ctc = extra = None
+    if ctc_weight:
+        assert encoding.ctc_logits is not None
+        labels = jnp.asarray(batch.labels)
+        ctc = ctc_weight * mean_over_clips(ctc_loss(encoding.ctc_logits, encoding.mask, labels))
+    if extensions.loss:
+        extra = mean_over_clips(_extra_loss(extensions, result))
+    return Terms(likelihood, weight_kl / shares, winner_kl, ctc, extra), result.batch_stats
 
 
 def cross_entropy(
@@ -52,7 +74,8 @@ def cross_entropy(
     targets: Int[Array, "batch tokens"],
     smoothing: float,
 ) -> Scalar:
-    """Summed over the tokens that are not padding."""
+    """Return −log p(target), summed over the tokens that are not padding."""
+    # A comparison picks the target's logit, since an index would make the gradient a slow scatter.
     words = jax.lax.broadcasted_iota(jnp.int32, logits.shape, 2)
     wanted = jnp.where(words == targets[..., None], logits, 0).sum(-1)
     if smoothing:
@@ -60,86 +83,46 @@ def cross_entropy(
     return jnp.where(targets != PAD, jax.nn.logsumexp(logits, -1) - wanted, 0).sum()
 
 
-def negative_elbo(
-    network: Transformer,
-    variables: dict[str, Params],
-    batch: Batch,
-    noise: Noise,
-    *,
-    kl: KLConfig,
-    totals: Totals,
-    shares: int = 1,
-    label_smoothing: float = 0.0,
-    ctc_weight: float = 0.0,
-) -> tuple[Terms, Params]:
-    """Eq. 1, for one of `shares` parts of a batch: its share of each term, and new statistics."""
-    inputs, targets = jnp.asarray(batch.tokens[:, :-1]), jnp.asarray(batch.tokens[:, 1:])
-    frame_mask = jnp.arange(batch.source.shape[1])[None] < batch.lengths[:, None]
-    token_mask = targets != PAD
-    outputs: Any
-    outputs, sown = network.apply(
-        variables,
-        batch.source,
-        frame_mask,
-        inputs,
-        token_mask,
-        noise,
-        mutable=[POSTERIORS, "batch_stats"],
-    )
-    (logits, encoding), extensions = outputs, network.mode.extensions
-    mask = encoding.context.mask
-    sides = {
-        "frames": (frame_mask, totals.frames),
-        "encoder": (mask, totals.positions),
-        "decoder": (token_mask, totals.tokens),
-    }
-    weights, winners = kl_terms(kl, sown.get(POSTERIORS, {}), sides, extensions)
-
-    def mean(of_clips: Float[Array, "#batch"]) -> Scalar:
-        return jnp.where(batch.lengths > 0, of_clips, 0).sum() / totals.sentences
-
-    likelihood = cross_entropy(logits, targets, label_smoothing) / totals.sentences
-    terms = Terms(likelihood, weights / shares, winners)
-    if ctc_weight:
-        labels = jnp.asarray(batch.labels)
-        terms = terms._replace(ctc=ctc_weight * mean(ctc_loss(encoding.labels, mask, labels)))
-    if extensions.loss:
-        # A row of padding gets one position, so that a mean over its mask is finite.
-        terms = terms._replace(
-            extra=mean(extensions.loss(encoding.hidden, mask.at[:, 0].set(True)))
-        )
-    return terms, sown["batch_stats"]
-
-
 def kl_terms(
-    kl: KLConfig,
-    posteriors: Params,
-    sides: dict[str, tuple[Bool[Array, "batch positions"], Scalar]],
-    extensions: Extensions = NONE,
+    kl: KLConfig, params: Params, result: Forward, extensions: Extensions
 ) -> tuple[Scalar, Scalar]:
-    """Σ m·k·(KL_weights + 100·KL_winners) / Σ m·n in its two parts, or plainly Σ k·KL.
+    """Return the KL of the weights and that of the winners.
 
-    `sides` has each part's mask, and its positions in the whole batch.
+    A layer's role gives it a factor k and a number of repeats m, both 1 for a role that the config
+    does not know. The plain form is Σ k·KL. The authors' normalised form is
+    Σ m·k·(KL_weights + 100·KL_winners) / Σ m·n, where a layer has n random values.
     """
 
-    def to_prior(mean: Array, sigma: Array) -> Array:
-        return gaussian_kl(mean / kl.prior_scale, sigma / kl.prior_scale)
+    def repeats_and_factor(role: str) -> tuple[float, float]:
+        repeats = getattr(kl.repeats, role, 1.0) if kl.form == "normalized" else 1.0
+        return repeats, getattr(kl.factors, role, 1.0)
 
-    normalized = kl.form == "normalized"
+    def to_prior(q: Gaussian) -> Array:
+        if extensions.kl:
+            return extensions.kl(q.mean, q.sigma)
+        return gaussian_kl(q.mean / kl.prior_scale, q.sigma / kl.prior_scale)
+
     of_weights, of_winners, size = [], [], jnp.zeros((), jnp.float32)
-    for (side, *_, role), declared in flatten_dict(posteriors).items():
-        m, k = getattr(kl.repeats, role) if normalized else 1.0, getattr(kl.factors, role)
-        for each in declared:
-            if isinstance(each, Gaussian):
-                q = afresh(each)
-                of_weights.append((m * k, (extensions.kl or to_prior)(q.mean, q.sigma)))
-                size += m * q.mean.size
-            else:
-                mask, positions = sides["frames" if role == "frames" else side]
-                of_winners.append((m * k, jnp.where(mask, each.kl, 0).ravel()))
-                size += m * each.a[0, 0].size * positions
-    weights, winners = total(of_weights), total(of_winners)
-    if not normalized:
+    for path, q in posteriors(params).items():
+        m, k = repeats_and_factor(result.roles.get(path.rpartition("/")[0], ""))
+        of_weights.append((m * k, to_prior(not_shared(q))))
+        size += m * q.mean.size
+    for layer in result.winners:
+        m, k = repeats_and_factor(layer.role)
+        of_winners.append((m * k, jnp.where(layer.mask, layer.kl, 0).ravel()))
+        size += m * (layer.a.size // layer.kl.size) * layer.count
+    weights, winners = weighted_total(of_weights), weighted_total(of_winners)
+    if kl.form == "sum":
         return kl.scale * weights, kl.scale * winners
     scale = kl.scale / jnp.maximum(size, 1)
     return scale * weights, scale * kl.winner_factor * winners
+
+
+def _extra_loss(extensions: Extensions, result: Forward) -> Float[Array, "#batch"]:
+    """Call the user's loss. A row of padding gets one position, so that its means are finite."""
+    assert extensions.loss is not None
+    encoded, mask = result.encoding.hidden, result.encoding.mask.at[:, 0].set(True)
+    if not extensions.loss_sees_decoder:
+        return extensions.loss(encoded, mask)
+    decoded = result.decoded._replace(mask=result.decoded.mask.at[:, 0].set(True))
+    return extensions.loss(encoded, mask, decoded)

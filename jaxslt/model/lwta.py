@@ -3,58 +3,36 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxslt.backend import competition
 from jaxslt.backend.recomputation import recomputed
-from jaxslt.backend.units import Units, join_units, log_softmax, split_units, sum_units
-from jaxslt.model.layers import declare
-from jaxslt.model.noise import NO_NOISE, Noise
+from jaxslt.model.layers import is_scanned, nearest_parameter
+from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Blocks = Float[Array, "*leading units blocks"]
 Rule = Callable[[Blocks, Blocks | None, float], Blocks]
+WINNERS = "competitions"  # The collection in which our loss gathers each layer's (a, KL).
 
 
-class Winners(NamedTuple):
-    """A layer's posterior over its winners: the logits, and the KL of each position."""
-
-    a: Blocks
-    kl: Float[Array, "*leading"]
-
-
-def winner_kl(a: Units, competitors: int) -> Float[Array, "*leading"]:
+def winner_kl(a: Blocks) -> Float[Array, "*leading"]:
     """Eq. 3: the KL from q = softmax(a) to the uniform prior, Σ q·log(q·U), over the blocks."""
-    return sum_units([jnp.exp(x) * (x + math.log(competitors)) for x in log_softmax(a)])
+    log_q = jax.nn.log_softmax(a, axis=-2)
+    return (jnp.exp(log_q) * (log_q + math.log(a.shape[-2]))).sum((-2, -1))
 
 
-def sample_winners(a: Units, gumbel: Units, temperature: float) -> Units:
+def sample_winners(a: Blocks, gumbel: Blocks, temperature: float) -> Blocks:
     """Eq. 6: ξ = softmax((log q + g)/T). log q is a, up to a constant that softmax ignores."""
-    scores = [(a_u + g_u) / temperature for a_u, g_u in zip(a, gumbel, strict=True)]
-    return [jnp.exp(log_xi) for log_xi in log_softmax(scores)]
+    return jax.nn.softmax((a + gumbel) / temperature, axis=-2)
 
 
 def likeliest_winners(a: Blocks) -> Blocks:
-    """ξ is 1 for each block's largest unit, the first among equals."""
+    """Return the ξ that is 1 for each block's largest unit, the first among equals."""
     return jax.nn.one_hot(a.argmax(-2), a.shape[-2], dtype=a.dtype, axis=-2)
-
-
-def compete(
-    a: Blocks, gumbel: Blocks | None, temperature: float, rule: Rule | None
-) -> tuple[Blocks, Float[Array, "*leading"]]:
-    """y = a·ξ, and the winners' KL."""
-    units = split_units(a)
-    if rule:
-        xi = split_units(jnp.broadcast_to(rule(a, gumbel, temperature), a.shape))
-    elif gumbel is None:
-        xi = split_units(likeliest_winners(a))
-    else:
-        xi = sample_winners(units, split_units(gumbel), temperature)
-    y = join_units([a_u * xi_u for a_u, xi_u in zip(units, xi, strict=True)])
-    return y, winner_kl(units, a.shape[-2])
 
 
 class LWTA(nn.Module):
@@ -87,18 +65,33 @@ class LWTA(nn.Module):
             a = x.reshape(*x.shape[:-1], -1, self.competitors).swapaxes(-1, -2)
         else:
             a = x.reshape(*x.shape[:-1], self.competitors, -1)
-        path, shape = "/".join(self.path), x.shape
-
-        @recomputed
-        def draw(a: Blocks, noise: Noise) -> tuple[Blocks, Array]:
-            gumbel = None
-            if noise.winners is not None:
-                gumbel = noise.gumbel(path, shape)
-                gumbel = gumbel.reshape(*gumbel.shape[:-1], *a.shape[-2:])
-            return compete(a, gumbel, self.temperature, self.rule)
-
-        y, kl = draw(a, noise)
-        declare(self, self.role, Winners(a, kl))
-        if self.is_mutable_collection("kl") and not self.is_initializing():
+        y, kl = self._compete(a, x.shape, noise)
+        if not self.is_initializing():
+            self.sow(WINNERS, self.role, (a, kl))
             self.sow("kl", "winners", kl)
-        return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(shape)
+        return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(x.shape)
+
+    def _compete(
+        self, a: Blocks, shape: Shape, noise: Noise
+    ) -> tuple[Blocks, Float[Array, "*leading"]]:
+        """Return y = a·ξ, and the winners' KL. `shape` is that of the layer's input."""
+        path, temperature, blocks = "/".join(self.path), self.temperature, a.shape[-2:]
+
+        def gumbel(noise: Noise) -> Blocks:
+            draws = noise.gumbel(path, shape)
+            return draws.reshape(*draws.shape[:-1], *blocks)
+
+        if noise.winners is None:
+            xi = self.rule(a, None, temperature) if self.rule else likeliest_winners(a)
+            return a * xi, winner_kl(a)
+        if is_scanned(self):
+            noise = noise.for_layer_with(nearest_parameter(self))
+        if self.rule:
+            return a * self.rule(a, gumbel(noise), temperature), winner_kl(a)
+
+        # This equals a * sample_winners(a, gumbel, temperature) and winner_kl(a), and is faster.
+        @recomputed
+        def compete(a: Blocks, noise: Noise) -> tuple[Blocks, Float[Array, "*leading"]]:
+            return competition.compete(a, gumbel(noise), temperature)
+
+        return compete(a, noise)

@@ -38,27 +38,35 @@ class Noise:
     rows: Int[Array, "#batch"] | None = None
     positions: Int[Array, "#positions"] | None = None
 
-    def salted(self, values: Float[Array, "..."]) -> "Noise":
-        """With a key for the weights that also depends on these values."""
-        assert self.weights is not None
-        bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.uint32)
-        return dataclasses.replace(self, weights=jax.random.fold_in(self.weights, bits.sum()))
+    def for_layer_with(self, parameter: Float[Array, "..."]) -> "Noise":
+        """Return keys that also depend on a layer's parameter, for layers that share one path."""
+        bits = jax.lax.bitcast_convert_type(parameter.astype(jnp.float32), jnp.uint32).sum()
+        weights, winners = (
+            None if key is None else jax.random.fold_in(key, bits)
+            for key in (self.weights, self.winners)
+        )
+        return dataclasses.replace(self, weights=weights, winners=winners)
+
+    def at_position(self, position: Int[Array, ""]) -> "Noise":
+        """Return the noise for one step of a search, in which all beams are at one position."""
+        return dataclasses.replace(self, positions=position[None])
 
     def uniform(self, shape: Shape) -> Float[Array, "..."]:
-        """Draws in (0, 1) from the weights' key, for initial values."""
+        """Draw values in (0, 1) from the weights' key, for initial values."""
         return _uniform(random_bits(self.weights, _tag("uniform", ""), None, None, shape))
 
     def normal(self, layer: str, shape: Shape) -> Float[Array, "..."]:
+        """Draw N(0, 1) values for the weights at the path `layer`."""
         return _normal(random_bits(self.weights, _tag("normal", layer), None, None, shape))
 
     def gumbel(self, layer: str, shape: Shape) -> Float[Array, "..."]:
-        """Gumbel(0, 1) draws that broadcast to `shape`."""
+        """Draw Gumbel(0, 1) values that broadcast to `shape`."""
         return _gumbel(
             random_bits(self.winners, _tag("gumbel", layer), self.rows, self.positions, shape)
         )
 
     def keep(self, layer: str, shape: Shape, rate: float) -> Bool[Array, "..."]:
-        """A dropout mask that is false with probability `rate`."""
+        """Draw a dropout mask that is false with probability `rate`."""
         bits = random_bits(self.dropout, _tag("keep", layer), self.rows, None, shape)
         return bits >= np.uint32(int(rate * 2**32))
 
@@ -72,7 +80,7 @@ def _tag(kind: str, layer: str) -> UInt32[np.ndarray, "2"]:
 
 
 def _uniform(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """The midpoints of 2^23 equal parts of (0, 1): exact in float32, and never 0 or 1."""
+    """Map bits to the midpoints of 2^23 equal parts of (0, 1), which are never 0 or 1."""
     return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
 
 

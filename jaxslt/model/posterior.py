@@ -12,10 +12,10 @@ from flax.traverse_util import flatten_dict
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxslt.backend.ops import affine, total
+from jaxslt.backend.ops import affine, weighted_total
 from jaxslt.backend.recomputation import recomputed
 from jaxslt.errors import JaxsltError
-from jaxslt.model.layers import Params, declare, parameter, uniform
+from jaxslt.model.layers import Params, is_scanned, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Weights = Float[Array, "*shape"]
@@ -88,11 +88,10 @@ class GaussianDense(nn.Module):
             return mean  # Compressed models, and weights that were sampled beforehand.
         start = nn.initializers.constant(rho, jnp.float32)
         posterior = Gaussian(mean, parameter(self, name + RHO, start, shape))
-        declare(self, self.role, posterior)
         if noise.weights is None:
             return mean
-        if "scan(" in "".join(self.scope.debug_path):  # type: ignore[union-attr]
-            noise = noise.salted(mean)  # The layers of `nn.scan` share one name.
+        if is_scanned(self):
+            noise = noise.for_layer_with(mean)
         path = "/".join((*self.path, name))
 
         @recomputed
@@ -103,18 +102,20 @@ class GaussianDense(nn.Module):
 
 
 def posteriors(tree: Params) -> dict[str, Gaussian]:
-    """By the path of their means. The tree may be nested or flattened."""
+    """Return a tree's posteriors by the paths of their means. It may be nested or flattened."""
     flat = flatten_dict(tree, sep="/")
     return {name: Gaussian(x, flat[name + RHO]) for name, x in flat.items() if name + RHO in flat}
 
 
 def point_values(tree: Params) -> dict[str, Any]:
-    """The flattened tree with each posterior reduced to its mean."""
+    """Return the flattened tree with each posterior reduced to its mean."""
     return {k: x for k, x in flatten_dict(tree, sep="/").items() if not k.endswith(RHO)}
 
 
 def weight_kl(params: Params) -> Float[Array, ""]:
-    """The KL to the prior N(0, 1), summed over every `GaussianDense` in a parameter tree."""
+    """Return the KL to the prior N(0, 1), summed over every `GaussianDense` in a parameter tree."""
     if not isinstance(params, Mapping):
         raise JaxsltError(f"params must be a dict of parameters, not {type(params).__name__}.")
-    return total([(1.0, gaussian_kl(x.mean, x.sigma)) for x in posteriors(params).values()])
+    return weighted_total(
+        [(1.0, gaussian_kl(x.mean, x.sigma)) for x in posteriors(params).values()]
+    )

@@ -17,7 +17,7 @@ import numpy as np
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError
-from jaxslt.model.card import flatten
+from jaxslt.model.structure import flatten
 from jaxslt.storage.model_file import require_version
 
 VERSION = 1
@@ -30,8 +30,9 @@ class Progress(msgspec.Struct, frozen=True):
     step: int
     learning_rate: float
     best_step: int | None = None
-    best_bleu: float | None = None  # Or the score of train.select_by, negated if it counts errors.
-    plateau_bleu: float | None = None
+    # These two are scores of train.select_by, negated if it counts errors.
+    best_score: float | None = msgspec.field(default=None, name="best_bleu")
+    plateau_score: float | None = msgspec.field(default=None, name="plateau_bleu")
     bad_validations: int = 0
     log_bytes: int = 0  # How much of metrics.jsonl belongs to these steps.
 
@@ -69,11 +70,12 @@ def _checksum(tree: Any) -> str:
 
 
 def steps(folder: Path) -> list[int]:
+    """Return the steps that have a checkpoint, the earliest first."""
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
 def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
-    """Adds a checkpoint, and only then removes those that are neither the latest nor the best."""
+    """Add a checkpoint, and only then remove those that are neither the latest nor the best."""
     final = folder.absolute() / str(progress.step)
     partial = final.with_suffix(".partial")
     record = _Record(VERSION, progress, {name: _checksum(tree) for name, tree in trees.items()})
@@ -123,7 +125,7 @@ def read_progress(folder: Path, step: int) -> Progress:
 
 
 def restore(folder: Path, step: int, name: str) -> Any:
-    """One of a checkpoint's trees, as NumPy arrays."""
+    """Read one of a checkpoint's trees, as NumPy arrays."""
     path, record = folder.absolute() / str(step), _record(folder, step)
     checkpointer = _checkpointer()
     try:

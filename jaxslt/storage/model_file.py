@@ -18,11 +18,11 @@ from flax.traverse_util import unflatten_dict
 from jaxslt import files
 from jaxslt.backend import runtime
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.model.card import Card, Model, expected_shapes
-from jaxslt.model.posterior import point_values
+from jaxslt.model.card import Card, Model, misfits
+from jaxslt.model.extensions import WITH_PARAMETERS
 from jaxslt.storage import packing, private
 
-VERSION = 3  # Older ones lack only what has a default.
+VERSION = 4  # Older ones lack only what has a default.
 
 
 class _Contents(msgspec.Struct):
@@ -40,6 +40,7 @@ class _Header(_Versioned):
 
 
 def require_version(encoded: bytes | str, newest: int, what: Path) -> None:
+    """Refuse JSON whose `version` is newer than this release can read."""
     if (version := msgspec.json.decode(encoded, type=_Versioned).version) > newest:
         raise JaxsltError(
             f"{what} has format version {version}, and this jaxslt reads up to {newest}. "
@@ -56,7 +57,7 @@ def _checksum(contents: bytes, tensors: dict[str, np.ndarray]) -> str:
 
 
 def _encode(model: Model) -> tuple[bytes, str]:
-    """With its checksum."""
+    """Return the bytes of the model's file, and the checksum of its contents."""
     tensors = {name: np.ascontiguousarray(x, "<f4") for name, x in model.arrays.items()}
     packed = {}
     for name, x in tensors.items():
@@ -71,29 +72,32 @@ def _encode(model: Model) -> tuple[bytes, str]:
 
 
 def size(model: Model) -> int:
+    """Return the number of bytes that the model's file would have."""
     return len(_encode(model)[0])
 
 
 def save(model: Model, path: Path) -> None:
+    """Write the model and a checksum of its contents to one file."""
     encoded, checksum = _encode(model)
     files.write(path, encoded)
     private.store(checksum, private.separate(model.card)[1])
 
 
 def _require_fit(card: Card, shapes: dict[str, tuple[int, ...]], path: Path) -> None:
-    """Before anything is unpacked: a few bytes can claim any number of weights."""
+    """Check the shapes before anything is unpacked, since a few bytes can claim any size."""
     if (needed := 4 * sum(map(math.prod, shapes.values()))) > runtime.device_memory():
         raise JaxsltError(f"{path} claims {needed / 1e9:,.0f} GB of weights, more than fit here.")
+    if card.extensions.keys() & WITH_PARAMETERS:
+        return  # The user's module is not known yet. `Model.with_extensions` checks it.
     model = card.config.model
     if model.convolutions + model.encoder_layers + model.decoder_layers > len(shapes):
         raise ValueError("it has fewer tensors than layers")
-    expected = expected_shapes(card)
-    wrong = {name for name, _ in shapes.items() - expected.items()}
-    if wrong := wrong | (point_values(expected).keys() - shapes.keys()):
-        raise ValueError(f"its config does not fit {listing(sorted(wrong), 2)}")
+    if wrong := misfits(shapes, card.structure()):
+        raise ValueError(f"its config does not fit {listing(wrong, 2)}")
 
 
 def load(path: Path) -> Model:
+    """Read a model file, and refuse one that is damaged or does not fit its own config."""
     with reading(path, "a whole jaxslt model file; it may be truncated"):
         with path.open("rb") as file:
             if file.read(2) in (b"PK", b"\x80\x02") and file.read(7)[-1:] != b"{":

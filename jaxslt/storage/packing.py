@@ -33,8 +33,11 @@ class Code(Struct, kw_only=True, omit_defaults=True):
 
 
 class Packing(Code, kw_only=True, omit_defaults=True):
-    """With `groups`, the stream begins with the group of each line along `axis`, and goes on with
-    each group's weights, from the byte that is given."""
+    """How a stream holds a matrix.
+
+    With `groups`, the rows (`axis` 0) or columns have different steps. The stream then begins with
+    the group of each, and goes on with each group's weights, from the byte that is given.
+    """
 
     shape: tuple[_Count, ...]
     axis: Literal[0, 1] = 0
@@ -46,12 +49,13 @@ def times_step(integers: np.ndarray, bits: Bits) -> Values:
 
 
 def halved(values: Values) -> Values:
-    """Rounded to float16, in which a value over 65,504 is infinite."""
+    """Round to float16, in which a value over 65,504 is infinite."""
     with np.errstate(over="ignore"):
         return values.astype(np.float16).astype(np.float32)
 
 
 def pack(matrix: Values, bits: Bits) -> tuple[Stream, Packing]:
+    """Code a matrix whose values are multiples of 2^-`bits`."""
     if not isinstance(bits, np.ndarray):
         stream, code = _encode(matrix, bits)
         return np.frombuffer(stream, np.uint8), Packing(**asdict(code), shape=matrix.shape)
@@ -67,7 +71,7 @@ def pack(matrix: Values, bits: Bits) -> tuple[Stream, Packing]:
 
 
 def unpack(stream: Stream, packing: Packing) -> tuple[Values, Bits]:
-    """Raises an ordinary exception if the stream is not what `packing` says."""
+    """Decode a matrix. A stream that is not what `packing` says raises an ordinary exception."""
     shape, axis = packing.shape, packing.axis
     if not packing.groups:
         return _decode(stream, packing, math.prod(shape)).reshape(shape), packing.bits
@@ -85,7 +89,7 @@ def unpack(stream: Stream, packing: Packing) -> tuple[Values, Bits]:
 
 
 def _encode(values: Values, bits: float) -> tuple[bytes, Code]:
-    """In the shorter code. Huffman's spends at least a bit a weight, but lists no counts."""
+    """Code values in ANS or Huffman's code, whichever is shorter with the counts that ANS needs."""
     integers = np.rint(values.astype(np.float64) * 2.0**bits).astype(np.int64).ravel()
     size = next(size for size in get_args(_Size) if np.abs(integers).max() < 2 ** (8 * size - 1))
     # The integers are close to independent, so searching for repeats would only cost bits.
@@ -114,5 +118,5 @@ def _decode(stream: Stream, code: Code, length: int) -> Values:
 
 
 def _frequencies(counts: tuple[int, ...]) -> constriction.stream.model.Categorical:
-    """With one more symbol, never used, since the coder needs two."""
+    """Return the coder's model. It has one more symbol, never used, since the coder needs two."""
     return constriction.stream.model.Categorical(np.array([*counts, 0.0]), perfect=False)

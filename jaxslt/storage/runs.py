@@ -17,7 +17,7 @@ from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
 
-VERSION = 3  # 1 and 2 differ only in the card, whose newer fields have defaults.
+VERSION = 4  # Older ones lack only fields that have defaults.
 # The names in a run's folder.
 RECORD = "run.json"
 LOG = "metrics.jsonl"

@@ -16,7 +16,7 @@ from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import EOS, Vocabulary, read_tokens
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
-from jaxslt.model.card import Card, Model, expected_shapes
+from jaxslt.model.card import Card, Model
 from jaxslt.model.posterior import RHO, point_values
 
 _MODULES = (
@@ -53,6 +53,7 @@ _DEFAULT_MAX_LENGTH = 100
 
 
 def our_name(theirs: str) -> str:
+    """Return our path for the name of one of their tensors."""
     for pattern, replacement in _MODULES:
         theirs = re.sub(pattern, replacement, theirs)
     collection = "batch_stats" if theirs.endswith((".mean", ".variance")) else "params"
@@ -60,7 +61,7 @@ def our_name(theirs: str) -> str:
 
 
 def convert(state: Mapping[str, np.ndarray], config: ModelConfig) -> dict[str, np.ndarray]:
-    """Their arrays under our names and in our layout."""
+    """Return their arrays under our names and in our layout."""
     arrays = {}
     for theirs, array in state.items():
         if _UNUSED.search(theirs):
@@ -93,7 +94,7 @@ def _read_state(path: Path) -> dict[str, np.ndarray]:
 
 
 def _their_glosses(path: Path, count: int, moved: dict[str, str]) -> tuple[Vocabulary, list[int]]:
-    """With their row for each of our ids: theirs start <si>, <unk>, <pad>."""
+    """Return their glosses, and their row for each of our ids. Theirs start <si>, <unk>, <pad>."""
     theirs = [line.strip() for line in read_lines(path) if line.strip()]
     if len(theirs) != count or "<unk>" not in theirs:
         raise JaxsltError(f"{path} has {len(theirs)} glosses, and the checkpoint {count}.")
@@ -105,12 +106,12 @@ def _their_glosses(path: Path, count: int, moved: dict[str, str]) -> tuple[Vocab
 
 
 def _recognition(arrays: dict[str, np.ndarray], glosses: Path | None) -> Labels | None:
-    """Puts the gloss head's columns in our order, in which `<pad>` is the blank, or drops it."""
+    """Put the gloss head's columns in our order, in which `<pad>` is the blank, or drop it."""
     kernel, bias = (arrays.pop(f"params/head/{name}", None) for name in ("kernel", "bias"))
     if kernel is None:
         return None
     if glosses is None or bias is None:
-        progress.say("The gloss head is left out. To keep it, name gls.vocab with --gloss-vocab.")
+        progress.say("The gloss head is left out. To keep it, name gls.vocab with `gloss_vocab=`.")
         return None
     vocabulary, rows = _their_glosses(glosses, len(bias), {"<pad>": "<si>", "<s>": "<pad>"})
     arrays["params/head/kernel"], arrays["params/head/bias"] = kernel[:, rows], bias[rows]
@@ -119,6 +120,7 @@ def _recognition(arrays: dict[str, np.ndarray], glosses: Path | None) -> Labels 
 
 
 def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path | None) -> Model:
+    """Build a model from their checkpoint, config and vocabulary files."""
     config, state = _read_config(yaml), _read_state(checkpoint)
     with reading(checkpoint, "a SignJoey checkpoint"):
         arrays = convert(state, config.model)
@@ -126,7 +128,7 @@ def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path |
     if config.data.source == "gloss" and table in arrays:
         if glosses is None:
             raise JaxsltError(
-                "This model translates glosses. Name its gls.vocab with --gloss-vocab."
+                "This model translates glosses. Name its gls.vocab with `gloss_vocab=`."
             )
         source, order = _their_glosses(glosses, len(arrays[table]), {})
         arrays[table] = arrays[table][order]
@@ -142,7 +144,7 @@ def import_checkpoint(checkpoint: Path, yaml: Path, words: Path, glosses: Path |
             f"{words} has {len(vocabulary)} tokens, but {checkpoint} was trained with {rows}. "
             "Use the txt.vocab from its model folder."
         )
-    expected, found = expected_shapes(card), {name: x.shape for name, x in arrays.items()}
+    expected, found = card.structure().shapes, {name: x.shape for name, x in arrays.items()}
     means = point_values(expected)  # Their gloss head never has a posterior.
     expected = {n: x for n, x in expected.items() if n in means or not n.startswith("params/head/")}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):

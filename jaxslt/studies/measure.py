@@ -186,7 +186,7 @@ class _Variant:
         card, train = self.first.card, self.config.train
         batches = training_data.open_training_data(self.config).batches(card)
         chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
-        take_step = step.make_step(card.network, self.config)
+        take_step = step.make_step(card)
         state = step.replicate(step.initial_state(self.first.variables))
         translator = Ensemble([self.first])
         clips = self.corpora["dev"]

@@ -12,7 +12,7 @@ from jaxslt.files import read_lines
 
 
 def examples(path: str | None, train: Corpus, used: Sequence[int]) -> list[tuple[int, Clip]]:
-    """Each used clip that has a sentence in the file, with its place in `train`."""
+    """Return each used clip that has a sentence in the file, with its place in `train`."""
     if path is None:
         return []
     taught = dict(line.partition("|")[::2] for line in read_lines(Path(path)))

@@ -1,5 +1,6 @@
-"""Starting a run from another model's weights."""
+"""Starts a run from the weights of a trained model, its parent."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,14 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.poses.layouts import stored_components
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model.card import Card, Variables, flatten, initial_variables
-from jaxslt.model.extensions import IN_NETWORK
-from jaxslt.model.posterior import point_values
+from jaxslt.model.card import Card, initial_variables
+from jaxslt.model.extensions import IN_NETWORK, NONE, Extensions
+from jaxslt.model.network import TokenAxis
+from jaxslt.model.posterior import RHO, point_values
+from jaxslt.model.structure import Variables, flatten
 from jaxslt.storage import runs
 
 # The `model` keys that say how a network is trained, and not what its weights mean.
@@ -20,46 +24,46 @@ _MAY_DIFFER = (
     *("dropout", "source_dropout", "target_dropout", "train_temperature", "inference_temperature"),
     *("weights", "initial_means", "initial_sigma", "precision", "frame_activation"),
 )
-_HEAD = "params/head/"
+# The `data.pose` keys that change what a frame's features mean.
+_POSE_KEYS = ("normalize", "sort_hands", "relative", "velocities", "bones")
 
 
 def inherit(
     parent: Card, config: Config, words: Vocabulary, prepared: Inputs
 ) -> tuple[Vocabulary, Inputs]:
-    """The parent's weights expect its standardisation and its subwords."""
+    """Return the vocabulary and inputs with the subwords and standardisation of the parent."""
     parent.inputs.require(prepared.kind, prepared.width, "data.train")
-    pose = ("sort_hands", "relative", "velocities", "bones")
-    for key in pose if prepared.pose else ():
-        if getattr(prepared.pose, key) != (theirs := getattr(parent.inputs.pose, key)):
-            raise JaxsltError(f"train.init_from has data.pose.{key}: {theirs}. Set the same.")
+    if prepared.pose and parent.inputs.pose:
+        ours, theirs = prepared.pose, parent.inputs.pose
+        differing = [key for key in _POSE_KEYS if getattr(ours, key) != getattr(theirs, key)]
+        if stored_components(prepared.kind, ours) != stored_components(prepared.kind, theirs):
+            differing.append("components")
+        if differing:
+            value = json.dumps(getattr(theirs, differing[0]))
+            raise JaxsltError(
+                f"train.init_from has data.pose.{differing[0]}: {value}. Set the same."
+            )
     prepared = replace(prepared, mean=parent.inputs.mean, deviation=parent.inputs.deviation)
     if parent.vocabulary.level == config.text.level == "subword":
         words = parent.vocabulary
     return words, prepared
 
 
-def first_variables(card: Card) -> Variables:
-    """Fresh variables, under the weights of `train.init_from` if there is one."""
-    fresh = initial_variables(card)
+def first_variables(card: Card, extensions: Extensions = NONE) -> Variables:
+    """Return a run's first variables: those of `train.init_from`, and random ones for the rest."""
+    fresh = initial_variables(card, extensions)
     if not (path := card.config.train.init_from):
         return fresh
     parent, arrays = runs.load_model(Path(path)), flatten(fresh)
-    ours, theirs = card.config.model, parent.card.config.model
-    names = {*ours.__struct_fields__, "activation_of_frames"} - {*_MAY_DIFFER}
-    differing = sorted(key for key in names if getattr(ours, key) != getattr(theirs, key))
-    unfit = [
-        f"model.{key.replace('activation_of_frames', 'frame_activation')}" for key in differing
-    ]
-    unfit += [
-        f"Extensions.{k}"
-        for k in IN_NETWORK
-        if (k in card.extensions) != (k in parent.card.extensions)
-    ]
+    axes = {f"params/{name}": x for name, x in card.network(extensions).token_axes().items()}
+    unfit = _other_settings(card, parent.card)
     # A parent without a posterior leaves ρ as it starts, and one without a CTC head the head.
-    odd = point_values(arrays).keys() ^ point_values(parent.arrays).keys()
-    unfit += sorted(name for name in odd if not name.startswith(_HEAD))
-    for name in arrays.keys() & parent.arrays.keys():
-        value, known = _by_token(name, parent.arrays[name], parent.card, card)
+    ctc_head = {name for name, x in axes.items() if x.vocabulary == "labels"}
+    unfit += sorted((point_values(arrays).keys() ^ point_values(parent.arrays).keys()) - ctc_head)
+    for name in sorted(arrays.keys() & parent.arrays.keys()):
+        value, known = parent.arrays[name], np.array(True)
+        if by_token := axes.get(name.removesuffix(RHO)):
+            value, known = _in_new_order(value, by_token, parent.card, card)
         if value.shape == arrays[name].shape:
             arrays[name] = np.where(known, value, arrays[name])
         else:
@@ -72,17 +76,25 @@ def first_variables(card: Card) -> Variables:
     return unflatten_dict(arrays, sep="/")
 
 
-def _by_token(name: str, value: np.ndarray, old: Card, new: Card) -> tuple[np.ndarray, np.ndarray]:
-    """The array with its tokens in the new order, and which of them the parent knew."""
-    before, now = old.vocabulary, new.vocabulary
-    if name == "params/encoder/embedding/table" and old.inputs.glosses and new.inputs.glosses:
-        before, now = old.inputs.glosses, new.inputs.glosses
-    elif name.startswith(_HEAD) and old.labels and new.labels:
-        before, now = old.labels.vocabulary, new.labels.vocabulary
-    elif not name.startswith(("params/decoder/embedding/table", "params/decoder/logits/")):
-        return value, np.array(True)
+def _other_settings(card: Card, parent: Card) -> list[str]:
+    """Name the keys and extensions that give the parent's weights another meaning."""
+    ours, theirs = card.config.model, parent.config.model
+    keys = sorted(set(ours.__struct_fields__) - set(_MAY_DIFFER))
+    names = [f"model.{key}" for key in keys if getattr(ours, key) != getattr(theirs, key)]
+    if ours.activation_of_frames != theirs.activation_of_frames:
+        names.insert(0, "model.frame_activation")
+    for role in IN_NETWORK:
+        if (role in card.extensions) != (role in parent.extensions):
+            names.append(f"Extensions.{role}")
+    return names
+
+
+def _in_new_order(
+    value: np.ndarray, by_token: TokenAxis, old: Card, new: Card
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a parent's array with its tokens in the new order, and which of them it knew."""
+    before, now = old.vocabulary_of(by_token), new.vocabulary_of(by_token)
     places = {token: index for index, token in enumerate(before.tokens)}
     rows = np.array([places.get(token, -1) for token in now.tokens])
-    if name.endswith("/table"):
-        return value[rows], rows[:, None] >= 0
-    return value[..., rows], rows >= 0
+    other_axes = [axis for axis in range(value.ndim) if axis != by_token.axis]
+    return value.take(rows, by_token.axis), np.expand_dims(rows >= 0, other_axes)

@@ -14,19 +14,19 @@ from typing import Any
 import jax
 from msgspec.structs import replace
 
-from jaxslt.backend import allocator, cluster, runtime
+from jaxslt.backend import cluster, runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
 from jaxslt.errors import JaxsltError
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.loss import Terms
-from jaxslt.progress import bar, say
+from jaxslt.progress import bar, say, warn
 from jaxslt.storage import runs
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training import (
-    feeding,
     finetuning,
+    prefetching,
     resuming,
     saving,
     schedule,
@@ -56,10 +56,9 @@ def train(
     extensions: Extensions = NONE,
     origin: runs.Origin | None = None,
 ) -> Progress:
-    """Starts or resumes the run, and returns where it ended. The first process does the writing."""
+    """Start or resume the run, and return where it ended. The first process does the writing."""
     first = jax.process_index() == 0
     runtime.note_unused_gpu()
-    setup.require_room(config)
     config = training_data.with_clip_manifests(config, run, clips or {})
     with contextlib.ExitStack() as stack:
         if first:
@@ -78,7 +77,7 @@ def train(
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
                 state = step.initial_state(
-                    finetuning.first_variables(card), extensions, averaged=averaged
+                    finetuning.first_variables(card, extensions), extensions, averaged=averaged
                 )
             else:
                 say(f"Resuming {run} from step {progress.step}.")
@@ -100,7 +99,7 @@ def train(
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[Callable[[], int]]:
-    """Yields a function that tells which signal has asked to stop, or 0."""
+    """Catch Ctrl-C and SIGTERM, and yield a function that tells which has come, or 0."""
     received = [0]
 
     def note(number: int, frame: Any) -> None:
@@ -118,6 +117,8 @@ def _deferred_signals() -> Iterator[Callable[[], int]]:
 
 @dataclasses.dataclass
 class _Loop:
+    """A run in progress. Only the first process has a `log` and a `saver`."""
+
     run: Path
     card: Card
     extensions: Extensions
@@ -137,16 +138,21 @@ class _Loop:
         config, first, began = self.card.config, self.progress.step, time.monotonic()
         train = config.train
         last = min(train.steps or 2**31 - 1, train.epochs * self.batches.per_epoch)
-        if first >= last or self._rate_is_spent():
+        if first >= last or self._rate_is_too_low():
             return self.progress
+        if train.steps and last < train.steps:
+            warn(
+                f"train.epochs ({train.epochs}) ends this run at step {last:,}, before train.steps "
+                f"({train.steps:,}) and the end of any decay. Raise train.epochs to train longer."
+            )
         shapes = self.batches.one_of_each_shape(first, last)
         say(
             f"{len(self.batches):,} clips, {len(self.card.vocabulary):,} tokens, "
             f"{self.batches.per_epoch} steps an epoch. Compiling {len(shapes)} batch shape(s) "
             f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
         )
-        take_step = step.make_step(self.card.network, config, self.extensions)
-        feed = feeding.Feed(self.batches, train)
+        take_step = step.make_step(self.card, self.extensions)
+        feed = prefetching.Prefetcher(self.batches, train)
         # The first step comes before the other shapes, so that a fault shows without that wait.
         self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
@@ -164,16 +170,14 @@ class _Loop:
                 advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
                 if validated := number % train.validate_every == 0 or number == last:
                     self._validate()
-                    if number <= first + train.validate_every:  # That compiled too.
-                        allocator.plug_holes()
                 voting = jax.process_count() == 1 or number % _AGREE_EVERY == 0
                 stop = int(cluster.largest(signalled())) if voting else 0
-                spent = validated and self._rate_is_spent()
-                self._save(validated=validated, final=bool(stop) or spent or number == last)
+                finished = validated and self._rate_is_too_low()
+                self._save(validated=validated, final=bool(stop) or finished or number == last)
                 if stop:
                     say(f"Saved step {number}. Run the same command to resume.")
                     raise Stopped(stop)
-                if spent:
+                if finished:
                     break
         seconds = time.monotonic() - began
         say(f"Trained for {seconds:.0f} s, {feed.waited / seconds:.1%} of it waiting for data.")
@@ -185,14 +189,15 @@ class _Loop:
             calls = ((self.state, batch, step.Controls.of(0, 0, 0)) for batch in batches)
             take_step.prepare(calls, lambda: advance(1, ""))
 
-    def _rate_is_spent(self) -> bool:
+    def _rate_is_too_low(self) -> bool:
         train = self.card.config.train
         least = min(train.plateau.min_learning_rate, train.learning_rate)
-        if spent := self.progress.learning_rate < least:
+        if too_low := self.progress.learning_rate < least:
             say("The learning rate has fallen below train.plateau.min_learning_rate.")
-        return spent
+        return too_low
 
     def _record(self, *, leave: int) -> None:
+        """Wait for the pending steps and log them, except the last `leave`."""
         while len(self.pending) > leave:
             number, rate, on_device = self.pending.popleft()
             named = step.to_host(on_device)._asdict().items()
@@ -222,11 +227,11 @@ class _Loop:
                 "The model's output on dev is not finite. "
                 "Check that the features of data.dev have the scale of the training data."
             )
-        merit = cluster.largest(schedule.merit(scores, train.select_by))
-        self.progress = schedule.note_best(self.progress, merit)
+        score = cluster.largest(schedule.signed(scores[train.select_by], train.select_by))
+        self.progress = schedule.note_best(self.progress, score)
         # An extra validation at the last step must not change a run that is later extended.
         if number % train.validate_every == 0:
-            self.progress = schedule.follow_plateau(self.progress, merit, train.plateau)
+            self.progress = schedule.follow_plateau(self.progress, score, train.plateau)
         if self.log:
             self.log.write(number, **{f"dev_{name}": x for name, x in scores.items()})
         best = ", the best so far" if self.progress.best_step == number else ""

@@ -1,7 +1,8 @@
-"""From gradients to the direction of a step: Adam, or Muon for the layers' matrices."""
+"""Turns gradients into the direction of a step: Adam, or Muon for the layers' matrices."""
 
 import collections
 import math
+from collections.abc import Collection
 
 import jax
 import jax.numpy as jnp
@@ -19,21 +20,30 @@ _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the lear
 
 
 def no_moments(params: Params) -> optax.ScaleByAdamState:
+    """Return the optimiser's state before the first step."""
     zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
     return optax.ScaleByAdamState(count=np.zeros((), np.int32), mu=zeros, nu=zeros)
 
 
 def direction(
-    grads: Params, moments: optax.ScaleByAdamState, config: TrainConfig, precision: str = "float32"
+    grads: Params,
+    moments: optax.ScaleByAdamState,
+    config: TrainConfig,
+    precision: str = "float32",
+    by_token: Collection[str] = (),
 ) -> tuple[Params, optax.ScaleByAdamState]:
-    """Muon keeps its momentum as the first moment, so both methods have one kind of state."""
+    """Return the direction of a step, and the new moments.
+
+    Muon takes the kernels that are matrices, except those whose paths are in `by_token`. It keeps
+    its momentum as Adam's first moment, so both methods have one kind of state.
+    """
     updates, after = optax.scale_by_adam(*config.betas).update(grads, moments)
     if config.optimizer == "adam":
         return updates, after
     flat, gradients, momenta = map(flatten_dict, (updates, grads, after.mu))
     alike = collections.defaultdict(list)  # Stacked, they compile as one.
     for path, gradient in gradients.items():
-        if path[-1] == "kernel" and path[-2] not in ("logits", "head"):
+        if path[-1] == "kernel" and gradient.ndim == 2 and "/".join(path) not in by_token:
             alike[gradient.shape].append(path)
     beta, unbiased = config.betas[0], optax.tree.bias_correction
     for shape, paths in alike.items():
@@ -46,9 +56,9 @@ def direction(
 
 
 def orthogonalize(x: Matrices, precision: str) -> Matrices:
-    """Three Newton-Schulz steps, which are enough after scaling by the Schatten-4 norm.
+    """Take three Newton-Schulz steps, which are enough after scaling by the Schatten-4 norm.
 
-    Optax's do the same in a loop with a conditional, at which a GPU waits for the host.
+    Optax does the same in a loop with a conditional, at which a GPU waits for the host.
     """
     if x.shape[1] > x.shape[2]:
         return orthogonalize(x.mT, precision).mT

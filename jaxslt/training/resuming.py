@@ -60,6 +60,7 @@ def resumed_record(
             f"{run} cannot resume, and is unchanged: {'; '.join(differences)}.",
             f"Use {run / 'config.yaml'} as the config, or choose another `out=`.",
         )
+    extensions.warn_of_other_names(record.card.extensions, run)
     environments = record.environments
     if (current := runs.current_environment()) != environments[-1]:
         progress.say("Versions or devices have changed, so rounding may differ from here on.")

@@ -1,4 +1,4 @@
-"""When a run's state is written, which happens beside the training, and how it is read back."""
+"""Writes a run's state in the background while it trains, and reads it back."""
 
 import functools
 import time
@@ -43,6 +43,7 @@ class Saver:
             self.wait()
 
     def is_due(self, state: State, *, validated: bool) -> bool:
+        """Tell whether it is time for a checkpoint."""
         if self._writing and self._writing.done():
             self.wait()  # A full disk stops the run now.
         if validated and sum(x.nbytes for x in jax.tree.leaves(state)) < SMALL:
@@ -50,18 +51,21 @@ class Saver:
         return not self._writing and time.monotonic() - self._last > INTERVAL
 
     def keep(self, progress: Progress, state: State, *, write: bool) -> None:
+        """Hold this state and the best one in memory, and write them if `write` says so."""
         best = [each for each in self._kept if each[0].step == progress.best_step]
         self._kept = [*best, (progress, state)]
         if write:
             self.flush()
 
     def flush(self) -> None:
+        """Begin to write the states that are held in memory."""
         kept, self._kept = self._kept, []
         if kept:
             self.wait()
             self._writing, self._last = self._worker.submit(self._write, kept), time.monotonic()
 
     def wait(self) -> None:
+        """Wait for the write in progress, and raise its error if it failed."""
         writing, self._writing = self._writing, None
         if writing:
             writing.result()
@@ -71,12 +75,16 @@ class Saver:
             if not is_finite(state):
                 raise diverged(self._run, progress.step, None)
             trees = {"model": state.variables, "optimizer": _named(state.optimizer)}
-            trees |= {"latest": state.latest} if state.average else {}
+            if state.average:
+                trees["latest"] = state.latest
             checkpoints.save(self._run / runs.CHECKPOINTS, progress, trees)
 
 
 def _named(optimizer: Any) -> dict[str, Any]:
-    """Ours by its fields. Any other as its arrays, whose structure comes from its `init`."""
+    """Return an optimiser's state as a dict of arrays.
+
+    Ours is stored by its fields. A user's is numbered, and gets its structure back from its `init`.
+    """
     if isinstance(optimizer, optax.ScaleByAdamState):
         return optimizer._asdict()
     leaves = jax.tree.leaves(optimizer)
@@ -84,9 +92,10 @@ def _named(optimizer: Any) -> dict[str, Any]:
 
 
 def restore(run: Path, step: int, extensions: Extensions, *, averaged: bool) -> State:
+    """Read the state of a step from its checkpoint."""
     tree = functools.partial(checkpoints.restore, run / runs.CHECKPOINTS, step)
     model, average = (tree("latest"), tree("model")) if averaged else (tree("model"), None)
-    state = State(model["params"], model["batch_stats"], None, average)
+    state = State(model["params"], model.get("batch_stats", {}), None, average)
     if "leaves" not in (saved := tree("optimizer")):
         return state._replace(optimizer=optax.ScaleByAdamState(**saved))
     wanted, structure = jax.tree.flatten(jax.eval_shape(extensions.optimizer.init, model["params"]))
@@ -101,6 +110,7 @@ def is_finite(tree: Any) -> bool:
 
 
 def diverged(run: Path, step: int, saver: Saver | None) -> JaxsltError:
+    """Finish saving, and return the error for a run whose numbers are not finite."""
     if saver:
         saver.flush()
         saver.wait()

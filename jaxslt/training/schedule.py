@@ -3,35 +3,39 @@
 from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
+from jaxslt.evaluation.metrics import METRICS
 from jaxslt.storage.checkpoints import Progress
 
 _GAIN = 1e-4
 
 
 def learning_rate(progress: Progress, config: TrainConfig) -> float:
-    """Of the coming step: the plateau's rate, under the warm-up and the decay."""
+    """Return the rate of the coming step: the plateau's rate, under the warm-up and the decay."""
     factor = min(1.0, (progress.step + 1) / max(config.warmup, 1))
     if config.decay == "linear" and config.steps and progress.step >= config.warmup:
         factor = (config.steps - progress.step) / (config.steps - config.warmup)
     return factor * progress.learning_rate
 
 
-def merit(scores: dict[str, float], name: str) -> float:
-    """The score that chooses the best step, negated if it counts errors."""
-    return -scores[name] if name.endswith("wer") else scores[name]
+def signed(score: float, metric: str) -> float:
+    """Negate a score that counts errors, so that higher is better. Doing it again undoes it."""
+    return score if METRICS[metric].higher_is_better else -score
 
 
-def note_best(progress: Progress, merit: float) -> Progress:
-    """The later step wins a tie, so that a model that still scores 0 is the most trained one."""
-    if progress.best_bleu is None or merit >= progress.best_bleu:
-        return replace(progress, best_step=progress.step, best_bleu=merit)
+def note_best(progress: Progress, score: float) -> Progress:
+    """Make this step the best if its `signed` score is.
+
+    The later step wins a tie, so that a model that still scores 0 is the most trained one.
+    """
+    if progress.best_score is None or score >= progress.best_score:
+        return replace(progress, best_step=progress.step, best_score=score)
     return progress
 
 
-def follow_plateau(progress: Progress, merit: float, config: PlateauConfig) -> Progress:
-    """Cuts the rate after more than `patience` validations without a gain, as PyTorch does."""
-    if progress.plateau_bleu is None or merit > progress.plateau_bleu + _GAIN:
-        return replace(progress, plateau_bleu=merit, bad_validations=0)
+def follow_plateau(progress: Progress, score: float, config: PlateauConfig) -> Progress:
+    """Cut the rate after more than `patience` validations without a gain, as PyTorch does."""
+    if progress.plateau_score is None or score > progress.plateau_score + _GAIN:
+        return replace(progress, plateau_score=score, bad_validations=0)
     if progress.bad_validations < config.patience:
         return replace(progress, bad_validations=progress.bad_validations + 1)
     return replace(

@@ -12,19 +12,19 @@ from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import recitation
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
+from jaxslt.model.posterior import point_values
+from jaxslt.model.structure import downsampling, flatten
 from jaxslt.storage import runs
 from jaxslt.training import finetuning
 from jaxslt.training.training_data import TrainingData
 
 
-def require_room(config: Config, words: int = 0) -> None:
-    """Refuse a model whose weights, gradients and two moments alone would not fit."""
-    model = config.model
-    layers = model.encoder_layers + model.decoder_layers
-    squares = 4 * (layers + model.decoder_layers) + model.convolutions * model.convolution_frames
-    weights = model.width * (squares * model.width + 2 * layers * model.feed_forward + 2 * words)
-    needed, memory = 16 * weights * (1 + (model.weights == "gaussian")), runtime.device_memory()
-    if needed > memory:
+def _require_room(card: Card, extensions: Extensions) -> None:
+    """Refuse a model whose parameters, gradients and two moments alone would not fit."""
+    params = card.structure(extensions).variables["params"]
+    weights = sum(x.size for x in point_values(params).values())
+    needed = 4 * sum(x.size * x.dtype.itemsize for x in flatten(params).values())
+    if needed > (memory := runtime.device_memory()):
         raise JaxsltError(
             f"A model of {weights:,} weights needs at least {needed / 1e9:,.1f} GB to train, and "
             f"the device has {memory / 1e9:,.1f} GB. Lower model.width, model.feed_forward or the "
@@ -55,7 +55,6 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
     clips = [data.train.clips[index] for index in data.used]
     sentences = [clip.text for clip in clips]
     words = vocabulary.build(sentences, config.text)
-    require_room(config, len(words))
     prepared = inputs.fit(data.train, data.used, config.data)
     if config.train.init_from:
         parent = runs.load_model(Path(config.train.init_from)).card
@@ -77,6 +76,14 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
         extensions=extensions.names(),
         sentences=recitation.hashes(sentences),
     )
+    _require_room(card, extensions)
+    if extensions.encoder or extensions.network:
+        card = replace(card, downsampling=downsampling(card.network(extensions), card.features))
+    if card.labels and not card.structure(extensions).has_ctc_head:
+        raise JaxsltError(
+            "train.ctc_weight is set, but Extensions.network returns no logits of a CTC head. "
+            "Return them from `encode`, or set train.ctc_weight to 0."
+        )
     if card.labels:
         joint_wanted = config.decode.ctc_weight > 0
         labels.report(card.labels, clips, card.frames_per_position, joint_wanted=joint_wanted)

@@ -1,4 +1,7 @@
-"""metrics.jsonl, and TensorBoard if it is asked for. It holds no times, so it is exact too."""
+"""Writes metrics.jsonl, and TensorBoard's files on request.
+
+The log holds no times, so a resumed run writes the same bytes as an unbroken one.
+"""
 
 import collections
 import json
@@ -24,7 +27,7 @@ def open_tensorboard(run: Path) -> Any:
 
 
 class Log:
-    """Goes on from `size` bytes: lines past a checkpoint are of steps that will be taken again."""
+    """A run's log, cut to `size` bytes: steps after the last checkpoint will be taken again."""
 
     def __init__(self, run: Path, size: int, tensorboard: bool) -> None:
         self._path = run / LOG
@@ -43,7 +46,7 @@ class Log:
                 self._board.add_scalar(name, value, step)
 
     def sync(self) -> int:
-        """Puts the log on the disk, and returns its size."""
+        """Put the log on the disk, and return its size."""
         with files.writing(self._path):
             os.fsync(self._file.fileno())
         return self._path.stat().st_size

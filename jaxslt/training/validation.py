@@ -4,7 +4,7 @@ It is one program in two shapes, which reads the weights where they lie on the d
 """
 
 import math
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
@@ -12,53 +12,50 @@ import numpy as np
 from msgspec.structs import replace
 
 from jaxslt.backend import runtime
-from jaxslt.config.schema import DecodeConfig
+from jaxslt.config.schema import DecodeConfig, SelectionMetric
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import PAD
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.hypotheses import can_score_glosses, gloss_wer, scorer_for
+from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses
+from jaxslt.evaluation.metrics import METRICS, metric_values
 from jaxslt.inference import ctc, predictive, sampler
-from jaxslt.model.card import Card, Variables
+from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.loss import cross_entropy
+from jaxslt.model.network import Context, Network
 from jaxslt.model.noise import Noise
-from jaxslt.model.transformer import Context, Mode, Transformer
-
-_NAMES = {
-    "bleu4": "BLEU-4",
-    "chrf": "chrF",
-    "wer": "WER",
-    "sentence_accuracy": "sentence accuracy",
-    "gloss_wer": "gloss WER",
-}
+from jaxslt.model.structure import Variables, structure_of
 
 
-def _validate(
-    network: Transformer, variables: Variables, batch: Batch, options: DecodeConfig
-) -> Any:
-    """The summed cross-entropy, the greedy sentences, and the CTC head's best paths."""
-    samples = sampler.of_means(network, variables, options)
-    weight = jnp.float32(options.ctc_weight) if network.labels else None
+def _validate(network: Network, variables: Variables, batch: Batch, options: DecodeConfig) -> Any:
+    """Return the summed cross-entropy, the greedy sentences, and the CTC head's best paths."""
     source, lengths = jnp.asarray(batch.source), jnp.asarray(batch.lengths)
+    features = source.shape[2] if source.ndim == 3 else None
+    samples = sampler.of_means(network, features, variables, options)
+    has_head = structure_of(network, features).has_ctc_head
+    weight = jnp.float32(options.ctc_weight) if has_head else None
     encoded = predictive.encode_clips((samples,), source, lengths, 1, weight)
     paths = None if encoded.labels is None else encoded.labels[0].argmax(-1)
     searched = encoded if options.ctc_weight else encoded._replace(labels=None)
     sentences = predictive.search_sentences((samples,), searched, jnp.float32(0), options)[0][:, 0]
     inputs, targets = batch.tokens[:, :-1], jnp.asarray(batch.tokens[:, 1:])
 
-    def loss(variables: Variables, noise: Noise, clip: Any) -> Any:
-        arguments = (inputs, targets != PAD, Context(clip, encoded.mask), noise)
-        logits: Any = network.apply(variables, method=lambda m: m.decoder(*arguments))
+    def loss(variables: Variables, noise: Noise, context: Context) -> Any:
+        logits, _ = network.apply(
+            variables, inputs, targets != PAD, context, noise, method="decode"
+        )
         return cross_entropy(logits, targets, 0.0)
 
-    return samples.map(loss, encoded.clips[0], at_once=1).mean(), sentences, paths
+    return samples.map(loss, encoded.contexts[0], at_once=1).mean(), sentences, paths
 
 
 _compiled = runtime.jit(_validate, "network", "options")
 
 
 class Validation:
+    """Scores a run's variables on its dev clips."""
+
     def __init__(self, card: Card, dev: Corpus, extensions: Extensions) -> None:
         self._card, self._dev, config = card, dev, card.config
         self._chosen = config.train.select_by
@@ -66,8 +63,7 @@ class Validation:
             raise JaxsltError(
                 "train.select_by: gloss_wer needs glosses in data.train and data.dev."
             )
-        mode = Mode(extensions=extensions.for_network(card.extensions, "The run"))
-        self._network = card.network.clone(mode=mode)
+        self._network = card.network(extensions)
         self._options = replace(
             config.decode,
             beam=1,
@@ -91,7 +87,7 @@ class Validation:
         )
 
     def __call__(self, variables: Variables) -> dict[str, float]:
-        """`loss` is the cross-entropy of a token over the samples, without label smoothing."""
+        """Return the scores, and as `loss` a token's cross-entropy without label smoothing."""
         card, steps = self._card, range(self._batches.per_epoch)
         with runtime.memory_advice("Lower decode.samples or decode.max_length."):
             batches = (self._batches.at(number, range(self._size)) for number in steps)
@@ -102,14 +98,15 @@ class Validation:
         if not math.isfinite(loss := float(np.sum(losses)) / self._tokens):
             return {"loss": loss}
         texts = [card.vocabulary.decode(sentences[n][row].tolist()) for n, row in order]
-        found = scorer_for(card, self._dev.clips)(texts)
-        scores = {name: getattr(found, name) for name in _NAMES if name != "gloss_wer"}
+        glosses = None
         if card.labels and can_score_glosses(card, self._dev.clips):
             runs = (ctc.runs(paths[n][row].tolist()) for n, row in order)
             glosses = [card.labels.vocabulary.decode([x for x, *_ in each]) for each in runs]
-            scores["gloss_wer"] = gloss_wer(glosses, self._dev.clips)
-        return scores | {"loss": loss}
+        scores = metric_values(score_hypotheses(card, self._dev.clips, texts, glosses))
+        logged = {name: x for name, x in scores.items() if name in get_args(SelectionMetric)}
+        return logged | {"loss": loss}
 
     def describe(self, scores: dict[str, float]) -> str:
-        name, score = _NAMES[self._chosen], scores[self._chosen]
+        """Put the loss and the score that chooses the best step into words."""
+        name, score = METRICS[self._chosen].label, scores[self._chosen]
         return f"dev loss {scores['loss']:.2f} a token, greedy dev {name} {score:.2f}"

@@ -16,6 +16,7 @@ import pytest
 import jaxslt
 from jaxslt.config.schema import KLConfig
 from jaxslt.model.extensions import Extensions
+from jaxslt.model.forward import Forward
 from jaxslt.model.loss import kl_terms
 from jaxslt.model.posterior import Gaussian
 from jaxslt.training.tracking import read_log
@@ -103,11 +104,12 @@ def test_another_optimiser_and_activation_resume_and_are_asked_for_again(config,
 
 def test_the_priors_scale_and_a_kl_function():
     posterior = Gaussian(np.float32([0.3]), np.float32([0.1]))
-    declared, sigma = {"encoder": {"attention": (posterior,)}}, float(posterior.sigma[0])
-    scaled, _ = kl_terms(KLConfig(form="sum", prior_scale=0.5), declared, {})
+    params, sigma = {"w": posterior.mean, "w_rho": posterior.rho}, float(posterior.sigma[0])
+    no_winners = Forward(None, None, winners=[], roles={}, batch_stats={})
+    scaled, _ = kl_terms(KLConfig(form="sum", prior_scale=0.5), params, no_winners, Extensions())
     wanted = np.log(0.5 / sigma) + (sigma**2 + 0.3**2) / (2 * 0.5**2) - 0.5
     assert float(scaled) == pytest.approx(wanted, rel=1e-5)
-    own, _ = kl_terms(KLConfig(form="sum"), declared, {}, Extensions(kl=lambda m, s: m + s))
+    own, _ = kl_terms(KLConfig(form="sum"), params, no_winners, Extensions(kl=lambda m, s: m + s))
     assert float(own) == pytest.approx(0.3 + sigma)
 
 
@@ -130,10 +132,22 @@ def test_layers_under_scan_draw_their_own_noise():
     assert abs(np.corrcoef(drawn.reshape(2, -1))[0, 1]) < 0.2
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "graph_convolution.py"}),
+    ids=lambda path: path.stem,
+)
 def test_an_example_is_short_and_learns(path, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)
     runpy.run_path(str(path), run_name="__main__")
     assert float(re.search(r"Word error rate: (\S+)", capsys.readouterr().out)[1]) < 30
     assert len(path.read_text().splitlines()) < 40
+
+
+def test_the_graph_convolution_example_mixes_points_along_bones_alone():
+    layer = runpy.run_path(str(EXAMPLES / "graph_convolution.py"))["GraphConvolution"](4)
+    points = np.random.default_rng(0).standard_normal((1, 42, 2), np.float32)
+    variables = layer.init(jax.random.key(0), points, jaxslt.Noise())
+    slopes = jax.grad(lambda x: layer.apply(variables, x, jaxslt.Noise())[0, 7].sum())(points)
+    assert np.flatnonzero(np.abs(slopes[0]).sum(-1)).tolist() == [6, 7, 8]  # The index finger.

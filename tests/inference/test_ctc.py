@@ -68,10 +68,12 @@ def test_joint_search_over_samples_finds_the_best_of_all_sentences():
 
     def outputs(variables, noise: Noise):
         masks = np.ones(source.shape[:2], bool), np.ones(inputs.shape, bool)
-        logits, encoding = model.network.apply(variables, source, masks[0], inputs, masks[1], noise)
-        return logits, encoding.labels[0]
+        network = model.network.bind(variables)
+        encoding = network.encode(source, masks[0], noise)
+        logits, _ = network.decode(inputs, masks[1], encoding.context, noise)
+        return logits, encoding.ctc_logits[0]
 
-    drawn = jax.jit(lambda samples: samples.map(outputs))(ensemble.engine.ensemble[0])
+    drawn = jax.jit(lambda samples: samples.map(outputs))(ensemble.engine.groups[0])
     decoder, head = (np.array(jax.nn.log_softmax(x.mean((0, 1)))) for x in drawn)
     totals, wanted = by_sentence(head, words), {}
     for row, s in enumerate(sentences):

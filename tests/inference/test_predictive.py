@@ -49,7 +49,8 @@ def cached_log_probs(models, options, memory=2**30, at_once=64):
 def teacher_forced(network, variables, noise):
     mask = (np.arange(9) < LENGTHS[:, None]).repeat(2, 0)
     tokens = TOKENS.reshape(4, 4)
-    logits, _ = network.apply(variables, SOURCE.repeat(2, 0), mask, tokens, tokens > 1, noise)
+    context = network.apply(variables, SOURCE.repeat(2, 0), mask, noise, method="encode").context
+    logits, _ = network.apply(variables, tokens, tokens > 1, context, noise, method="decode")
     return logits.reshape(2, 2, 4, -1)
 
 
@@ -67,7 +68,7 @@ def looped_logits(models, options):
                 weights if options.weights == "sampled" else None, winners, rows=np.zeros(1, int)
             )
             noise = Noise() if options.deterministic else noise
-            logits.append(teacher_forced(model.card.network, model.variables, noise))
+            logits.append(teacher_forced(model.network, model.variables, noise))
     return np.array(logits)
 
 
@@ -123,7 +124,7 @@ def test_padding_changes_no_encoding():
     ensemble = sampler.prepare([random_model(**SMOOTH)], MODES["sampled"], 2**30)
     tight = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
     wide = predictive.encode(ensemble, *pad_sources(CLIPS[::-1], 3, 20, CLIPS[0]), 64)
-    for one, other in zip(*(jax.tree.leaves(x.clips) for x in (tight, wide)), strict=True):
+    for one, other in zip(*(jax.tree.leaves(x.contexts) for x in (tight, wide)), strict=True):
         np.testing.assert_allclose(one[:, :, 1, :, :4], other[:, :, 0, :, :4], atol=1e-5)
 
 

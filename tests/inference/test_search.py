@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from jaxslt.data.vocabulary import EOS, PAD
+from jaxslt.data.vocabulary import BOS, EOS, PAD
 from jaxslt.inference.search import search
 
-WORDS, LENGTH, CLIPS = 5, 4, 12
+WORDS, LENGTH, CLIPS = 7, 4, 12
+WRITTEN = [token for token in range(WORDS) if token not in (PAD, BOS)]
 BASE = WORDS + 1
 TABLE = log_softmax(np.random.default_rng(0).normal(0, 1.5, (CLIPS, BASE**LENGTH, WORDS)), -1)
 
@@ -50,10 +51,10 @@ def has_a_repeat(tokens, n):
     [*((a, 0) for a in (-1.0, -0.5, 0.0, 1.0, 3.0)), (3.0, 1), (9.0, 2), (9.0, 7)],
 )
 def test_a_beam_that_holds_every_prefix_finds_the_best_sentence(alpha, blocked):
-    every = (s for n in range(1, LENGTH + 1) for s in itertools.product(range(WORDS), repeat=n))
+    every = (s for n in range(1, LENGTH + 1) for s in itertools.product(WRITTEN, repeat=n))
     whole = [s for s in every if EOS not in s[:-1] and (s[-1] == EOS or len(s) == LENGTH)]
     whole = [s for s in whole if not (blocked and has_a_repeat(s, blocked))]
-    found = run(TABLE, alpha, (WORDS - 1) ** (LENGTH - 1), block_repeats=blocked)
+    found = run(TABLE, alpha, (len(WRITTEN) - 1) ** (LENGTH - 1), block_repeats=blocked)
     for clip in range(CLIPS):
         best = max(whole, key=lambda tokens: score(clip, tokens, alpha))
         assert found.tokens[clip, 0].tolist() == padded(best)
@@ -80,12 +81,20 @@ def test_blocking_repeats_ends_a_loop(blocked, length):
     assert (found.tokens != PAD).sum() == length
 
 
+def test_padding_and_the_start_are_never_written_however_likely():
+    def step(state, tokens, parents, position):
+        return jnp.log(jnp.array([[[0.01, 0.45, 0.45, 0.01, 0.08]]])), state
+
+    found = search(step, (), jnp.ones(1, bool), alpha=jnp.float32(1), beam=1, max_length=3)
+    assert found.tokens.tolist() == [[[4, 4, 4]]]
+
+
 def test_a_beam_of_one_is_greedy():
     found = run(TABLE, 3.0, 1)
     for clip in range(CLIPS):
         tokens = []
         while len(tokens) < LENGTH and EOS not in tokens:
-            tokens.append(int(next_log_probs(clip, tokens).argmax()))
+            tokens.append(max(WRITTEN, key=next_log_probs(clip, tokens).__getitem__))
         assert found.tokens[clip, 0].tolist() == padded(tokens)
 
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import jaxslt
+from jaxslt.backend import competition
 from jaxslt.model import lwta
 from jaxslt.model.layers import LayerNorm, MaskedBatchNorm
 from tests.helpers import as_on_a_gpu
@@ -54,21 +55,35 @@ def test_without_a_key_the_likeliest_neighbour_wins():
     assert jaxslt.LWTA().apply({}, x).tolist() == [[0, 3, 0, 0, 0, -1, 0, 0]]
 
 
-def test_written_derivatives_match_automatic_ones():
+@pytest.mark.parametrize("device", [contextlib.nullcontext, as_on_a_gpu])
+def test_the_fast_competition_has_the_values_and_gradients_of_equations_3_and_6(device):
     a, gumbel, cotangent = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
 
-    def ours(a):
-        y, kl = lwta.compete(a, gumbel, 1.67, None)
-        return (y * cotangent).sum() + (kl * cotangent[:, 0, 0]).sum()
+    def plain(a, gumbel, temperature):
+        return a * lwta.sample_winners(a, gumbel, temperature), lwta.winner_kl(a)
 
-    def plain(a):
-        log_q = jax.nn.log_softmax(a, 1)
-        y = a * jax.nn.softmax((log_q + gumbel) / 1.67, 1)
-        return (y * cotangent).sum() + (
-            jnp.exp(log_q) * (log_q + np.log(4)) * cotangent[:, :1, :1]
-        ).sum()
+    def of(compete):
+        values, pull_back = jax.vjp(lambda a: compete(a, gumbel, 1.67), a)
+        return *values, *pull_back((cotangent, cotangent[:, 0, 0]))
 
-    np.testing.assert_allclose(jax.jit(jax.grad(ours))(a), jax.jit(jax.grad(plain))(a), atol=1e-5)
+    with device():
+        fast = of(competition.compete)
+    for ours, wanted in zip(fast, of(plain), strict=True):
+        np.testing.assert_allclose(ours, wanted, atol=1e-5)
+
+
+def test_each_layer_under_scan_draws_its_own_winners():
+    class Block(nn.Module):
+        @nn.compact
+        def __call__(self, x, _):
+            jaxslt.GaussianDense(4)(x)
+            return x, jaxslt.LWTA(4, 0.01)(x, jaxslt.Noise(winners=KEY))
+
+    stack = nn.scan(Block, variable_axes={"params": 0}, split_rngs={"params": True}, length=2)()
+    x = jnp.ones((1, 400))
+    _, (first, second) = stack.apply(stack.init(KEY, x, None), x, None)
+    same = first.reshape(-1, 4).argmax(1) == second.reshape(-1, 4).argmax(1)
+    assert same.mean() < 0.5  # A quarter agree by chance.
 
 
 def test_gaussian_dense_starts_and_draws_as_specified():

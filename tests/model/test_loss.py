@@ -7,8 +7,8 @@ from jaxslt import keys, weight_kl
 from jaxslt.config.schema import KLConfig, KLFactors
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
 from jaxslt.model import loss as elbo
+from jaxslt.model.forward import count
 from jaxslt.model.noise import Noise
-from jaxslt.model.transformer import Mode
 from tests.helpers import random_clips, random_model
 
 PAPER = KLConfig()
@@ -18,12 +18,12 @@ def terms(model, kl=PAPER, rows=2, frames=7, tokens=4):
     clips = random_clips(7, 3)
     sentences = pad_sentences([[4, 5, 6], [7]], rows, tokens)
     batch = Batch(*pad_sources(clips, rows, frames, clips[0]), sentences, np.arange(rows))
-    network = model.card.network.clone(mode=Mode(training=True))
+    network = model.card.network(training=True)
 
     @jax.jit
     def run(variables):
         noise = Noise(*keys.for_step(1, 0))
-        return elbo.negative_elbo(network, variables, batch, noise, kl=kl, totals=elbo.count(batch))
+        return elbo.negative_elbo(network, variables, batch, noise, kl=kl, counts=count(batch))
 
     return run(model.variables)
 
@@ -43,7 +43,7 @@ def test_source_dropout_hides_its_share_of_the_frames_in_training_alone():
     def unseen(noise):
         def output(frames):
             mask = np.ones((1, len(frames)), bool)
-            encoding = model.card.network.apply(
+            encoding = model.network.apply(
                 model.variables, frames[None], mask, noise, method="encode"
             )
             return encoding.context.layers[0].keys.sum()

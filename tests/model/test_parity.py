@@ -17,9 +17,12 @@ from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model import loss as elbo
-from jaxslt.model.card import Card, Model, flatten
+from jaxslt.model.card import Card, Model
+from jaxslt.model.forward import count, forward
+from jaxslt.model.network import Mode
 from jaxslt.model.noise import Noise
-from jaxslt.model.transformer import Mode, Transformer
+from jaxslt.model.structure import flatten
+from jaxslt.model.transformer import Transformer
 from jaxslt.storage.signjoey_checkpoints import convert, our_name
 from tests.helpers import as_on_a_gpu
 
@@ -72,17 +75,17 @@ def step(request):
     def terms(params):
         variables = VARIABLES | {"params": params}
         return elbo.negative_elbo(
-            network, variables, batch, RecordedNoise(), kl=KLConfig(), totals=elbo.count(batch)
+            network, variables, batch, RecordedNoise(), kl=KLConfig(), counts=count(batch)
         )
 
     @jax.jit
     def run(params):
         values, pull_back, stats = jax.vjp(terms, params, has_aux=True)
-        masks = jnp.ones(features.shape[:2], bool), jnp.ones(tokens[:, 1:].shape, bool)
-        arguments = (features, masks[0], tokens[:, :-1], masks[1], RecordedNoise())
         variables = VARIABLES | {"params": params}
         return {
-            "logits": network.apply(variables, *arguments, mutable=["batch_stats"])[0][0],
+            "logits": forward(
+                network, variables, batch, RecordedNoise(), count(batch)
+            ).decoded.logits,
             "terms": values,
             "after/": {"batch_stats": stats},
             "grad/": {"params": pull_back(elbo.Terms(*jnp.ones(3)))[0]},
@@ -122,8 +125,8 @@ def test_deterministic_encoder_and_logits_on_a_padded_batch():
     inputs = tokens[:, : INFERENCE["logits"].shape[1]]
 
     def both(network):
-        logits, _ = network(features, mask, inputs, inputs != PAD, Noise())
-        return network.encoder(features, mask, Noise()), logits
+        encoding = network.encode(features, mask, Noise())
+        return encoding.hidden, network.decode(inputs, inputs != PAD, encoding.context, Noise())[0]
 
     encoded, logits = jax.jit(lambda v: NETWORK.apply(v, method=both))(VARIABLES)
     assert_close(encoded[mask], INFERENCE["encoded"][mask])

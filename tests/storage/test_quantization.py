@@ -18,8 +18,9 @@ from msgspec.structs import replace
 import jaxslt
 from jaxslt.evaluation import size_search
 from jaxslt.storage import compression, model_file, packing, quantization
-from jaxslt.storage.quantization import EMBEDDING, LOGITS
 from tests.helpers import random_model, read_clips
+
+LOGITS, EMBEDDING = "params/decoder/logits/kernel", "params/decoder/embedding/table"
 
 
 def with_arrays(model, changes):

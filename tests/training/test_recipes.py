@@ -4,13 +4,17 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.config.loading import load
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.storage import runs
 from jaxslt.training import finetuning, setup, training_data
 from jaxslt.training.tracking import read_log
-from tests.helpers import write_corpus
+from tests.helpers import random_model, write_corpus
 
 
 def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
@@ -81,3 +85,21 @@ def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
     wanted = [line.split(",")[2] for line in table.read_text().splitlines()[1:]]
     right = [row["text"] == text for row, text in zip(found, wanted, strict=True)]
     assert np.mean(right) > 0.9
+
+
+def test_a_run_warns_when_its_epochs_end_before_its_steps(cli, config, tmp_path):
+    err = cli("train", config, "--out", tmp_path, "--set", "train.epochs=1").err
+    assert "ends this run at step 4, before train.steps (12)" in " ".join(err.split())
+
+
+@pytest.mark.parametrize(
+    "change", [{"normalize": False}, {"components": ("right_hand", "left_hand")}]
+)
+def test_fine_tuning_refuses_points_that_are_prepared_otherwise(change):
+    card, pose = random_model().card, PoseConfig(components=("left_hand", "right_hand"))
+    theirs = Inputs(LAYOUTS["hands"].kind, 126, pose=pose)
+    parent = replace(card, inputs=theirs)
+    finetuning.inherit(parent, card.config, card.vocabulary, theirs)
+    ours = replace(theirs, pose=replace(pose, **change))
+    with pytest.raises(jaxslt.JaxsltError, match=f"data.pose.{next(iter(change))}"):
+        finetuning.inherit(parent, card.config, card.vocabulary, ours)

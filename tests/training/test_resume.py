@@ -13,7 +13,7 @@ import pytest
 
 import jaxslt
 from jaxslt import files
-from jaxslt.model.card import flatten
+from jaxslt.model.structure import flatten
 from jaxslt.storage import checkpoints, runs
 from jaxslt.training import saving, schedule, step
 from jaxslt.training.tracking import read_log

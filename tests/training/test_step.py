@@ -6,27 +6,29 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
-from jaxslt.model.card import flatten
+from jaxslt.model.structure import flatten
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training import optimizer, schedule, step
 from tests.helpers import random_clips, random_model
 
 
 def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
-    """Each part has its own batch statistics, so only equal parts have an exact answer."""
-    model, clips = random_model(), random_clips(7, 3)
+    """Each part has its own batch statistics, so only equal parts have an exact answer.
+
+    The weights' KL must count once, however many parts there are.
+    """
+    model, clips = random_model(activation="relu"), random_clips(7, 3)
     half = Batch(
         *pad_sources(clips, 2, 8, clips[0]), pad_sentences([[4, 5], [6]], 2, 4), np.arange(2)
     )
 
     def moments(parts):
         config = replace(model.card.config, train=TrainConfig(accumulate=parts))
-        config = replace(config, kl=replace(config.kl, form="sum", scale=0.0))
+        card = replace(model.card, config=replace(config, kl=replace(config.kl, form="sum")))
         batch = step.split(jax.tree.map(lambda x: np.concatenate([x] * parts), half), parts)
         state = step.replicate(step.initial_state(model.variables))
-        state, terms = step.make_step(model.card.network, config)(
-            state, batch, step.Controls.of(1, 0, 0.1)
-        )
+        state, terms = step.make_step(card)(state, batch, step.Controls.of(1, 0, 0.1))
+        assert terms.weight_kl > 0
         return jax.tree.leaves(step.to_host((state.optimizer.mu, terms)))
 
     for whole, summed in zip(moments(1), moments(2), strict=True):
@@ -42,7 +44,9 @@ def test_muon_evens_out_the_hidden_matrices_and_leaves_the_rest_to_adam():
 
     def direction(name):
         config, moments = TrainConfig(optimizer=name), step.initial_state(variables).optimizer
-        return flatten(jax.jit(lambda g: optimizer.direction(g, moments, config)[0])(grads))
+        by_token = random_model().network.token_axes()
+        run = jax.jit(lambda g: optimizer.direction(g, moments, config, by_token=by_token)[0])
+        return flatten(run(grads))
 
     adam, muon = direction("adam"), direction("muon")
     changed = {name for name in adam if not np.allclose(adam[name], muon[name])}

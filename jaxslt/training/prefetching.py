@@ -1,4 +1,4 @@
-"""Batches that are built on several threads and placed on the devices before their step."""
+"""Builds batches on several threads, and places them on the devices before their step."""
 
 import collections
 import os
@@ -13,7 +13,9 @@ from jaxslt.training import step
 _THREADS = min(4, os.cpu_count() or 1)
 
 
-class Feed:
+class Prefetcher:
+    """Prepares the batches of the coming steps, and counts how long training waits for them."""
+
     def __init__(self, batches: Batches, config: TrainConfig) -> None:
         self._batches, self._config = batches, config
         self.waited = 0.0  # Seconds.
@@ -22,6 +24,7 @@ class Feed:
         return step.place(step.local_batch(self._batches, self._config, number))
 
     def steps(self, first: int, last: int) -> Iterator[Batch]:
+        """Yield the batches of the steps from `first` to before `last`."""
         with ThreadPoolExecutor(_THREADS) as workers:
             ahead = range(first, min(last, first + _THREADS))
             coming = collections.deque(workers.submit(self._build, number) for number in ahead)
