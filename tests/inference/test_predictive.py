@@ -124,7 +124,9 @@ def test_padding_changes_no_encoding():
     ensemble = sampler.prepare([random_model(**SMOOTH)], MODES["sampled"], 2**30)
     tight = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
     wide = predictive.encode(ensemble, *pad_sources(CLIPS[::-1], 3, 20, CLIPS[0]), 64)
-    for one, other in zip(*(jax.tree.leaves(x.contexts) for x in (tight, wide)), strict=True):
+    for one, other in zip(
+        *(jax.tree.leaves(x.contexts[0].layers) for x in (tight, wide)), strict=True
+    ):
         np.testing.assert_allclose(one[:, :, 1, :, :4], other[:, :, 0, :, :4], atol=1e-5)
 
 
