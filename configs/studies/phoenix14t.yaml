@@ -2,6 +2,7 @@
 title: The paper's setting on PHOENIX14T
 note: ""                      # a sentence that stands above the tables
 seeds: [1, 2, 3, 4, 5]
+measure: all                  # `scores` leaves out Table 1, confidence and timing
 samples: [1, 4, 16]           # Table 1's rows, after the deterministic one; [] leaves it out
 confidence: true              # calibrate each run on dev, and assess its confidence on test
 tune: true                    # choose each run's beam and alpha on dev; false keeps its config's

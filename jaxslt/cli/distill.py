@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.cli.train import Run, exit_when_stopped
+from jaxslt.cli.train import RunFolder, exit_when_stopped
 from jaxslt.progress import say
 
 
@@ -15,7 +15,7 @@ def distill(
     teachers: Annotated[
         list[Path], Argument(metavar="MODEL...", help="The teachers: run folders or model files.")
     ],
-    out: Run,
+    out: RunFolder,
     config: Annotated[
         str | None,
         Option("--config", metavar="CONFIG", help="The student's, if not the first teacher's."),

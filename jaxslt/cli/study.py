@@ -1,7 +1,7 @@
-"""`study`."""
+"""The `study` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -24,13 +24,18 @@ def study(
         Path, Option(metavar="DIR", help="The study's folder. An existing one resumes.")
     ],
     overrides: Overrides = None,
+    measure: Annotated[
+        Literal["all", "scores"] | None,
+        Option(help="scores leaves out sampling, compression, confidence and timing."),
+    ] = None,
 ) -> None:
-    """Train variants × seeds and write the paper's tables, or train folds by signer."""
+    """Train several variants over several seeds or signers, and write their tables."""
     from jaxslt.reports.documents import markdown_table
-    from jaxslt.studies import tables
+    from jaxslt.studies import result_tables, results
 
     configure_jax()
     with exit_when_stopped():
-        results = jaxslt.study(plan, out, settings=overrides)
-    print(*tables.preamble(results), markdown_table(tables.tables(results)[0]), sep="\n\n")
+        result = results.from_json(jaxslt.study(plan, out, settings=overrides, measure=measure))
+    main_table = result_tables.tables(result)[0]
+    print(*result_tables.preamble(result), markdown_table(main_table), sep="\n\n")
     say(f"\nThe report is {out / 'report.html'}, beside results.json, tables.md and tables.tex.")

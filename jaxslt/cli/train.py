@@ -1,4 +1,4 @@
-"""`train` and `demo`."""
+"""The `train` and `demo` commands."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import jaxslt
 from jaxslt.cli.options import Overrides, print_scores
 from jaxslt.progress import say
 
-Run = Annotated[
+RunFolder = Annotated[
     Path, Option("--out", metavar="RUN", help="The run folder. An existing run resumes.")
 ]
 _EXAMPLES = 5
@@ -20,7 +20,7 @@ _EXAMPLES = 5
 
 @contextlib.contextmanager
 def exit_when_stopped() -> Iterator[None]:
-    """Exits with the shell's status for the signal that stopped training."""
+    """Exit with the shell's status for the signal that stopped training."""
     from jaxslt.training.loop import Stopped
 
     try:
@@ -38,7 +38,7 @@ def train(
             "phoenix14t or phoenix14t-poses. Most have a NAME-baseline too.",
         ),
     ],
-    out: Run,
+    out: RunFolder,
     overrides: Overrides = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Join the other tasks of a Slurm or Open MPI job.")
@@ -47,7 +47,7 @@ def train(
         str | None, Option(metavar="HOST:PORT", help="Join other machines; process 0 listens here.")
     ] = None,
     processes: Annotated[int | None, Option(min=1, help="How many processes there are.")] = None,
-    process: Annotated[int | None, Option(min=0, help="This one's number, from 0.")] = None,
+    process: Annotated[int | None, Option(min=0, help="This process's number, from 0.")] = None,
 ) -> None:
     """Train a model, or resume its training."""
     from jaxslt.backend import cluster, runtime
@@ -61,17 +61,15 @@ def train(
     say(f"{out} is at step {end.step}{best}.")
 
 
-def demo(out: Run = Path("runs/demo")) -> None:
+def demo(out: RunFolder = Path("runs/demo")) -> None:
     """Train on a generated corpus and show translations."""
     train("demo", out)
 
     from jaxslt.evaluation.model_data import open_split
     from jaxslt.storage.runs import read_record
 
-    test, result = (
-        open_split(read_record(out).card, "test"),
-        jaxslt.evaluate(out, split="test"),
-    )
+    test = open_split(read_record(out).card, "test")
+    result = jaxslt.evaluate(out, split="test")
     print("Held-out clips of the synthetic corpus:")
     for clip, hypothesis in zip(test.clips[:_EXAMPLES], result.hypotheses, strict=False):
         print(f"\n  signs      {clip.gloss}\n  reference  {clip.text}\n  model      {hypothesis}")

@@ -1,1 +1,1 @@
-"""Variants × seeds, and the paper's tables and figure for them."""
+"""Trains several variants over several seeds, and writes their scores as tables and figures."""

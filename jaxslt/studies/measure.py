@@ -1,216 +1,247 @@
-"""Trains a study's runs and measures them. Each measurement is stored once it is made."""
+"""Trains a study's variants, and measures each on its own dev and test splits."""
 
-import dataclasses
 import statistics
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
-import msgspec
 
 from jaxslt.confidence.calibration import calibrate
-from jaxslt.config.schema import Config
-from jaxslt.data.corpus import Corpus
-from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import tuning
-from jaxslt.evaluation.assessment import assess
+from jaxslt.evaluation.assessment import Assessment, assess
+from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import scorer_for
 from jaxslt.evaluation.model_data import open_split
-from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.progress import say
-from jaxslt.storage import compression, runs
-from jaxslt.studies import folds, memory
-from jaxslt.studies.plan import Plan, Settings
-from jaxslt.studies.tables import METRICS, summary
+from jaxslt.storage import compression
+from jaxslt.studies.cache import ResultCache
+from jaxslt.studies.paired_tests import HeldOutOutput
+from jaxslt.studies.plan import Plan
+from jaxslt.studies.results import (
+    REPORTED,
+    EnsembleResult,
+    ExampleTranslation,
+    LearningCurve,
+    ScoreSummaries,
+    Seconds,
+    SplitResult,
+    Summary,
+    UsedSearch,
+)
+from jaxslt.studies.settings import Settings
+from jaxslt.studies.variants import Variant, runs_folder
 from jaxslt.training import step, training_data
 from jaxslt.training.tracking import read_log
 
-VERSION = 1
-SPLITS = ("dev", "test")
-Json = dict[str, Any]
+_SCORED_SPLITS = ("dev", "test")
 _TIMED_STEPS = 30
 
 
-def run_study(plan: Plan, out: Path) -> Json:
-    needed = "train" if plan.settings.folds else "test"
-    for name, configs in plan.variants.items():
-        data = next(iter(configs.values())).data
-        if not (getattr(data, needed) or (data.synthetic and needed == "test")):
-            raise JaxsltError(
-                f"Variant {name} has no data.{needed}. Add --set data.{needed}=MANIFEST."
-            )
-    with runs.locked(out):
-        variants = folds.measure(plan, out) if plan.settings.folds else _measure(plan, out)
-    environment = msgspec.to_builtins(runs.current_environment())
-    return {
-        "version": VERSION,
-        **msgspec.to_builtins(plan.settings),
-        **environment,
-        "variants": variants,
-    }
-
-
-def _measure(plan: Plan, out: Path) -> Json:
+def measure_variants(plan: Plan, out: Path) -> dict[str, tuple[SplitResult, HeldOutOutput]]:
+    """Train every run. Return each variant's results, and its best run's output on test."""
     folders = {
-        name: {seed: out / "runs" / name / f"seed{seed}" for seed in configs}
-        for name, configs in plan.variants.items()
+        name: {seed: runs_folder(out, name) / f"seed{seed}" for seed in plan.settings.seeds}
+        for name in plan.variants
     }
-    for name, configs in plan.variants.items():
-        for seed, config in configs.items():
-            say(f"Variant {name}, seed {seed}.")
-            memory.train(config, folders[name][seed])
-    return {name: _Variant(plan.settings, each, out).measure() for name, each in folders.items()}
+    for name, variant in plan.variants.items():
+        for seed, folder in folders[name].items():
+            say(f"Training variant {name}, seed {seed}.")
+            variant.train(seed, folder)
+    measured = {}
+    for name, variant in plan.variants.items():
+        say(f"Measuring variant {name}.")
+        measured[name] = _TrainedVariant(variant, plan.settings, folders[name], out).measure()
+    return measured
 
 
-class _Variant:
-    def __init__(self, settings: Settings, folders: dict[int, Path], out: Path) -> None:
-        self.settings, self.folders = settings, folders
-        self.models = {seed: runs.load_model(folder) for seed, folder in folders.items()}
+class _TrainedVariant:
+    """Measures the best checkpoints of a variant's runs, and caches each measurement."""
+
+    def __init__(
+        self, variant: Variant, settings: Settings, folders: dict[int, Path], out: Path
+    ) -> None:
+        self.extensions, self.settings, self.folders = variant.extensions, settings, folders
+        self.models = {seed: variant.load(folder) for seed, folder in folders.items()}
         self.first = next(iter(self.models.values()))
-        self.config: Config = self.first.card.config
-        self.corpora: dict[str, Corpus] = {s: open_split(self.first.card, s) for s in SPLITS}
-        self._remembered = memory.Memory(out, list(self.corpora.values()))
+        self.corpora = {split: open_split(self.first.card, split) for split in _SCORED_SPLITS}
+        self.cache = ResultCache(out, list(self.corpora.values()))
 
-    def measure(self) -> Json:
+    def measure(self) -> tuple[SplitResult, HeldOutOutput]:
+        settings, card = self.settings, self.first.card
         searches = {seed: self._search([model]) for seed, model in self.models.items()}
         singles = {
-            seed: self._scores([model], searches[seed]) for seed, model in self.models.items()
+            seed: self._evaluations([model], searches[seed]) for seed, model in self.models.items()
         }
-        ranked = sorted(singles, key=lambda seed: -singles[seed]["dev"]["bleu4"])
+        ranked = sorted(singles, key=lambda seed: -singles[seed]["dev"].bleu4)
+        best = singles[ranked[0]]["test"]
+
         members = self._members(ranked, searches[ranked[0]])
-        together = [self.models[seed] for seed in members]
-        ensemble = self._scores(together, joint_search := self._search(together))
-        test = self.corpora["test"].clips
-        shown = range(0, len(test), max(1, len(test) // self.settings.examples))
-        return {
-            "synthetic": self.config.data.synthetic,
-            "stochastic": self.first.has_posterior or self.config.model.has_winners,
-            "decoding": msgspec.to_builtins(Ensemble([self.first]).options),
-            "searches": [search._asdict() for search in searches.values()],
-            "signature": singles[ranked[0]]["test"]["signature"],
-            "scores": {
+        models = [self.models[seed] for seed in members]
+        ensemble_search = self._search(models)
+        ensemble = self._evaluations(models, ensemble_search)
+
+        confidence = []
+        if settings.measures_confidence:
+            confidence = [self._confidence(x, searches[seed]) for seed, x in self.models.items()]
+        seconds = None
+        if settings.measures_time:
+            seconds = self.cache.get([self.first], "seconds", Seconds, self._seconds)
+        result = SplitResult(
+            synthetic=card.config.data.synthetic,
+            stochastic=self.first.has_posterior or self.first.has_winners,
+            extensions=card.extensions,
+            decoding=self._ensemble([self.first]).options,
+            searches=list(searches.values()),
+            signature=best.signature,
+            scores={
                 split: {
-                    metric: summary([single[split][metric] for single in singles.values()])
-                    for metric in METRICS
+                    metric: Summary.of([getattr(run[split], metric) for run in singles.values()])
+                    for metric in REPORTED
                 }
-                for split in SPLITS
+                for split in _SCORED_SPLITS
             },
-            "ensemble": {
-                "seeds": members,
-                "search": joint_search._asdict(),
-                **{split: ensemble[split]["bleu4"] for split in SPLITS},
-            },
-            "sampling": self._sampling(searches),
-            "confidence": [
-                self._confidence(model, searches[seed])
-                for seed, model in self.models.items()
-                if self.settings.confidence
-            ],
-            "seconds": self._remembered([self.first], "seconds", self._seconds),
-            "curves": [self._curve(folder) for folder in self.folders.values()],
-            "examples": [
-                {
-                    "id": test[index].id,
-                    "reference": test[index].text,
-                    "single": singles[ranked[0]]["test"]["hypotheses"][index],
-                    "ensemble": ensemble["test"]["hypotheses"][index],
-                }
-                for index in shown[: self.settings.examples]
-            ],
+            ensemble=EnsembleResult(
+                seeds=members,
+                search=ensemble_search,
+                dev=ensemble["dev"].bleu4,
+                test=ensemble["test"].bleu4,
+            ),
+            sampling=self._sampling(searches),
+            confidence=confidence,
+            seconds=seconds,
+            curves=[_learning_curve(folder) for folder in self.folders.values()],
+            examples=self._examples(best, ensemble["test"]),
+        )
+        scorer = scorer_for(card, self.corpora["test"].clips)
+        return result, HeldOutOutput(ranked[0], best.hypotheses, scorer)
+
+    def _ensemble(
+        self, models: Sequence[Model], search: UsedSearch | None = None, **decoding: Any
+    ) -> Ensemble:
+        ensemble = Ensemble(models, self.extensions, **decoding)
+        return ensemble.with_search(search.beam, search.alpha) if search else ensemble
+
+    def _search(self, models: list[Model]) -> UsedSearch:
+        """Return the config's search, or under `tune` the one that is chosen on dev."""
+        if not self.settings.tune:
+            decode = self.first.card.config.decode
+            return UsedSearch(decode.beam, decode.alpha)
+
+        def tuned() -> UsedSearch:
+            chosen = tuning.tune(self._ensemble(models), self.corpora["dev"])[0]
+            return UsedSearch(chosen.beam, chosen.alpha)
+
+        return self.cache.get(models, "tune", UsedSearch, tuned)
+
+    def _evaluation(
+        self, models: list[Model], search: UsedSearch, split: str, **decoding: Any
+    ) -> Evaluation:
+        def evaluated() -> Evaluation:
+            ensemble = self._ensemble(models, search, **decoding)
+            result = evaluate(ensemble, self.corpora[split], recognize=False)
+            words = [" + ".join(model.name for model in models)]
+            words += [f"{name} {value}" for name, value in decoding.items()]
+            say(f"{', '.join(words)}: {split} BLEU-4 {result.bleu4:.2f}.")
+            return result
+
+        return self.cache.get(models, [search, split, decoding], Evaluation, evaluated)
+
+    def _evaluations(
+        self, models: list[Model], search: UsedSearch, **decoding: Any
+    ) -> dict[str, Evaluation]:
+        return {
+            split: self._evaluation(models, search, split, **decoding) for split in _SCORED_SPLITS
         }
 
-    def _search(self, models: list[Model]) -> Search:
-        if not self.settings.tune:
-            return Search(self.config.decode.beam, self.config.decode.alpha)
+    def _members(self, ranked: list[int], search: UsedSearch) -> list[int]:
+        """Choose the ensemble's seeds: the best k on dev, for the k ≥ 2 that does best on dev."""
 
-        def best() -> Search:
-            trial = tuning.tune(Ensemble(models), self.corpora["dev"])[0]
-            return Search(trial.beam, trial.alpha)
+        def dev_bleu4(seeds: list[int]) -> float:
+            return self._evaluation([self.models[seed] for seed in seeds], search, "dev").bleu4
 
-        return Search(*self._remembered(models, "tune", best))
+        candidates = [ranked[:size] for size in range(2, len(ranked) + 1)]
+        return max(candidates, key=dev_bleu4, default=ranked)
 
-    def _score(self, models: list[Model], search: Search, split: str, **options: Any) -> Json:
-        def answer() -> Json:
-            corpus = self.corpora[split]
-            hypotheses = Ensemble(models, **options).with_search(*search).translate(corpus)
-            scores = scorer_for(self.first.card, corpus.clips)(hypotheses)
-            names = " + ".join(model.name for model in models)
-            say(f"{names} {options or ''}: {split} BLEU-4 {scores.bleu4:.2f}.")
-            return dataclasses.asdict(scores) | {"hypotheses": hypotheses}
+    def _examples(self, single: Evaluation, ensemble: Evaluation) -> list[ExampleTranslation]:
+        """Return the translations of some evenly spaced test clips."""
+        clips, count = self.corpora["test"].clips, self.settings.examples
+        shown = range(0, len(clips), max(1, len(clips) // count))[:count]
+        return [
+            ExampleTranslation(
+                clips[index].id,
+                clips[index].text,
+                single.hypotheses[index],
+                ensemble.hypotheses[index],
+            )
+            for index in shown
+        ]
 
-        return self._remembered(models, [search, split, options], answer)
-
-    def _scores(self, models: list[Model], search: Search, **options: Any) -> Json:
-        return {split: self._score(models, search, split, **options) for split in SPLITS}
-
-    def _members(self, ranked: list[int], search: Search) -> list[int]:
-        """The best k members on dev, with k, at least 2, chosen on dev as well."""
-
-        def dev(seeds: list[int]) -> float:
-            return self._score([self.models[seed] for seed in seeds], search, "dev")["bleu4"]
-
-        return max((ranked[:size] for size in range(2, len(ranked) + 1)), key=dev, default=ranked)
-
-    def _sampling(self, searches: dict[int, Search]) -> Json:
-        """Table 1. Reduced models have no σ, so only their winners are drawn."""
-        if not (self.first.has_posterior and self.settings.samples):
+    def _sampling(self, searches: dict[int, UsedSearch]) -> dict[str, ScoreSummaries]:
+        """Measure the paper's Table 1. A compressed model has no σ, so it draws only winners."""
+        if not (self.settings.measures_sampling and self.first.has_posterior):
             return {}
-        reduced = {seed: compression.compress(model) for seed, model in self.models.items()}
-        table: Json = {}
-        for samples in ("deterministic", *self.settings.samples):
-            row = table[str(samples)] = {}
-            for form, models, weights in (
-                ("32-bit", self.models, "sampled"),
-                ("reduced", reduced, "mean"),
-            ):
-                options: Json = {"samples": samples, "weights": weights}
-                options = {"deterministic": True} if samples == "deterministic" else options
-                found = [self._scores([models[seed]], searches[seed], **options) for seed in models]
-                row[form] = {s: summary([each[s]["bleu4"] for each in found]) for s in SPLITS}
+        compressed = {seed: compression.compress(model) for seed, model in self.models.items()}
+
+        def bleu4(models: dict[int, Model], **decoding: Any) -> dict[str, Summary]:
+            runs = [self._evaluations([models[s]], searches[s], **decoding) for s in models]
+            return {
+                split: Summary.of([run[split].bleu4 for run in runs]) for split in _SCORED_SPLITS
+            }
+
+        table = {
+            "deterministic": {
+                "32-bit": bleu4(self.models, deterministic=True),
+                "reduced": bleu4(compressed, deterministic=True),
+            }
+        }
+        for samples in self.settings.samples:
+            table[str(samples)] = {
+                "32-bit": bleu4(self.models, samples=samples, weights="sampled"),
+                "reduced": bleu4(compressed, samples=samples, weights="mean"),
+            }
         return table
 
-    def _confidence(self, model: Model, search: Search) -> Json:
-        """On test, plain and after calibration on dev."""
+    def _confidence(self, model: Model, search: UsedSearch) -> dict[str, Assessment]:
+        """Assess a run's confidences on test, as they are and after calibration on dev."""
 
-        def answer() -> Json:
-            calibrated = calibrate(Ensemble([model]), self.corpora["dev"])
-            return assess(Ensemble([calibrated]).with_search(*search), self.corpora["test"])[1]
+        def assessed() -> dict[str, Assessment]:
+            calibrated = calibrate(self._ensemble([model]), self.corpora["dev"])
+            return assess(self._ensemble([calibrated], search), self.corpora["test"])[1]
 
-        return self._remembered([model], [search, "confidence"], answer)
+        return self.cache.get([model], [search, "confidence"], dict[str, Assessment], assessed)
 
-    def _seconds(self) -> Json:
-        """Table 2, without compilation: the same batches for every variant, and dev's clips."""
-        card, train = self.first.card, self.config.train
-        batches = training_data.open_training_data(self.config).batches(card)
-        chosen = [step.local_batch(batches, train, number) for number in range(_TIMED_STEPS)]
-        take_step = step.make_step(card)
-        state = step.replicate(step.initial_state(self.first.variables))
-        translator = Ensemble([self.first])
-        clips = self.corpora["dev"]
-        for _ in range(2):  # The first round compiles.
+    def _seconds(self) -> Seconds:
+        """Measure the paper's Table 2: time the first training batches, and translating dev."""
+        card, dev = self.first.card, self.corpora["dev"]
+        batches = training_data.open_training_data(card.config).batches(card)
+        chosen = [step.local_batch(batches, card.config.train, n) for n in range(_TIMED_STEPS)]
+        take_step = step.make_step(card, self.extensions)
+        state = step.replicate(step.initial_state(self.first.variables, self.extensions))
+        ensemble = self._ensemble([self.first])
+        for _ in range(2):  # The first round compiles, and only the second counts.
             start = time.perf_counter()
             for batch in chosen:
                 state, _ = take_step(state, batch, step.Controls.of(0, 0, 0))
             jax.block_until_ready(state)
             trained = time.perf_counter()
-            translator.translate(clips)
-        per_clip = (time.perf_counter() - trained) / len(clips.clips)
-        return {"batch": (trained - start) / len(chosen), "clip": per_clip}
+            ensemble.translate(dev)
+            translated = time.perf_counter()
+        return Seconds((trained - start) / len(chosen), (translated - trained) / len(dev.clips))
 
-    @staticmethod
-    def _curve(folder: Path) -> Json:
-        """At each validation: dev BLEU-4, and the mean training cross-entropy since the last."""
-        curve: Json = {"step": [], "dev_bleu4": [], "cross_entropy_per_token": []}
-        since: list[float] = []
-        for line in read_log(folder):
-            if "dev_bleu4" not in line:
-                since.append(line["cross_entropy_per_token"])
-                continue
-            line["cross_entropy_per_token"] = statistics.fmean(since)
-            for key, values in curve.items():
-                values.append(line[key])
-            since = []
-        return curve
+
+def _learning_curve(run: Path) -> LearningCurve:
+    curve = LearningCurve([], [], [])
+    losses: list[float] = []  # Since the last validation.
+    for line in read_log(run):
+        if "dev_bleu4" in line:
+            curve.step.append(int(line["step"]))
+            curve.dev_bleu4.append(line["dev_bleu4"])
+            curve.cross_entropy_per_token.append(statistics.fmean(losses))
+            losses = []
+        else:
+            losses.append(line["cross_entropy_per_token"])
+    return curve

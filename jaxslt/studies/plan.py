@@ -1,152 +1,205 @@
-"""A study's YAML file: which variants to train with which seeds, and what to tabulate."""
+"""Reads a study's plan from a YAML file or a dict: its settings, and each variant's config."""
 
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from msgspec import Meta
-from msgspec.structs import replace
+from jaxslt.config import loading, recipes
+from jaxslt.config.conversion import build
+from jaxslt.config.loading import ConfigSource, Tree
+from jaxslt.config.schema import SPLITS, Config
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.model.extensions import NONE, Extensions
+from jaxslt.progress import say
+from jaxslt.storage import runs
+from jaxslt.studies.settings import Settings
+from jaxslt.studies.variants import Variant, baseline_extensions, baseline_of, runs_folder
 
-from jaxslt.config import loading
-from jaxslt.config.loading import Tree
-from jaxslt.config.schema import SPLITS, Config, Count, ModelConfig, Section, Seed
-from jaxslt.errors import JaxsltError
-
-# Keys whose value may itself be a list. A list for any other is a sweep.
-_LISTS = {f"data.{split}" for split in SPLITS} | {
-    key for key, value in loading.to_keys(Config()).items() if isinstance(value, list | tuple)
+_CONFIG_KEYS = loading.to_keys(Config())
+# These keys may have a list as their value. A list for any other key is a sweep.
+_LIST_KEYS = {f"data.{split}" for split in SPLITS} | {
+    key for key, value in _CONFIG_KEYS.items() if isinstance(value, list | tuple)
 }
-_STOCHASTIC = r"kl\..*|model\.(weights|activation|competitors|initial_\w+|\w+_temperature)"
-# Where SignJoey's ordinary layers differ from the paper's, besides weights and activation.
-_SIGNJOEY: dict[str, Any] = {
-    "encoder_attention_scale": 1.0,
-    "feed_forward_scale": 1.0,
-    "frame_norm_first": True,
-    "logits_bias": False,
-}
-
-
-class NewSentences(Section, frozen=True):
-    every: Annotated[int, Meta(ge=2)] | None = None
-    first: Count = 1
-
-
-class Settings(Section, frozen=True):
-    title: str = "Study"
-    note: str = ""
-    seeds: Annotated[tuple[Seed, ...], Meta(min_length=1)] = (1, 2, 3)
-    samples: tuple[Count, ...] = (1, 4, 16)
-    confidence: bool = True
-    tune: bool = False
-    examples: Count = 8
-    baselines: bool = False
-    folds: Literal["signer"] | None = None
-    new_sentences: NewSentences = NewSentences()
-
-    def __post_init__(self) -> None:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("a seed is listed twice. Remove one")
-        if self.folds and self.tune:
-            raise ValueError("folds choose nothing on dev. Remove `tune`")
-        if self.new_sentences != NewSentences() and not (self.folds and self.new_sentences.every):
-            raise ValueError("new_sentences needs its `every`, and `folds: signer`")
+# A baseline ignores these keys, so a sweep over them needs only one baseline.
+_STOCHASTIC_KEYS = r"kl\..*|model\.(weights|activation|competitors|initial_\w+|\w+_temperature)"
+# The study sets these in a run's config, so their recorded values are not the recipe's.
+_SET_BY_STUDY = {"seed", *(key for key in _CONFIG_KEYS if key.startswith("data.columns."))}
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """A study's settings, and its variants by name, with sweeps and baselines written out."""
+
     settings: Settings
-    variants: dict[str, dict[int, Config]]  # By name, then by seed.
-
-    def runs(self, out: Path) -> Iterator[tuple[Path, Config]]:
-        """The folders that are there, those of folds too."""
-        for name, configs in self.variants.items():
-            for seed, config in configs.items():
-                for run in sorted((out / "runs" / name).rglob(f"seed{seed}")):
-                    yield run, config
+    variants: dict[str, Variant]
 
 
-def baseline_of(config: Config) -> Config:
-    """With ordinary weights and ReLU. The paper's own layers become SignJoey's, as in the paper."""
-    model = config.model
-    changes: dict[str, Any] = {"weights": "ordinary"}
-    changes |= {
-        k: "relu" for k in ("activation", "frame_activation") if getattr(model, k) == "lwta"
-    }
-    if all(getattr(model, key) == getattr(ModelConfig(), key) for key in _SIGNJOEY):
-        changes |= _SIGNJOEY
-    return replace(config, model=replace(model, **changes))
+def load_plan(
+    plan: str | Mapping[str, Any],
+    overrides: loading.Overrides = (),
+    extensions: Mapping[str, Extensions] | None = None,
+    out: Path | None = None,
+) -> Plan:
+    """Read and check a plan.
 
-
-def load_plan(name: str, overrides: loading.Overrides) -> Plan:
-    """`overrides` are config keys, and apply to every variant."""
-    tree, path, home = _read(name)
-    variants, sweep = tree.pop("variants", None), tree.pop("sweep", None) or {}
-    if not isinstance(variants, dict) or not variants:
+    Args:
+        plan: a YAML file, a shipped name, or a dict with the same keys as such a file.
+        overrides: config keys that apply to every variant.
+        extensions: the extensions of some variants, by their names.
+        out: the study's folder. If it has runs, shipped recipes keep the values they had then.
+    """
+    tree, where, home = _read(plan)
+    entries, sweep = tree.pop("variants", None), tree.pop("sweep", None) or {}
+    if not isinstance(entries, dict) or not entries:
         raise JaxsltError(
-            f"{path} has no `variants`. Add a line such as `stochastic: small` under it."
+            f"{where} has no `variants`. Add a line such as `stochastic: small` under it."
         )
     if not isinstance(sweep, dict):
-        raise JaxsltError(f"{path}: under `sweep`, write lines like `model.competitors: [2, 4]`.")
-    settings = loading.build(Settings, dict(loading.flatten(tree)), str(path))
-    found: dict[str, Config] = {}
-    for variant, entry in variants.items():
-        if not isinstance(variant, str) or not re.fullmatch(r"\w[\w .+=-]{0,60}", variant):
-            raise JaxsltError(f"{path}: {variant!r} cannot name a folder. Use letters and digits.")
-        entry = dict(entry) if isinstance(entry, dict) else {"base": entry}
-        base, where = entry.pop("base", None), f"{path}, variant {variant}"
-        keys = loading.read_source(str(base), home).keys if base else {}
-        keys |= loading.anchor(entry, home) | loading.anchor(sweep, home)
-        keys = loading.overridden(keys, overrides)
-        configs = list(_swept(variant, keys, where))
-        if settings.baselines:
-            shared = {k: x for k, x in keys.items() if not re.fullmatch(_STOCHASTIC, k)}
-            shared |= {k: x for k, x in keys.items() if not _is_sweep(k, x)}
-            configs += [
-                (label, baseline_of(config))
-                for label, config in _swept(f"{variant} baseline", shared, where)
-                if baseline_of(config) != config
-            ]
-        for label, config in configs:
-            if label.casefold() in map(str.casefold, found):
-                raise JaxsltError(f"{path}: two variants would be named {label}. Remove one.")
-            found[label] = config
-    return Plan(
-        settings, {n: {s: replace(c, seed=s) for s in settings.seeds} for n, c in found.items()}
-    )
+        raise JaxsltError(f"{where}: under `sweep`, write lines like `model.competitors: [2, 4]`.")
+    settings = build(Settings, dict(loading.flatten(tree)), where)
+
+    sources = {}
+    for name, entry in entries.items():
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+=-]{0,60}", name):
+            raise JaxsltError(f"{where}: {name!r} cannot name a folder. Use letters and digits.")
+        keys = dict(entry) if isinstance(entry, dict) else {"base": entry}
+        base = keys.pop("base", None)
+        source = loading.read_source(str(base), home) if base else ConfigSource()
+        own_keys = loading.anchor(keys, home) | loading.anchor(sweep, home)
+        sources[name] = source.with_own(own_keys).overridden(overrides)
+    if out is not None:
+        sources = _with_recorded_recipes(sources, out)
+
+    extensions = extensions or {}
+    variants: dict[str, Variant] = {}
+    for name, source in sources.items():
+        place = f"{where}, variant {name}"
+        for label, variant in _expand(name, source, extensions, settings.baselines, place):
+            if label.casefold() in map(str.casefold, variants):
+                raise JaxsltError(f"{where}: two variants would be named {label}. Remove one.")
+            variants[label] = variant
+    names = dict.fromkeys([*sources, *variants])
+    for name in extensions:
+        if name not in names:
+            raise JaxsltError(
+                f"`extensions=` names {name!r}, which is not a variant of the study. "
+                f"Use one of {listing(map(repr, names), 20)}."
+            )
+    return Plan(settings, variants)
 
 
-def _read(name: str) -> tuple[Tree, Path, Path]:
-    """A config in place of a study stands for itself and its baseline."""
-    shipped = loading.shipped_folder()
-    only_config = name in {each.stem for each in shipped.glob("*.yaml")} - {
-        each.stem for each in shipped.glob("studies/*.yaml")
-    }
-    path, home = loading.locate(name, Path.cwd(), shipped if only_config else shipped / "studies")
+def _read(plan: str | Mapping[str, Any]) -> tuple[Tree, str, Path]:
+    """Return a plan's keys, its name for messages, and the folder that its paths start from.
+
+    A config that is given in place of a plan means a study of that config and its baseline.
+    """
+    if isinstance(plan, Mapping):
+        return loading.plain_values(plan), "The plan", Path.cwd()
+    configs = loading.shipped_folder()
+    shipped = configs / "studies"
+    if plan in _names_in(configs) - _names_in(shipped):
+        shipped = configs
+    path, home = loading.locate(plan, Path.cwd(), shipped)
     tree = loading.read_yaml(path)
-    if "variants" not in tree and not tree.keys() & {"sweep", *Settings.__struct_fields__}:
+    if not tree.keys() & {"variants", "sweep", *Settings.__struct_fields__}:
         label = re.sub(r"\W", "_", path.stem)[:60]
         tree = {"title": path.stem, "baselines": True, "variants": {label: str(path)}}
-    return tree, path, home
+    return tree, str(path), home
 
 
-def _is_sweep(key: str, value: Any) -> bool:
-    if not isinstance(value, list):
-        return False
-    return key not in _LISTS or (bool(value) and all(isinstance(each, list) for each in value))
+def _names_in(folder: Path) -> set[str]:
+    return {file.stem for file in folder.glob("*.yaml")}
 
 
-def _swept(variant: str, keys: Tree, where: str) -> Iterator[tuple[str, Config]]:
-    """A named config for each combination of the listed values."""
-    lists = {key: value for key, value in keys.items() if _is_sweep(key, value)}
-    if "seed" in lists:
+def _expand(
+    name: str,
+    source: ConfigSource,
+    extensions: Mapping[str, Extensions],
+    baselines: bool,
+    where: str,
+) -> Iterator[tuple[str, Variant]]:
+    """Yield the named variants that one entry of the plan stands for, and then their baselines."""
+    sweeps = _sweeps(source)
+    if "seed" in sweeps:
         raise JaxsltError(f"{where}: a study sets each run's seed. List them as its `seeds`.")
-    if empty := [key for key, values in lists.items() if not values]:
+    if empty := [key for key, values in sweeps.items() if not values]:
         raise JaxsltError(f"{where}: {empty[0]} is an empty list. Give it values to try.")
-    for values in itertools.product(*lists.values()):
-        chosen = dict(zip(lists, values, strict=True))
-        words = (re.sub(r"[^\w.+-]+", "_", str(value)).strip("_")[-40:] for value in values)
-        label = " ".join([variant, *map("{}={}".format, lists, words)])
-        yield label, loading.resolve(keys | chosen, where)
+    common = extensions.get(name, NONE)
+    for label, chosen in _combinations(name, sweeps):
+        config = loading.resolve(source.keys | chosen, where)
+        origin = runs.Origin(source.recipe, source.own_keys | chosen)
+        yield label, Variant(config, extensions.get(label, common), origin)
+    if not baselines:
+        return
+
+    ignored = {key for key in sweeps if re.fullmatch(_STOCHASTIC_KEYS, key)}
+    keys = {key: value for key, value in source.keys.items() if key not in ignored}
+    sweeps = {key: values for key, values in sweeps.items() if key not in ignored}
+    for label, chosen in _combinations(f"{name} baseline", sweeps):
+        config = loading.resolve(keys | chosen, where)
+        baseline = Variant(baseline_of(config), extensions.get(label, baseline_extensions(common)))
+        if baseline != Variant(config, common):
+            yield label, baseline
+
+
+def _sweeps(source: ConfigSource) -> dict[str, list[Any]]:
+    """Return the keys that list several values to try, with those values."""
+
+    def is_sweep(key: str, value: Any) -> bool:
+        if not isinstance(value, list):
+            return False
+        if key in _LIST_KEYS:
+            return bool(value) and all(isinstance(item, list) for item in value)
+        return True
+
+    return {key: value for key, value in source.keys.items() if is_sweep(key, value)}
+
+
+def _combinations(name: str, sweeps: dict[str, list[Any]]) -> Iterator[tuple[str, Tree]]:
+    """Yield each combination of the swept values, with a name such as "ours model.heads=4"."""
+    for values in itertools.product(*sweeps.values()):
+        chosen = dict(zip(sweeps, values, strict=True))
+        words = [name]
+        for key, value in chosen.items():
+            for_folder = re.sub(r"[^\w.+-]+", "_", str(value)).strip("_")[-40:]
+            words.append(f"{key}={for_folder}")
+        yield " ".join(words), chosen
+
+
+def _with_recorded_recipes(sources: dict[str, ConfigSource], out: Path) -> dict[str, ConfigSource]:
+    """Give the shipped recipes the values with which the study's runs began.
+
+    A variant that has not begun follows the others, so that it can be compared with them.
+    """
+    records = {}
+    for name, source in sources.items():
+        if source.recipe and (record := _first_record(name, source, out)):
+            records[name] = record
+    from_first_release = any(
+        record.origin is None and recipes.began_in_first_release(sources[name], record.card.config)
+        for name, record in records.items()
+    )
+
+    def as_recorded(name: str, source: ConfigSource) -> ConfigSource:
+        own = [records[name]] if name in records else list(records.values())
+        for record in own:
+            if source.recipe and record.origin and record.origin.recipe == source.recipe:
+                not_from_recipe = {*record.origin.settings, *_SET_BY_STUDY}
+                return recipes.with_recorded_values(source, record.card.config, not_from_recipe)
+        return recipes.with_first_release_values(source) if from_first_release else source
+
+    recorded = {name: as_recorded(name, source) for name, source in sources.items()}
+    if any(recorded[name].keys != source.keys for name, source in sources.items()):
+        say(recipes.KEPT_NOTICE)
+    return recorded
+
+
+def _first_record(name: str, source: ConfigSource, out: Path) -> runs.RunRecord | None:
+    """Return the record of one run of a plan's entry, or None if none has begun."""
+    for label, _ in _combinations(name, _sweeps(source)):
+        for path in sorted(runs_folder(out, label).rglob(runs.RECORD)):
+            return runs.read_record(path.parent)
+    return None

@@ -1,67 +1,66 @@
-"""A study as JSON, Markdown, LaTeX and one self-contained page."""
+"""Writes a study's results as JSON, Markdown, LaTeX and one self-contained page."""
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
-
-import msgspec
+from typing import Any
 
 from jaxslt import files
-from jaxslt.evaluation.assessment import Assessment
 from jaxslt.reports import documents, plots
 from jaxslt.reports.documents import Picture, Table, markdown_table, markdown_text
-from jaxslt.studies.tables import Json, preamble, tables
+from jaxslt.studies.result_tables import preamble, tables
+from jaxslt.studies.results import SplitResult, StudyResult, to_json
 
 
-def pictures(results: Json) -> dict[str, Picture]:
-    """By the name of their file."""
-    if results.get("folds"):  # Their dev is too small or too familiar for a curve to mean much.
+def pictures(study: StudyResult[Any]) -> dict[str, Picture]:
+    """Draw the study's figures, and return them by the names of their files."""
+    if study.folds:  # A fold's dev may be a few of its training clips, so its curve says little.
         return {}
-    variants = results["variants"]
-    curves = plots.learning_curves(
-        {n: [SimpleNamespace(**c) for c in v["curves"]] for n, v in variants.items()}
-    )
-    found = {"curves.svg": Picture("Figure 1: learning curves", "One line a seed.", curves)}
-    if assessed := {
-        name: each["confidence"] for name, each in variants.items() if each["confidence"]
-    }:
-        lines = {name: [run["calibrated"] for run in runs] for name, runs in assessed.items()}
-        caption = "On test, after calibration on dev. One line a seed."
-        found["confidence.svg"] = Picture(
-            "Confidence",
-            caption,
-            plots.confidence(msgspec.convert(lines, dict[str, list[Assessment]])),
-        )
+    variants: dict[str, SplitResult] = study.variants
+    curves = plots.learning_curves({name: variant.curves for name, variant in variants.items()})
+    found = {"curves.svg": Picture("Figure 1: learning curves", "Each line is a seed.", curves)}
+    assessments = {
+        name: [run["calibrated"] for run in variant.confidence]
+        for name, variant in variants.items()
+        if variant.confidence
+    }
+    if assessments:
+        caption = "Measured on test, after calibration on dev. Each line is a seed."
+        found["confidence.svg"] = Picture("Confidence", caption, plots.confidence(assessments))
     return found
 
 
-def markdown(results: Json, figures: dict[str, Picture]) -> str:
-    parts = [f"# {markdown_text(results['title'])}", *map(markdown_text, preamble(results))]
-    parts += map(markdown_table, tables(results))
+def markdown(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
+    """Return the tables as Markdown, with links to the figures' files."""
+    parts = [f"# {markdown_text(study.title)}", *map(markdown_text, preamble(study))]
+    parts += map(markdown_table, tables(study))
     parts += (f"## {each.title}\n\n![{each.title}]({file})" for file, each in figures.items())
     return "\n\n".join(parts) + "\n"
 
 
-def latex(results: Json) -> str:
+def latex(study: StudyResult[Any]) -> str:
+    """Return the tables as LaTeX. Each caption has the preamble, so a table can be used alone."""
     captioned = (
-        table._replace(caption=" ".join([table.caption, *preamble(results)]))
-        for table in tables(results)
+        table._replace(caption=" ".join([table.caption, *preamble(study)]))
+        for table in tables(study)
     )
     return "\n".join([r"% Needs \usepackage{booktabs}.", *map(documents.latex_table, captioned)])
 
 
-def page(results: Json, figures: dict[str, Picture]) -> str:
-    numbers = [table for table in tables(results) if table.numeric]
-    sentences = [table for table in tables(results) if not table.numeric]
+def page(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
+    """Return one HTML page with the numbers, then the figures, and then the translations."""
+    numbers = [table for table in tables(study) if table.numeric]
+    sentences = [table for table in tables(study) if not table.numeric]
     sections: list[Table | Picture] = [*numbers, *figures.values(), *sentences]
-    return documents.page(results["title"], preamble(results), sections)
+    return documents.page(study.title, preamble(study), sections)
 
 
-def write_report(results: Json, out: Path) -> None:
-    figures = pictures(results)
-    files.write(out / "results.json", json.dumps(results, indent=1, ensure_ascii=False) + "\n")
+def write_report(study: StudyResult[Any], out: Path) -> None:
+    """Write results.json, the figures, tables.md, tables.tex and report.html into `out`."""
+    encoded = json.dumps(to_json(study), indent=1, ensure_ascii=False)
+    files.write(out / "results.json", encoded + "\n")
+    figures = pictures(study)
     for name, picture in figures.items():
         files.write(out / name, picture.svg)
-    files.write(out / "tables.md", markdown(results, figures))
-    files.write(out / "tables.tex", latex(results))
-    files.write(out / "report.html", page(results, figures))
+    files.write(out / "tables.md", markdown(study, figures))
+    files.write(out / "tables.tex", latex(study))
+    files.write(out / "report.html", page(study, figures))

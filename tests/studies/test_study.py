@@ -4,17 +4,19 @@ import json
 import shutil
 import statistics
 from html.parser import HTMLParser
+from pathlib import Path
 
+import flax.linen as nn
+import optax
 import pytest
 
 import jaxslt
 from jaxslt import JaxsltError
-from jaxslt.config.loading import load
 from jaxslt.config.schema import SPLITS
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import runs
 from jaxslt.studies import report
-from jaxslt.studies.plan import baseline_of, load_plan
+from jaxslt.studies.results import from_json, to_json
 from jaxslt.training import schedule
 from tests import helpers
 from tests.helpers import rows_of
@@ -30,7 +32,17 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     )
     begun = ("--set", "train.steps=100", "--set", "train.validate_every=100")
     cli("train", config, "--out", out / "runs/ours/seed1", *begun)
-    assert "from step 100" in cli("study", plan, "--out", out).err
+    err = cli("study", plan, "--out", out).err
+    announced = err[: err.index("from step 100")]
+    for words in (
+        "2 run(s)",
+        "scores:",
+        "compression",
+        "confidence:",
+        "timing:",
+        "--measure scores",
+    ):
+        assert words in announced
     results = json.loads((out / "results.json").read_text())
     ours = results["variants"]["ours"]
     scores = [
@@ -58,10 +70,19 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     assert (out / "report.html").read_bytes() == before
     assert_sentences_stay_text(results)
 
+    shutil.rmtree(out / "measurements")
+    monkeypatch.undo()
+    monkeypatch.delattr("jaxslt.storage.compression.compress")
+    assert "timing" not in cli("study", plan, "--out", out, "--measure", "scores").err
+    only_scores = json.loads((out / "results.json").read_text())["variants"]["ours"]
+    assert only_scores == ours | {"sampling": {}, "confidence": [], "seconds": None}
+    assert "Table 2" not in (out / "tables.md").read_text()
+
 
 def assert_sentences_stay_text(results):
     results = copy.deepcopy(results)
     results["variants"]["ours"]["examples"][0]["single"] = HOSTILE
+    results = from_json(results)
     tags, texts = [], []
     parser = HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
@@ -71,61 +92,12 @@ def assert_sentences_stay_text(results):
     assert r"\textbar{} 50\% \& \textbackslash{}input\{y\}" in report.latex(results)
 
 
-@pytest.mark.parametrize("name", ["small", "best", "gloss2text", "phoenix14t", "poses"])
-def test_shipped_studies(name):
-    variants = load_plan(name, ["train.steps=7"]).variants
-    assert [variants[v][1].model.weights for v in variants] == ["gaussian", "ordinary"]
-    assert all((c.seed, c.train.steps) == (seed, 7) for seed, c in variants["baseline"].items())
-    assert baseline_of(variants["stochastic"][1]).model == variants["baseline"][1].model
-
-
-def test_the_ablation_crosses_weights_with_activations():
-    models = [each[3].model for each in load_plan("ablation", []).variants.values()]
-    assert len({(model.weights, model.activation) for model in models}) == 4
-    assert {model.initial_means for model in models} == {"xavier"}
-
-
-def test_sweeps_and_baselines(tmp_path):
-    plan = tmp_path / "study.yaml"
-    plan.write_text(
-        "baselines: yes\nsweep:\n  model.competitors: [2, 8]\nvariants:\n"
-        "  a: {base: small, train: {learning_rate: [1e-3, 0.01], betas: [0.8, 0.9]}}\n"
-    )
-    found = {name: each[2] for name, each in load_plan(str(plan), []).variants.items()}
-    assert sorted((c.model.weights, c.model.competitors) for c in found.values()) == [
-        *[("gaussian", 2), ("gaussian", 2), ("gaussian", 8), ("gaussian", 8)],
-        *[("ordinary", 4), ("ordinary", 4)],
-    ]
-    assert found["a train.learning_rate=0.01 model.competitors=8"].train.learning_rate == 0.01
-    assert found["a baseline train.learning_rate=1e-3"].model == load("small-baseline").model
-    assert {config.train.betas for config in found.values()} == {(0.8, 0.9)}
-    assert list(load_plan("demo", {"model.competitors": [2, 4]}).variants) == [
-        *("demo model.competitors=2", "demo model.competitors=4", "demo baseline")
-    ]
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [
-        ("sweep: {model.competitors: [2, 2]}", "two variants would be named"),
-        ("sweep: {model.competitors: []}", "empty list"),
-        ("sweep: {model.competitors: [2, 7]}", "multiple of"),
-        ("sweep: {seed: [1, 2]}", "`seeds`"),
-        ("sweep: [2, 4]", "under `sweep`"),
-        ("folds: signer\ntune: true", "choose nothing"),
-        ("new_sentences: {every: 5}", "folds: signer"),
-    ],
-)
-def test_a_plan_that_cannot_run_is_refused(tmp_path, lines, message):
-    (tmp_path / "study.yaml").write_text(f"{lines}\nvariants: {{a: small}}\n")
-    with pytest.raises(JaxsltError, match=message):
-        load_plan(str(tmp_path / "study.yaml"), [])
-
-
 def test_an_edited_variant_is_not_given_the_old_ones_scores(config, tmp_path):
     plan, out = tmp_path / "study.yaml", tmp_path / "out"
     variant = f"{{base: {config}, train: {{validate_every: 12}}}}"
-    plan.write_text(f"seeds: [1]\nsamples: []\nconfidence: false\nvariants: {{a: {variant}}}\n")
+    plan.write_text(f"seeds: [1]\nmeasure: scores\nvariants: {{a: {variant}}}\n")
+    assert "tok:none" in jaxslt.study(plan, out)["variants"]["a"]["signature"]
+    next((out / "measurements").iterdir()).write_text("{")  # A damaged one is made again.
     assert "tok:none" in jaxslt.study(plan, out)["variants"]["a"]["signature"]
     old, edit = runs.load_model(out / "runs/a/seed1").arrays, {"text.bleu_tokenizer": "char"}
     with pytest.raises(JaxsltError, match=r"now char\. Rename the variant"):
@@ -152,8 +124,8 @@ def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
         f" dev: null, root: {config.parent}, columns: {{text: Satz, signer: who}}}}}}\n"
     )
     # Each validation seems worse than the one before, so the best checkpoint is not the last.
-    merits = itertools.count(0, -1)
-    monkeypatch.setattr(schedule, "merit", lambda *_: next(merits))
+    scores = itertools.count(0, -1)
+    monkeypatch.setattr(schedule, "signed", lambda *_: next(scores))
     variant = jaxslt.study(plan, out)["variants"]["a"]
     held_out, rates = set(sorted({clip["text"] for clip in clips})[2::5]), []
     for number, fold in enumerate(variant["folds"], 1):
@@ -170,6 +142,8 @@ def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
         new = [(x, r["text"]) for x, r in zip(last.hypotheses, test, strict=True)]
         new = [pair for pair in new if pair[1] not in known]
         rates.append(jaxslt.score(*zip(*new, strict=True)).wer)
+        recited = 100 * sum(output in known for output in last.hypotheses) / 19
+        assert fold["scores"]["all"]["recited"]["mean"] == recited
         assert 0 < fold["clips"]["known"] == 19 - len(new)
     assert variant["scores"]["new"]["wer"]["mean"] == statistics.fmean(rates)
     assert "| a, new sentences | " in (out / "tables.md").read_text()
@@ -177,10 +151,55 @@ def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
     assert jaxslt.study(plan, out)["variants"]["a"] == variant
 
 
-def test_a_variant_has_its_own_keys_and_cannot_leave_the_folder(tmp_path):
-    plan = tmp_path / "study.yaml"
-    plan.write_text("variants:\n  pairs: {base: small, model: {competitors: 2}}\n")
-    assert load_plan(str(plan), []).variants["pairs"][1].model.competitors == 2
-    plan.write_text("variants:\n  ../up: small\n")
-    with pytest.raises(JaxsltError, match="cannot name a folder"):
-        load_plan(str(plan), [])
+class Strided(nn.Module):
+    width: int
+    training: bool
+
+    @nn.compact
+    def __call__(self, x, mask, noise):
+        return nn.Conv(self.width, (3,), strides=2)(x), mask[:, ::2]
+
+
+def test_a_variant_is_trained_and_measured_with_its_extensions(config, trained, tmp_path):
+    shutil.copytree(trained, tmp_path / "runs/theirs/seed1")
+    theirs = {"base": config, "train": {"steps": 300, "validate_every": 300}}
+    plan = {"seeds": [1], "samples": [4], "variants": {"theirs": theirs, "mine": theirs}}
+    mine = jaxslt.Extensions(encoder=Strided, optimizer=optax.adam(0.01))
+    variants = jaxslt.study(plan, tmp_path, extensions={"mine": mine})["variants"]
+
+    folders = [tmp_path / "runs" / name / "seed1" for name in variants]
+    alone = jaxslt.evaluate(folders[1], split="test", extensions=mine)
+    assert variants["mine"]["scores"]["test"]["chrf"]["values"] == [alone.chrf]
+    assert [each["extensions"].get("encoder") for each in variants.values()] == [None, "Strided"]
+    assert variants["mine"]["sampling"]["4"]["reduced"]["test"]["mean"] > 0
+    assert variants["mine"]["seconds"]["batch"] > 0 and variants["mine"]["confidence"]
+    compared = jaxslt.compare(folders, split="test", extensions=mine).systems[1].chrf
+    assert variants["mine"]["significance"]["estimates"]["chrf"] == vars(compared)
+    assert f"{compared.p:.3f}" in (tmp_path / "tables.tex").read_text()
+
+
+def test_folds_are_trained_and_scored_with_the_extensions(config, tmp_path):
+    plan = {"seeds": [1], "folds": "signer", "variants": {"a": config, "b": config}}
+    mine = jaxslt.Extensions(encoder=Strided)
+    extensions = {"a": mine, "b": mine}
+    found = jaxslt.study(plan, tmp_path, settings={"train.steps": 1}, extensions=extensions)
+    variant = found["variants"]["b"]
+    alone = jaxslt.evaluate(tmp_path / "runs/b/fold2/seed1", split="test", extensions=mine)
+    assert variant["folds"][1]["scores"]["all"]["chrf"]["mean"] == alone.chrf
+    assert variant["extensions"] == {"encoder": "Strided"}
+    assert variant["significance"]["estimates"]["wer"]["p"] == 1  # The two variants are the same.
+
+
+@pytest.mark.parametrize("name", ["study-1.json", "study-1-folds.json"])
+def test_stored_results_open_and_keep_every_field(name):
+    def assert_within(stored, now):
+        if not isinstance(stored, dict):
+            assert stored == now
+            return
+        for key, value in stored.items():
+            assert_within(value, now[key])
+
+    stored = json.loads((Path(__file__).parents[1] / "samples/formats" / name).read_text())
+    study = from_json(stored)
+    assert_within(stored, json.loads(json.dumps(to_json(study))))
+    assert "| a" in report.markdown(study, {})

@@ -1,0 +1,213 @@
+"""Lays out a study's results as tables of plain text, which each format then escapes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxslt.evaluation.metrics import METRICS
+from jaxslt.evaluation.significance import RESAMPLES
+from jaxslt.reports import evaluation_report
+from jaxslt.reports.documents import Table
+from jaxslt.studies.results import FoldsResult, SplitResult, StudyResult, Summary, VariantResult
+from jaxslt.studies.settings import NewSentences
+
+_SCORED_SPLITS = ("dev", "test")
+
+
+def preamble(study: StudyResult[Any]) -> list[str]:
+    """Return the paragraphs that stand above the tables: the plan's note, and the method."""
+    variants = study.variants.values()
+    paragraphs = [study.note] if study.note else []
+    if any(variant.synthetic for variant in variants):
+        paragraphs.append("The corpus is synthetic.")
+    seeds = ", ".join(map(str, study.seeds))
+    over = "Mean ± sample standard deviation over seeds" if len(study.seeds) > 1 else "Seed"
+    signatures = " and ".join(dict.fromkeys(variant.signature for variant in variants))
+    return [*paragraphs, f"{over} {seeds}. BLEU signature: {signatures}"]
+
+
+def tables(study: StudyResult[Any]) -> list[Table]:
+    """Return the tables of everything that was measured. The first has the main scores."""
+    variants = study.variants
+    if study.folds:
+        found = [
+            _folds_overview(variants, study.new_sentences),
+            _significance(variants, "Each variant's first seed, on the clips of all the folds."),
+            *(_by_signer(name, variant) for name, variant in variants.items()),
+        ]
+    else:
+        found = [
+            _overview(variants),
+            _significance(variants, "Each variant's best seed on dev, scored on test."),
+            *(_sampling(name, variant) for name, variant in variants.items()),
+            _times(variants, study.devices),
+            _confidence(variants),
+            *(_examples(name, variant) for name, variant in variants.items()),
+        ]
+    return [table for table in found if table.rows]
+
+
+def _cell(summary: Summary | None, digits: int = 2) -> str:
+    """Write a mean and any standard deviation. What was not measured is left empty."""
+    if summary is None:
+        return ""
+    if summary.std is None:
+        return f"{summary.mean:.{digits}f}"
+    return f"{summary.mean:.{digits}f} ± {summary.std:.{digits}f}"
+
+
+def _searches(variant: VariantResult) -> str:
+    return "; ".join(dict.fromkeys(f"beam {s.beam}, α = {s.alpha:g}" for s in variant.searches))
+
+
+def _decoding(variants: Mapping[str, VariantResult]) -> str:
+    """Say in one sentence how each variant decodes."""
+    parts = []
+    for name, variant in variants.items():
+        options, how = variant.decoding, _searches(variant)
+        if variant.stochastic and not options.deterministic:
+            how = f"{options.weights} weights, S = {options.samples}, {how}"
+        parts.append(f"{name}: {how}")
+    return "; ".join(parts) + "."
+
+
+def _overview(variants: Mapping[str, SplitResult]) -> Table:
+    columns = [("dev", "bleu4"), *(("test", key) for key in ("bleu4", "chrf", "rouge_l", "wer"))]
+    return Table(
+        "Single models and ensembles",
+        f"{_decoding(variants)} An ensemble is the best two or more seeds on dev.",
+        [
+            "variant",
+            *(f"{split} {METRICS[key].label}" for split, key in columns),
+            *("ensemble's seeds", "ensemble dev", "ensemble test"),
+        ],
+        [
+            [
+                name,
+                *(_cell(variant.scores[split].get(key)) for split, key in columns),
+                ", ".join(map(str, variant.ensemble.seeds)),
+                f"{variant.ensemble.dev:.2f}",
+                f"{variant.ensemble.test:.2f}",
+            ]
+            for name, variant in variants.items()
+        ],
+    )
+
+
+def _significance(variants: Mapping[str, VariantResult], runs: str) -> Table:
+    keys = ("bleu4", "chrf", "wer")
+    rows = []
+    for name, variant in variants.items():
+        if variant.significance:
+            row = [name, str(variant.significance.seed)]
+            for key in keys:
+                estimate = variant.significance.estimates[key]
+                p = "" if estimate.p is None else f"{estimate.p:.3f}"
+                row += [f"{estimate.score:.2f} ± {estimate.interval:.2f}", p]
+            rows.append(row)
+    return Table(
+        "Significance",
+        f"{runs} Here ± is half the 95% interval over {RESAMPLES:,} resamples of the sentences, "
+        "and p tests the difference from the first row by the paired bootstrap. The test does not "
+        "cover the variation between seeds.",
+        ["variant", "seed", *(title for key in keys for title in (METRICS[key].label, "p"))],
+        rows,
+    )
+
+
+def _sampling(name: str, variant: SplitResult) -> Table:
+    columns = [(form, split) for form in ("32-bit", "reduced") for split in _SCORED_SPLITS]
+    return Table(
+        f"Table 1: BLEU-4 by the number of samples ({name})",
+        "A 32-bit model draws weights and winners. A reduced one, which is what compress writes, "
+        f"draws only winners. Search: {_searches(variant)}.",
+        ["samples", *(f"{form} {split}" for form, split in columns)],
+        [
+            [samples, *(_cell(row[form][split]) for form, split in columns)]
+            for samples, row in variant.sampling.items()
+        ],
+    )
+
+
+def _times(variants: Mapping[str, SplitResult], devices: list[str]) -> Table:
+    return Table(
+        "Table 2: time",
+        f"On {len(devices)} × {devices[0]}, without compilation. Dev's clips are translated in "
+        "batches, with each config's decoding options.",
+        ["variant", "ms per training batch", "ms per clip"],
+        [
+            [name, f"{1000 * variant.seconds.batch:.1f}", f"{1000 * variant.seconds.clip:.1f}"]
+            for name, variant in variants.items()
+            if variant.seconds
+        ],
+    )
+
+
+def _confidence(variants: Mapping[str, SplitResult]) -> Table:
+    rows = []
+    for name, variant in variants.items():
+        if not variant.confidence:
+            continue
+        for kind in ("plain", "calibrated"):
+            by_seed = [evaluation_report.confidence_figures(x[kind]) for x in variant.confidence]
+            summaries = map(Summary.of, zip(*by_seed, strict=True))
+            cells = map(_cell, summaries, evaluation_report.CONFIDENCE_DIGITS)
+            rows.append([f"{name}, {kind}", *cells])
+    caption = f"Measured on test, after calibration on dev. {evaluation_report.CONFIDENCE_METHOD}"
+    return Table("Confidence", caption, ["variant", *evaluation_report.CONFIDENCE_COLUMNS], rows)
+
+
+def _examples(name: str, variant: SplitResult) -> Table:
+    return Table(
+        f"Table 3: translations ({name})",
+        "The test clips are evenly spaced. The single model is the best seed on dev.",
+        ["reference", "single model", "ensemble"],
+        [[each.reference, each.single, each.ensemble] for each in variant.examples],
+        numeric=False,
+    )
+
+
+def _groups(variant: FoldsResult) -> list[str]:
+    """Return the groups of clips to show. Known and new are shown only if there are both."""
+    return list(variant.scores) if {"known", "new"} <= variant.scores.keys() else ["all"]
+
+
+def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> Table:
+    method = "Each fold holds out one signer, and scores its last checkpoint on that signer."
+    if new.every:
+        method += (
+            f" One in {new.every} of the sorted sentences, from number {new.first}, "
+            "is kept out of training."
+        )
+    keys = ("wer", "sentence_accuracy", "bleu4", "chrf")
+    return Table(
+        "New signers",
+        f"The scores are means over the folds. {method} An output is recited if it is a training "
+        f"sentence. {_decoding(variants)}",
+        ["variant", "clips", *(METRICS[key].label for key in keys), "recited"],
+        [
+            [
+                f"{name}, {group} sentences",
+                f"{sum(fold.clips.get(group, 0) for fold in variant.folds):,}",
+                *(_cell(variant.scores[group][key]) for key in (*keys, "recited")),
+            ]
+            for name, variant in variants.items()
+            for group in _groups(variant)
+        ],
+    )
+
+
+def _by_signer(name: str, variant: FoldsResult) -> Table:
+    groups = _groups(variant)
+    return Table(
+        f"WER by signer ({name})",
+        "Each row comes from the fold that holds out that signer.",
+        ["signer", "clips", *(f"{group} sentences" for group in groups)],
+        [
+            [
+                fold.signer,
+                f"{fold.clips['all']:,}",
+                *(_cell(fold.scores.get(group, {}).get("wer")) for group in groups),
+            ]
+            for fold in variant.folds
+        ],
+    )

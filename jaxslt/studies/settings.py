@@ -1,0 +1,53 @@
+"""The keys of a study's plan, apart from its variants and its sweep."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from jaxslt.config.schema import Count, Section, Seed
+
+
+class NewSentences(Section, frozen=True):
+    """Which of the sorted sentences no fold trains on: one in `every`, from number `first`."""
+
+    every: Annotated[int, Meta(ge=2)] | None = None
+    first: Count = 1
+
+
+class Settings(Section, frozen=True):
+    """What a study measures. The file configs/studies/phoenix14t.yaml explains each key."""
+
+    title: str = "Study"
+    note: str = ""
+    seeds: Annotated[tuple[Seed, ...], Meta(min_length=1)] = (1, 2, 3)
+    measure: Literal["all", "scores"] = "all"
+    samples: tuple[Count, ...] = (1, 4, 16)
+    confidence: bool = True
+    tune: bool = False
+    examples: Count = 8
+    baselines: bool = False
+    folds: Literal["signer"] | None = None
+    new_sentences: NewSentences = NewSentences()
+
+    def __post_init__(self) -> None:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("a seed is listed twice. Remove one")
+        if self.folds and self.tune:
+            raise ValueError("folds choose nothing on dev. Remove `tune`")
+        if self.new_sentences != NewSentences() and not (self.folds and self.new_sentences.every):
+            raise ValueError("new_sentences needs its `every`, and `folds: signer`")
+
+    @property
+    def measures_time(self) -> bool:
+        """Whether the study times training and translation."""
+        return self.measure == "all" and not self.folds
+
+    @property
+    def measures_sampling(self) -> bool:
+        """Whether it scores each number of samples, with and without compression."""
+        return self.measures_time and bool(self.samples)
+
+    @property
+    def measures_confidence(self) -> bool:
+        """Whether it calibrates each run and assesses its confidences."""
+        return self.measures_time and self.confidence
