@@ -10,7 +10,7 @@ from jaxslt.errors import JaxsltError
 
 
 def join(coordinator: str | None, processes: int | None, process: int | None) -> None:
-    """Joins the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
+    """Join the other machines. With no arguments, JAX asks Slurm or Open MPI for them."""
     jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is ours to handle.
     # A process with a cached program would not join the others' autotuning, and they would wait.
     os.environ["XLA_FLAGS"] = f"--xla_gpu_shard_autotuning=false {os.environ.get('XLA_FLAGS', '')}"
@@ -34,7 +34,7 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
 
 
 def granted_gpus(environment: dict[str, str]) -> list[int] | None:
-    """This Slurm task's share of the GPUs that it sees. JAX alone would take one."""
+    """Return this Slurm task's share of the GPUs that it sees. JAX alone would take one."""
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     if not visible or "SLURM_LOCALID" not in environment or "JAX_LOCAL_DEVICE_IDS" in environment:
         return None
@@ -57,7 +57,7 @@ def meet(name: str) -> None:
 
 
 def largest(value: float) -> float:
-    """Of the processes' values, so that all take the same decision."""
+    """Return the largest of the processes' values, so that all take the same decision."""
     if jax.process_count() == 1:
         return value
     bits = multihost_utils.process_allgather(np.array([value], np.float64).view(np.uint32))

@@ -16,7 +16,7 @@ import yaml
 
 from jaxslt.config import signjoey
 from jaxslt.config.conversion import build, key_types, parts_of
-from jaxslt.config.schema import SPLITS, Config, DataConfig
+from jaxslt.config.schema import SPLITS, Config
 from jaxslt.errors import JaxsltError
 from jaxslt.files import read_text
 from jaxslt.progress import say
@@ -209,11 +209,6 @@ def _parsed_overrides(overrides: Overrides) -> Tree:
     return flat
 
 
-def overridden(keys: Tree, *overrides: Overrides) -> Tree:
-    """Return the dotted keys with the overrides applied."""
-    return keys | _override_keys(keys, overrides)
-
-
 def _override_keys(keys: Tree, overrides: Sequence[Overrides]) -> Tree:
     """Return the overrides of `keys` as dotted keys with absolute paths."""
     given: Tree = {}
@@ -235,12 +230,6 @@ def _find_split(path: Any, data_folder: Any) -> Any:
     if here != there and os.path.exists(here) and os.path.exists(there):
         say(f"Reading {here}. For the one in data.folder, write {there}.")
     return str(here if os.path.exists(here) or not os.path.exists(data_folder) else there)
-
-
-def located(data: DataConfig, root: Any, columns: Mapping[str, str] | None) -> DataConfig:
-    """With `--root` and `--column` over its own."""
-    given = {"data.columns": columns or {}} | ({"data.root": root} if root else {})
-    return resolve(to_keys(Config(data=data)) | overridden({}, given), "`columns=`").data
 
 
 def resolve(flat: Tree, where: str) -> Config:

@@ -106,7 +106,7 @@ def _plain(value: Any) -> Any:
 
 
 class _Keys:
-    """Their keys. Reading one removes it, so that whatever is left was not understood."""
+    """SignJoey's keys. Reading one removes it, so that whatever is left was not understood."""
 
     def __init__(self, flat: dict[str, Any]) -> None:
         self.left = {key: value for key, value in flat.items() if value is not None}
@@ -116,7 +116,7 @@ class _Keys:
         return self.left.pop(key, default)
 
     def common(self, keys: list[str], default: Any) -> Any:
-        """The value of keys that are one key here."""
+        """Return the value of several of SignJoey's keys that are one key in our config."""
         values = [self.take(key, default) for key in keys]
         if len({_plain(value) for value in values}) > 1:
             self.lacking.append(f"different values for {', '.join(keys)}")

@@ -47,7 +47,7 @@ def pad_sentences(
 def choose_shapes(
     frames: Int[np.ndarray, "clips"], tokens: Int[np.ndarray, "clips"], count: int
 ) -> list[Shape]:
-    """At most `count` shapes, each holding the one before, with the fewest padded positions.
+    """Choose at most `count` nested batch shapes that need the fewest padded positions.
 
     A clip takes the first shape that it fits, so a shape's cost depends on its predecessor alone,
     and dynamic programming over a grid of candidates finds the best chain.
@@ -78,8 +78,9 @@ def choose_shapes(
 
 
 class Batches:
-    """Every clip once an epoch. What does not fill a batch moves up to the next shape.
+    """Makes batches that hold every clip once an epoch.
 
+    Clips of similar length share a shape. Those that do not fill a batch take the next shape.
     `augment(clip, most positions, generator)` stands in for `read`, where it is given.
     `respell(tokens, most tokens, generator)` does so for a sentence, and the shapes leave it room
     to grow by the share `growth`.
@@ -135,7 +136,10 @@ class Batches:
         return self._planned(epoch)[index]
 
     def one_of_each_shape(self, first: int, last: int) -> list[int]:
-        """Steps from `first` on, and before `last`. Any two epochs in a row hold a whole one."""
+        """Return a step for each batch shape that occurs from step `first` to before `last`.
+
+        Any two epochs in a row hold a whole epoch, so no more steps need to be searched.
+        """
         steps = range(first, min(last, first + 2 * self.per_epoch))
         return sorted({self._entry(step)[0]: step for step in steps}.values())
 
@@ -143,12 +147,12 @@ class Batches:
         return self._entry(step)[1]
 
     def count(self, step: int) -> tuple[int, int]:
-        """The sentences and the predicted tokens of a step's whole batch."""
+        """Count the sentences and the predicted tokens of a step's whole batch."""
         (_, tokens), group = self._entry(step)
         return len(group), sum(len(self._sentence(clip, step, tokens)) + 1 for clip in group)
 
     def at(self, step: int, rows: range) -> Batch:
-        """Those rows of a step's batch, counting steps from 0. Rows past its end are padding."""
+        """Return some rows of a step's batch. Steps count from 0, and extra rows are padding."""
         (frames, tokens), group = self._entry(step)
         clips = group[rows.start : rows.stop]
         sources = [self._source(clip, step, frames) for clip in clips]

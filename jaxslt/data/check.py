@@ -30,7 +30,7 @@ _ONE_GLOSS = "have one gloss for a whole sentence, such as {!r}. Put spaces or /
 
 @dataclasses.dataclass(frozen=True)
 class Figures:
-    """For glosses, `frames` counts glosses. Lengths are the least, the median and the most."""
+    """A split's sizes. Lengths are the least, the median and the most, in frames or glosses."""
 
     clips: int
     frames: int
@@ -45,7 +45,7 @@ class Figures:
 
 @dataclasses.dataclass
 class DataCheck:
-    """Problems must be mended. Warnings are what a reader of your scores should know."""
+    """The result of a check: problems that must be mended, and warnings about the scores."""
 
     splits: dict[str, Figures]
     problems: list[str]
@@ -53,12 +53,12 @@ class DataCheck:
 
 
 def holds_labels(path: Path) -> bool:
-    """A folder such as `demo` may have a shipped config's name."""
+    """Tell whether a path holds labels. A folder such as `demo` may have a recipe's name."""
     return path.is_file() or any(p.suffix.lower() in cues.SUFFIXES for p in path.glob("*"))
 
 
 def splits_in(path: Path, config: DataConfig) -> list[str]:
-    """Those of a manifest that has several. Any other stands for the training set."""
+    """Return the splits that a manifest has. One without splits is the training set."""
     try:
         # A larger file holds one split's frames, and is slow to read.
         is_small = path.stat().st_size < 2**27
@@ -106,7 +106,7 @@ def check(config: Config) -> DataCheck:
 
 
 def _report_unlearnable(split: str, corpus: Corpus, config: DataConfig, report: DataCheck) -> None:
-    """What is true of most clips is a problem, and what is true of a few a warning."""
+    """Report clips that teach nothing: as a problem if most do, and else as a warning."""
     found = (
         {} if corpus.kind == "gloss" or corpus.problems else _uninformative_clips(corpus, config)
     )
@@ -124,7 +124,7 @@ def _report_unlearnable(split: str, corpus: Corpus, config: DataConfig, report: 
 
 
 def _uninformative_clips(corpus: Corpus, config: DataConfig) -> dict[str, list[str]]:
-    """By fault, the clips whose frames cannot tell their sentence."""
+    """Return the clips whose frames cannot tell their sentence, grouped by their fault."""
     hands = [at for name, at in layouts.parts(corpus.kind, config.pose).items() if "hand" in name]
     found, sentences = collections.defaultdict(list), collections.defaultdict(set)
     for clip in corpus.clips:

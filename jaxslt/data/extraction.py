@@ -24,7 +24,7 @@ _KINDS = f"{' '.join(video.VIDEOS)}, or a folder of images"
 
 
 def file_name(identity: str) -> str:
-    """The id where it is a safe name. Otherwise a likeness of it, made unique by a hash."""
+    """Return the id if it is a safe file name, and else a similar name with a hash."""
     safe = re.sub(r"[^\w.@+-]|^\.", "_", identity)[:60]
     if safe != identity:
         safe += "-" + hashlib.sha256(identity.encode()).hexdigest()[:10]
@@ -38,7 +38,10 @@ def manifest_name(source: Path) -> str:
 
 
 def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
-    """With their ids. Images are frames only in a folder that holds no video and no folder."""
+    """Return a folder's videos with their ids.
+
+    Images count as frames only in a folder that holds no video and no other folder.
+    """
     for top, folders, names in os.walk(source):
         folders[:] = [name for name in folders if not name.startswith(".")]
         paths = [Path(top, name) for name in names if not name.startswith(".")]
@@ -66,7 +69,7 @@ def find_videos(spec: DataSpec) -> Rows:
 
 
 def extract(rows: Rows, out: Path, jobs: int | None) -> list[str]:
-    """Writes the .pose files that `out` lacks, and returns a message for each clip that failed."""
+    """Write the .pose files that `out` lacks, and return a message for each clip that failed."""
     by_video: dict[Path, Rows] = collections.defaultdict(list)
     for clip, location in rows:
         if not _is_current(out / file_name(clip.id), location):
@@ -85,7 +88,7 @@ def _identity(location: Location) -> str:
 
 
 def _is_current(target: Path, location: Location) -> bool:
-    """A file is kept, unless the video or the times that it was made from have changed."""
+    """Tell whether a pose file was made from the same video and the same times as now."""
     if not (_origin(target).exists() and location.path.exists()):
         return target.exists()
     return target.exists() and _origin(target).read_text() == _identity(location)
@@ -125,7 +128,7 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
 
 
 def require_own_names(rows: Rows, manifest: Path) -> None:
-    """Splits share a folder, where one's clip must not replace another's of the same id."""
+    """Refuse an id that another split uses for another clip, since splits share a folder."""
     ours = {file_name(clip.id): location for clip, location in rows}
     for other in set(manifest.parent.glob("*.tsv")) - {manifest}:
         listed = set()
@@ -141,7 +144,7 @@ def require_own_names(rows: Rows, manifest: Path) -> None:
 
 
 def write_manifest(rows: Rows, path: Path) -> None:
-    """Lists every clip, failed ones too, so that none drops out of a corpus unnoticed."""
+    """List every clip, failed ones too, so that none drops out of a corpus unnoticed."""
     table = [["id", "path", "text", "gloss", "signer", "split"]]
     table += [[c.id, file_name(c.id), c.text, c.gloss, c.signer, c.split] for c, _ in rows]
     if not any(clip.split for clip, _ in rows):

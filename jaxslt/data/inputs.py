@@ -66,7 +66,7 @@ class Inputs(Struct, frozen=True, dict=True):
         return (values - self._moments[0]) / self._moments[1] if self.mean else values
 
     def augmented(self, values: Frames, config: AugmentConfig, most: int, random: Random) -> Source:
-        """Another take of a clip, which gives at most `most` positions."""
+        """Return a randomly changed copy of a clip, which has at most `most` positions."""
         if config.tempo:
             values = retime(values, config.tempo, most * self.stride, random)
         if self.pose:
@@ -83,14 +83,14 @@ class Inputs(Struct, frozen=True, dict=True):
 def _pooled(
     values: Float32[np.ndarray, "frames width"], size: int
 ) -> Float32[np.ndarray, "windows width"]:
-    """The mean of each `size` frames, and of the fewer that may be left at the end."""
+    """Average each `size` frames, and also the fewer frames that may be left at the end."""
     whole = len(values) // size * size
     means = values[:whole].reshape(-1, size, values.shape[1]).mean(1)
     return means if whole == len(values) else np.vstack([means, values[whole:].mean(0)])
 
 
 def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
-    """The inputs of a model that trains on the clips `used`."""
+    """Work out how a model that trains on the clips `used` prepares its input."""
     if corpus.kind == "gloss":
         glosses = vocabulary.build([corpus.clips[index].gloss for index in used], TextConfig())
         return Inputs("gloss", 0, glosses=glosses)
@@ -110,7 +110,7 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
 def moments(
     corpus: Corpus, used: Sequence[int]
 ) -> tuple[Float64[np.ndarray, "width"], Float64[np.ndarray, "width"]]:
-    """Each feature's mean and standard deviation over the frames of the clips `used`."""
+    """Return each feature's mean and standard deviation over the frames of the clips `used`."""
     origin = corpus.read(used[0])[0].astype(np.float64)  # Keeps the squares from cancelling.
     count, sums, squares = 0, np.zeros(corpus.width), np.zeros(corpus.width)
     for index in used:

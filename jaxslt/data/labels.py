@@ -18,7 +18,10 @@ BLANK = PAD  # No sentence holds it.
 
 
 class Labels(Struct, frozen=True):
-    """`joint` says that a label's id is that of a token, so that the head can score sentences."""
+    """The labels of a CTC head.
+
+    `joint` says that a label has the id of an output token, so that the head can score sentences.
+    """
 
     vocabulary: Vocabulary
     source: Literal["gloss", "text"]
@@ -44,7 +47,7 @@ def choose(
 
 
 def _spelling(clips: Sequence[Clip], words: Vocabulary) -> dict[str, str] | None:
-    """Each token's gloss, where the glosses only repeat the sentences in another case."""
+    """Return each token's gloss, if the glosses only repeat the sentences in another case."""
     pairs = {
         pair
         for clip in clips
@@ -56,7 +59,7 @@ def _spelling(clips: Sequence[Clip], words: Vocabulary) -> dict[str, str] | None
 
 
 def report(labels: Labels, clips: Sequence[Clip], size: int, *, joint_wanted: bool) -> None:
-    """Names the clips that the head cannot learn from, where `size` frames make a position."""
+    """Name the clips that the head cannot learn from. `size` frames make one position."""
     if bare := [clip.id for clip in clips if not labels.of(clip)]:
         say(f"{len(bare):,} clips have no glosses and add no CTC loss: {listing(bare, 3)}.")
     if short := [c.id for c in clips if -(-c.frames // size) < frames_needed(labels.of(c))]:
@@ -69,5 +72,5 @@ def report(labels: Labels, clips: Sequence[Clip], size: int, *, joint_wanted: bo
 
 
 def frames_needed(labels: Sequence[int]) -> int:
-    """One a label, and a blank between two that are the same."""
+    """Count the frames that CTC needs: one for each label, and one between equal labels."""
     return len(labels) + sum(one == other for one, other in itertools.pairwise(labels))

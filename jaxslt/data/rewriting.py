@@ -107,7 +107,7 @@ def _location_cells(at: Location, start: Path | None) -> dict[str, str]:
 
 
 def _original_columns(spec: DataSpec, count: int) -> dict[str, Sequence[str]]:
-    """A table's columns as they are. Other kinds of manifest have none to keep."""
+    """Return a table's columns as they are. Other kinds of manifest have none to keep."""
     named = (*msgspec.structs.astuple(spec.config.columns), *msgspec.structs.astuple(spec.columns))
     known = dialects.ALL_NAMES | {column_name(name) for name in named if name}
     columns: dict[str, Sequence[str]] = {}

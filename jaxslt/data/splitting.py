@@ -16,13 +16,13 @@ _TRIES = 100  # Orders of the signers and sentences, before a split by both coun
 
 
 def sentence_key(text: str) -> str:
-    """The same for sentences that differ only in case, spacing or punctuation."""
+    """Return a key that is equal for sentences that differ in case, spacing or punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return "".join(each for each in folded if unicodedata.category(each)[0] not in "PZC")
 
 
 def groups(clips: Sequence[Clip], by: str, name: object) -> dict[str, list[int]]:
-    """The clips of each signer or sentence, under its first spelling and in that one's order."""
+    """Group the clips by signer or sentence. Groups are named and sorted by first spelling."""
     role, key = ("signer", str.casefold) if by == "signer" else ("text", sentence_key)
     values = [getattr(clip, role) for clip in clips]
     if not any(values):
@@ -42,7 +42,7 @@ def groups(clips: Sequence[Clip], by: str, name: object) -> dict[str, list[int]]
 def split(
     clips: Sequence[Clip], by: By, shares: Mapping[str, float], seed: int, name: object
 ) -> list[str]:
-    """Each clip's part. By both, one whose signer and sentence part ways is `UNUSED`."""
+    """Return each clip's part. A clip whose signer and sentence are in two parts is `UNUSED`."""
     kinds = ("signer", "sentence") if by == "both" else (by,)
     grouped = {kind: list(groups(clips, kind, name).values()) for kind in kinds}
     for kind, each in grouped.items():
@@ -79,7 +79,7 @@ def _assign(
     shares: Mapping[str, float],
     random: np.random.RandomState,
 ) -> list[str]:
-    """Gives each group in turn to an empty part, or else to the one furthest below its share.
+    """Give each group in turn to an empty part, or else to the one furthest below its share.
 
     A clip that has a part `before` can only stay in it. Groups with no choice go first.
     """
@@ -100,7 +100,7 @@ def _assign(
 
 
 class Fold(NamedTuple):
-    """Indices of clips: the other signers' to train on, and all of this signer's."""
+    """A held-out signer, with the indices of their clips and of the clips to train on."""
 
     signer: str
     train: list[int]
@@ -108,7 +108,7 @@ class Fold(NamedTuple):
 
 
 def folds(clips: Sequence[Clip], held_out: set[str], name: object) -> list[Fold]:
-    """One for each signer. `held_out` has the keys of sentences that none trains on."""
+    """Make a fold for each signer. No fold trains on the sentences with keys in `held_out`."""
     allowed = {index for index, clip in enumerate(clips) if sentence_key(clip.text) not in held_out}
     signers = groups(clips, "signer", name)
     found = [Fold(signer, sorted(allowed - set(own)), own) for signer, own in signers.items()]

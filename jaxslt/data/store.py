@@ -42,7 +42,7 @@ def finish(file: BinaryIO, index: Index) -> None:
 
 
 def open_store(path: Path) -> Store | None:
-    """The store, or None where it is absent, damaged or of an unknown version: it is made again."""
+    """Open a store. Return None if it is absent, damaged or of an unknown version."""
     try:
         with path.open("rb") as file:
             end = file.seek(-_TRAILER.size, 2)

@@ -44,7 +44,7 @@ def is_timed(path: Path | None) -> bool:
 
 
 def places(locations: Sequence[Location], fps: float | None = None) -> list[Place]:
-    """`fps` is for clips that state no frame rate."""
+    """Return each clip's recording and times. `fps` is for clips that state no frame rate."""
     if not locations:
         raise JaxsltError("Subtitles need clips that are parts of recordings. Write a .txt file.")
     found = []
@@ -66,7 +66,7 @@ def write(
     confidences: Sequence[float],
     glosses: Sequence[Sequence[tuple[str, int, int]]],
 ) -> list[Path]:
-    """Writes `path`, or a file for each of several recordings. Only ELAN's has more than text.
+    """Write `path`, or a file for each of several recordings. Only ELAN's has more than text.
 
     A gloss comes with its first frame, and the one after its last.
     """

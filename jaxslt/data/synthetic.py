@@ -17,7 +17,7 @@ _SIGNS = [phrase.split()[-1] for phrase in (*_TIMES, *_PLACES, *_WEATHER, *_DEGR
 
 
 def _report(random: np.random.RandomState) -> tuple[str, list[str]]:
-    """A sentence, and its signs: time, place, weather, and then what qualifies it."""
+    """Make up a sentence and its signs: time, place, weather, and then what qualifies it."""
     time, place, weather = (str(random.choice(each)) for each in (_TIMES, _PLACES, _WEATHER))
     degree = str(random.choice([*_DEGREES, "not", ""]))
     signs = [time.split()[-1], place.split()[-1], weather, *degree.split()]
@@ -28,7 +28,7 @@ def _report(random: np.random.RandomState) -> tuple[str, list[str]]:
 def _perform(
     signs: list[str], shapes: Float32[np.ndarray, "signs 2 width"], random: np.random.RandomState
 ) -> Float32[np.ndarray, "frames width"]:
-    """Each sign moves from one shape to another, at the clip's own speed and under noise."""
+    """Make the frames of signs. Each moves between two shapes, with noise and its own speed."""
     speed, parts = random.uniform(0.7, 1.4), []
     for sign in signs:
         first, last = shapes[_SIGNS.index(sign)]
@@ -38,7 +38,7 @@ def _perform(
 
 
 def write_corpus(folder: Path) -> dict[str, str]:
-    """Writes the clips and manifests, unless they are there, and returns each split's manifest."""
+    """Write the clips and manifests, unless they exist, and return each split's manifest."""
     manifests = {split: folder / f"{split}.tsv" for split in _SIZES}
     if not all(path.exists() for path in manifests.values()):
         random = np.random.RandomState(0)

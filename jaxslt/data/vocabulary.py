@@ -30,7 +30,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:
-        """Without the specials, so that a sentence that spells one cannot pad or end itself."""
+        """Each token's id. The special tokens are left out, so that no text can spell one."""
         return {token: index for index, token in enumerate(self.tokens) if index > EOS}
 
     @functools.cached_property
@@ -51,7 +51,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
     def with_dropout(
         self, ids: Sequence[int], most: int, random: np.random.RandomState, *, rate: float
     ) -> list[int]:
-        """The same sentence in at most `most` tokens. Each falls into smaller ones at this rate."""
+        """Spell a sentence again in at most `most` tokens, splitting each token at this rate."""
         spelt, waiting = list[int](), list(reversed(ids))
         while waiting:
             parts = self._parts[index := waiting.pop()]
@@ -64,7 +64,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
 
     @functools.cached_property
     def _parts(self) -> list[list[int]]:
-        """Each token as shorter ones, the longest first from the left. A letter has none."""
+        """The shorter tokens that spell each token, longest first. A single letter has none."""
 
         def spell(text: str, longest: int) -> list[int]:
             heads = (text[:end] for end in range(longest, 0, -1))
@@ -74,7 +74,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
         return [spell(t, len(t) - 1) if i > EOS else [] for i, t in enumerate(self.tokens)]
 
     def words(self, ids: Iterable[int]) -> list[tuple[str, list[int]]]:
-        """The words before the first `</s>`, each with the positions of its tokens."""
+        """Return the words before the first `</s>`, each with the positions of its tokens."""
         words: list[tuple[str, list[int]]] = [("", [])]
         for position, index in enumerate(ids):
             if index == EOS:
@@ -93,7 +93,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
 
 
 def build(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
-    """The config's vocabulary file, or else the sentences' tokens, the commonest first."""
+    """Return the config's vocabulary file, or else the sentences' tokens, commonest first."""
     if config.level == "subword":
         if config.vocabulary:
             raise JaxsltError("Subwords are learned from the data. Remove text.vocabulary.")
@@ -107,7 +107,7 @@ def build(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
 
 
 def read_tokens(path: Path) -> tuple[str, ...]:
-    """One token a line. The four specials come first, whether the file lists them or not."""
+    """Read one token a line. The four special tokens come first, listed or not."""
     tokens: dict[str, None] = {}
     for number, line in enumerate(read_lines(path), 1):
         if (token := line.strip()) in tokens or len(token.split()) > 1:

@@ -5,9 +5,12 @@ renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orb
 Where `model` is a moving average, `latest` has the weights that training goes on from.
 """
 
+import contextlib
 import hashlib
 import importlib
+import logging
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +55,20 @@ def import_orbax() -> Any:
     return importlib.import_module("orbax.checkpoint")
 
 
+@contextlib.contextmanager
+def _logging_left_alone() -> Iterator[None]:
+    """Keep Orbax from configuring Python's logging, as it does if the root logger has no handler.
+
+    Our messages would otherwise change their form at the first checkpoint.
+    """
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
 def _checkpointer() -> Any:
     """Return a checkpointer that involves no other process: the first one saves for all."""
     ocp = import_orbax()
@@ -74,6 +91,7 @@ def steps(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
+@_logging_left_alone()
 def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
     """Add a checkpoint, and only then remove those that are neither the latest nor the best."""
     final = folder.absolute() / str(progress.step)
@@ -124,6 +142,7 @@ def read_progress(folder: Path, step: int) -> Progress:
     return _record(folder, step).progress
 
 
+@_logging_left_alone()
 def restore(folder: Path, step: int, name: str) -> Any:
     """Read one of a checkpoint's trees, as NumPy arrays."""
     path, record = folder.absolute() / str(step), _record(folder, step)

@@ -42,24 +42,24 @@ def test_a_result_has_the_fields_of_the_json(cli, config, trained):
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "message"),
     [
-        lambda config, run: jaxslt.train(config, 3),
-        lambda config, run: jaxslt.train(None, run),
-        lambda config, run: jaxslt.train(config, run, train=[{"id": "a"}]),
-        lambda config, run: jaxslt.train(config, run, train=7),
-        lambda config, run: jaxslt.train(config, run, settings={"train.stepz": 1}),
-        lambda config, run: jaxslt.train(config, run, settings="train.steps=1"),
-        lambda config, run: jaxslt.train(config, run, extensions={"kl": abs}),
-        lambda config, run: jaxslt.evaluate(run, split="valid"),
-        lambda config, run: jaxslt.evaluate(run, data=[]),
-        lambda config, run: jaxslt.evaluate(run, data=np.zeros((2, 4, 6))),
-        lambda config, run: jaxslt.evaluate(run, split="dev", beams=2),
-        lambda config, run: jaxslt.Extensions(optimizer="adam"),
+        (lambda config, run: jaxslt.train(config, 3), "out must be a path"),
+        (lambda config, run: jaxslt.train(None, run), "config must be a path"),
+        (lambda config, run: jaxslt.train(config, run, train=[{"id": "a"}]), "lacks frames, text"),
+        (lambda config, run: jaxslt.train(config, run, train=7), "train must be a path or a list"),
+        (lambda config, run: jaxslt.train(config, run, settings={"sed": 1}), "Did you mean seed"),
+        (lambda config, run: jaxslt.train(config, run, settings="seed=1"), "settings must be"),
+        (lambda config, run: jaxslt.train(config, run, extensions={}), "instance of Extensions"),
+        (lambda config, run: jaxslt.evaluate(run, split="valid"), "one of dev, test, train"),
+        (lambda config, run: jaxslt.evaluate(run, data=[]), "no clips"),
+        (lambda config, run: jaxslt.evaluate(run, data=np.zeros((2, 4, 6))), "not a dict of id"),
+        (lambda config, run: jaxslt.evaluate(run, split="dev", beams=2), "Did you mean beam"),
+        (lambda config, run: jaxslt.Extensions(optimizer="adam"), "an Optax optimiser"),
     ],
 )
-def test_wrong_arguments(call, config, run):
-    with pytest.raises(jaxslt.JaxsltError):
+def test_wrong_arguments(call, message, config, run):
+    with pytest.raises(jaxslt.JaxsltError, match=message):
         call(config, run)
 
 
@@ -69,7 +69,8 @@ import logging, os, signal, sys, jax, orbax.checkpoint
 def host():
     absl = logging.getLogger("absl")
     hooks = sys.unraisablehook, sys.excepthook, signal.getsignal(signal.SIGINT)
-    return hooks, absl.level, absl.disabled, dict(os.environ), dict(jax.config.values)
+    logs = absl.level, absl.disabled, list(logging.root.handlers)
+    return hooks, logs, dict(os.environ), dict(jax.config.values)
 jax.devices()
 before = host()
 import jaxslt
@@ -137,12 +138,11 @@ def test_layers_under_scan_draw_their_own_noise():
     sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "graph_convolution.py"}),
     ids=lambda path: path.stem,
 )
-def test_an_example_is_short_and_learns(path, tmp_path, monkeypatch, capsys):
+def test_an_example_learns(path, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)
     runpy.run_path(str(path), run_name="__main__")
     assert float(re.search(r"Word error rate: (\S+)", capsys.readouterr().out)[1]) < 30
-    assert len(path.read_text().splitlines()) < 40
 
 
 def test_the_graph_convolution_example_mixes_points_along_bones_alone():

@@ -57,12 +57,13 @@ def test_blocked_repeats_reach_the_search(cli, config, run):
     assert repeating() > 0 == repeating("--block-repeats", 1)
 
 
-def test_an_ensemble_of_a_model_with_itself_is_that_model(cli, config, run):
+def test_an_ensemble_hears_each_of_its_members(cli, config, run, trained):
     arguments = ("--data", config.parent / "dev.tsv", "--deterministic")
-    assert (
-        cli("translate", run, "--model", run, *arguments).out
-        == cli("translate", run, *arguments).out
-    )
+    alone = cli("translate", run, *arguments).out
+    assert cli("translate", run, "--model", run, *arguments).out == alone
+    together = cli("translate", run, "--model", trained, *arguments).out
+    assert together != alone
+    assert cli("translate", trained, "--model", run, *arguments).out == together
 
 
 def test_members_that_do_not_fit_are_refused_with_the_cause(run):

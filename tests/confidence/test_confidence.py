@@ -158,6 +158,8 @@ def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, traine
     assert (result.kept, result.error) == pytest.approx((len(kept) / 30, 1 - np.mean(kept)))
     assert result.kept > 0.3 and result.error < 0.3
 
+    cli("export", path, "--out", tmp_path / "new", "--batch-size", 8)  # It changes no sentence.
+    assert load_model(tmp_path / "new").card.threshold == threshold
     for command, *options in (("export", "--alpha", 2), ("compress",), ("calibrate",)):
         assert "no longer holds" in cli(command, path, "--out", tmp_path / "new", *options).err
         assert load_model(tmp_path / "new").card.threshold is None

@@ -70,3 +70,7 @@ def test_the_command_finds_the_training_sentences_or_says_how_to(
     assert not parts and "--train-data" in message
     given = sentences(moved, *data, "--train-data", config.parent / "test.tsv")
     assert given[0] == {"seen": 5, "unseen": 3}
+    parts = ["split", *["train"] * 3, *["test"] * 5]  # Only the training rows of a table count.
+    (tmp_path / "all.tsv").write_text("\n".join(map("{}\t{}".format, rows, parts)))
+    given = sentences(moved, *data, "--train-data", tmp_path / "all.tsv")
+    assert given[0] == {"seen": 3, "unseen": 5}

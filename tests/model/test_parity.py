@@ -1,15 +1,13 @@
 """Against outputs recorded from the authors' code, with its weights and its noise."""
 
 import contextlib
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax.traverse_util import unflatten_dict
 
-from jaxslt.config.schema import Config, KLConfig, ModelConfig
+from jaxslt.config.schema import Config, KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, PAD, SPECIALS, Vocabulary
@@ -25,14 +23,11 @@ from jaxslt.model.structure import flatten
 from jaxslt.model.transformer import Transformer
 from jaxslt.storage.signjoey_checkpoints import convert, our_name
 from tests.helpers import as_on_a_gpu
+from tests.model.recorded import CONFIG, INFERENCE, STEP, VARIABLES
 
 pytestmark = pytest.mark.accelerator
 
-TINY = Path(__file__).parents[1] / "samples" / "tiny"
-CONFIG = ModelConfig(width=16, heads=2, feed_forward=32, dropout=0.0)
 NETWORK = Transformer(CONFIG, 23)
-STEP, INFERENCE = (dict(np.load(TINY / f"{name}.npz")) for name in ("train_step", "inference"))
-VARIABLES = unflatten_dict(convert(np.load(TINY / "weights.npz"), CONFIG), sep="/")
 
 
 def recorded(prefix):

@@ -149,7 +149,7 @@ def test_the_third_version_keeps_a_head_a_threshold_and_a_step_for_each_word():
         assert (np.abs(small.arrays[name] - whole.arrays[name]) <= 2.0**-t).all()
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3"])
+@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4"])
 def test_the_stored_run_resumes(cli, tmp_path, name):
     write_corpus(tmp_path)
     run = shutil.copytree(FORMATS / name, tmp_path / "run")

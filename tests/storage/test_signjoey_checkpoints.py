@@ -7,7 +7,7 @@ import pytest
 
 import jaxslt
 from jaxslt.storage import model_file
-from tests.model.test_parity import INFERENCE, TINY, VARIABLES
+from tests.model.recorded import INFERENCE, TINY, VARIABLES
 
 TORCH = Path(__file__).parents[1] / "samples" / "torch"
 WEIGHTS = dict(np.load(TINY / "weights.npz"))

@@ -29,7 +29,7 @@ _WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more
 
 
 def as_numbers(array: Any, what: object) -> Float32[np.ndarray, "frames *width"]:
-    """Checks the type and the shape of a clip's array."""
+    """Check the type and the shape of a clip's array."""
     if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
         raise JaxsltError(f"{what} holds {array.dtype} values. Save real numbers.")
     if array.size == 0:
@@ -51,7 +51,7 @@ def as_numbers(array: Any, what: object) -> Float32[np.ndarray, "frames *width"]
 
 
 def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
-    """Checks a clip's array and flattens its trailing axes."""
+    """Check a clip's array and flatten its trailing axes."""
     values = as_numbers(array, what)
     if values.ndim > 2 and values.shape[-1] in (2, 3, 4) and not np.isnan(values).all():
         missing = np.isnan(values[..., :2]).all(-1, keepdims=True)  # Points without x and y.
@@ -71,7 +71,10 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
 
 
 def read_frames(path: Path, key: str | None) -> Frames:
-    """The array at `key`. A key that starts with ? is a guess, and yields to an only array."""
+    """Read the array at `key`.
+
+    A key that starts with ? is a guess: if the file has only one array, that is read instead.
+    """
     pickled = path.suffix.lower() in PICKLES
     if path.suffix.lower() == ".npy":
         with reading(path, "a numeric .npy file"), path.open("rb") as file:
@@ -110,7 +113,7 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
 
 @functools.lru_cache(maxsize=4)
 def _open(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
-    """A container and its arrays' names, kept open because listing them takes linear time."""
+    """Return a container and its arrays' names. It stays open, since listing them is slow."""
     if path.suffix.lower() in (".npz", ".zip"):
         archive = zipfile.ZipFile(path)
         return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))

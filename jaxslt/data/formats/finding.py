@@ -24,7 +24,7 @@ _IN_CONTAINER = re.compile(rf"(.*(?:{'|'.join(map(re.escape, CONTAINERS))})):(.+
 
 
 def locate(argument: str) -> Location:
-    """A clip named on its own: a path, or FILE:KEY for an array in a container."""
+    """Find a clip that is named by a path, or by FILE:KEY for an array in a container."""
     match = _IN_CONTAINER.fullmatch(argument)
     return Location(Path(match[1]), match[2]) if match else Location(Path(argument))
 
@@ -72,7 +72,7 @@ class Finder:
         return Location(self.root / f"{flat}{self.suffixes[0]}", None, span)
 
     def recording(self, names: Sequence[str], span: Span) -> Location:
-        """The first of `names` that there is. A root that is a file is the recording itself."""
+        """Find the first of `names` that exists. A root that is a file is the recording."""
         if self._is_file and self.root.suffix.lower() not in CONTAINERS:
             return Location(self.root, None, span)
         found = [self.by_path(name, _without_video_suffix(name), span) for name in names]
@@ -105,7 +105,7 @@ class Finder:
         return {name: each for name, each in named if isinstance(name, str)}
 
     def _find(self, written: str, span: Span | None = None) -> Path | None:
-        """The file with either form of accents, with a suffix, or with another than a video's."""
+        """Find a file whose name may differ in its form of accents or in its suffix."""
         suffixes = self.suffixes
         if span and span.unit == "seconds":
             suffixes = tuple(sorted(suffixes, key=lambda suffix: suffix not in _TIMED))
@@ -134,7 +134,7 @@ class Finder:
         return None
 
     def _list(self, folder: str) -> dict[str, str]:
-        """Paths by name, and by that name with its suffix in small letters, as in MVI_1.mp4."""
+        """Return a folder's paths by name, and also by that name with a lower-case suffix."""
         for form in ("NFC", "NFD"):
             path = self.root / unicodedata.normalize(form, folder)
             with contextlib.suppress(OSError, ValueError), os.scandir(path) as entries:

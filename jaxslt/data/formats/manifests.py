@@ -29,7 +29,7 @@ _TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet
 
 
 def is_manifest(path: Path) -> bool:
-    """By its suffix or first bytes. Any other text file may be a table too."""
+    """Tell a manifest by its suffix or first bytes. Other text files may be tables too."""
     with reading(path, "a manifest"):
         named = path.suffix.lower() in (*_TABLES, *cues.SUFFIXES)
         return named or path.is_dir() or pickles.is_one(path)
@@ -166,7 +166,7 @@ def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Row
 
 
 def _columns(header: list[str], chosen: dict[str, str], path: Path) -> dict[str, str]:
-    """The column of each role that has one."""
+    """Return the name of the column for each role that has one."""
     if missing := [name for name in chosen.values() if name not in header]:
         raise JaxsltError(f"{path} has no column {missing[0]}. It has {listing(header, 20)}.")
     found = {}
@@ -208,7 +208,7 @@ def _file_location(
 def _record_location(
     record: records.Record, key: Any, name: str, path: Path, finder: Finder
 ) -> Location:
-    """The frames in a record. Where they only hold a place, the real ones are under the root."""
+    """Return where a record's frames are. If it has a placeholder, they are under the root."""
     read = partial(records.frames_of_record, record, key, f"{path}:{name}")
     if not isinstance(record[key], pickles.Array) or record[key].objects is not None:
         return Location(path, name, content=read)
@@ -251,7 +251,7 @@ def of_split(
     path: Path,
     warn: Callable[[str], None] = progress.warn,
 ) -> list[tuple[Clip, T]]:
-    """The rows of `split`, where the table has several. Otherwise all of them."""
+    """Return the rows of `split` if the table has several splits, and else all rows."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)
     if len(counts) < 2:
         return rows

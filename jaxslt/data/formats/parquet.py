@@ -37,7 +37,7 @@ def read_records(path: Path) -> list[dict[str, Any]]:
 
 
 def read_landmarks(path: Path) -> Poses:
-    """Points are placed by their names. One that is null or absent is missing."""
+    """Read landmarks, placing each point by its name. A null or absent point is missing."""
     with reading(path, "a Parquet file"), _open(path) as file:
         names = file.schema_arrow.names
         if set(_LONG) <= set(names):

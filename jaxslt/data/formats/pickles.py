@@ -262,14 +262,17 @@ def _load_zip(path: Path, limit: int, budget: _Budget) -> Any:
 
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """The shape, whether the order is Fortran's, and the type. A pickle follows one of objects."""
+    """Read an .npy file's shape, whether its order is Fortran's, and its type.
+
+    If the type is `object`, a pickle follows the header.
+    """
     form, head = np.lib.format, cast(Any, _Limited(file, 2**16))
     is_first = form.read_magic(head) == (1, 0)
     return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(head)
 
 
 def is_one(path: Path) -> bool:
-    """By its first bytes: a pickle, gzipped or not, an .npy file, or a file of `torch.save`."""
+    """Tell by its first bytes whether a file is a pickle, an .npy file or a PyTorch file."""
     with reading(path, "a file"), path.open("rb") as file:
         head = file.read(512)
     if head.startswith(b"PK"):
@@ -278,7 +281,7 @@ def is_one(path: Path) -> bool:
 
 
 def load(path: Path) -> Any:
-    """What `is_one` knows, with its arrays as `Array`."""
+    """Read a file that `is_one` accepts, without running code. Its arrays become `Array`."""
     with reading(path, "a pickle or PyTorch file"), path.open("rb") as file:
         head, size = file.peek(16)[:16], path.stat().st_size
         limit, budget = limits.unpacked_bytes(size), _Budget(size)

@@ -34,7 +34,7 @@ _ONE_AT_A_TIME = threading.Lock()  # pose-format keeps the last header in a glob
 
 
 def _recognized(components: dict[str, Points], fps: float, what: object) -> Poses:
-    """The components under our names, in the layout whose body they have."""
+    """Return the layout that has this file's body, and the components under our names."""
     sizes = {name: points.shape[2] for name, points in components.items()}
     for layout_name, names in _ESTIMATORS.items():
         layout = LAYOUTS[layout_name]

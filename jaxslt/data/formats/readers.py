@@ -18,7 +18,7 @@ _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not r
 
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
-    """`fps` is for a file that states no frame rate."""
+    """Read a clip's frames. `fps` applies to a file that states no frame rate."""
     what, found = _name(location), _read(location)
     part = _part(location, found, fps) if location.span else None
     if isinstance(found, points.Poses):
@@ -33,7 +33,7 @@ def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) 
 
 
 def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, "frames_and_one"]:
-    """The second of its recording at which each of a clip's frames starts, and the last ends."""
+    """Return the second at which each of a clip's frames starts, and at which the last ends."""
     found = _read(location)
     part = _part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
@@ -119,7 +119,7 @@ def _part(location: Location, found: Frames | points.Poses, fps: float | None) -
 def frames_of(
     span: Span | None, frames: int, times: Float[np.ndarray, "frames_and_one"] | None, what: object
 ) -> slice:
-    """From the frame that starts nearest to the span's start, up to the one nearest to its end."""
+    """Return a span's frames, from the one nearest its start to before the one nearest its end."""
     if span is None:
         return slice(0, frames)
     if span.unit == "frames":

@@ -17,7 +17,7 @@ _FRAMES = ("sign", *_POINTS, "features", "feature", "frames", "poses", "pose")
 
 
 def records_in(value: Any, what: object) -> list[Record]:
-    """From a list of records, a dict of them by id, or a dict with one such list among its values.
+    """Return the records of a list, of a dict by id, or of the one list that a dict holds.
 
     A record's key in a dict is kept as its `clip_key`.
     """
@@ -58,7 +58,7 @@ def opened(value: Any) -> Any:
 
 
 def _is_numeric(value: Any) -> bool:
-    """An array, or lists of lists of numbers."""
+    """Tell whether a value is an array, or lists of lists of numbers."""
     if isinstance(value, list | tuple) and value:
         return isinstance(value[0], Array | list | tuple)
     if isinstance(value, Array) and value.objects is not None:
@@ -67,7 +67,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def frames_key(record: Record, chosen: str | None = None) -> Any:
-    """Where a record has its frames: under the chosen name, a usual one, or as its only array."""
+    """Return the key of a record's frames: the chosen name, a usual one, or its only array's."""
     keys = {
         key.lower(): key for key, x in record.items() if isinstance(key, str) and _is_numeric(x)
     }
@@ -91,7 +91,10 @@ def frames_of_record(record: Record, key: Any, what: object) -> Frames:
 
 
 def frames_of_clip(value: Any, what: object) -> Frames:
-    """A clip's own file: an array, a list of frames, or a record, which `start` and `end` cut."""
+    """Return the frames in a clip's own file: an array, a list of frames, or a record.
+
+    A record's `start` and `end` cut its frames.
+    """
     value = opened(value)
     if _is_numeric(value):
         return Frames(_stacked(value, what))
@@ -118,7 +121,7 @@ def _first(record: Record, names: Collection[str]) -> str | None:
 
 
 def _stacked(value: Any, what: object) -> np.ndarray:
-    """Frames that hold fewer people than others are filled up with NaN."""
+    """Stack frames into one array. A frame with fewer people than others is filled with NaN."""
     with reading(what, "an array"):
         if isinstance(value := opened(value), Array):
             return value.numpy()
@@ -143,7 +146,10 @@ def _stacked(value: Any, what: object) -> np.ndarray:
 
 
 def _of_lists(value: Any, what: object) -> np.ndarray:
-    """A pickle can nest one list in itself, or a billion times over, in a few bytes."""
+    """Turn nested lists into an array, and refuse lists that are nested without bound.
+
+    A pickle can nest one list in itself, or a billion times over, in a few bytes.
+    """
     level = [value]
     for _ in range(4):
         lists = [each for each in level if isinstance(each, list | tuple)]

@@ -82,8 +82,10 @@ def _is_header(line: str) -> bool:
 
 
 def _unquoted(cells: Sequence[str], special: str) -> list[str]:
-    """Spreadsheets quote every cell, or those with a `special` character or a quote. Other quotes
-    are the sentence's own."""
+    """Remove the quotes that a spreadsheet added, and keep a sentence's own.
+
+    Spreadsheets quote every cell, or else those that hold a `special` character or a quote.
+    """
     is_quoted = re.compile(_QUOTED).fullmatch
     every = len(cells) > 1 and all(map(is_quoted, filter(None, cells)))
 
@@ -170,7 +172,7 @@ class _SentenceFile:
         return None, _unquoted([*self.lines.values()], "," if is_manifest(self.path) else "")
 
     def _drop_header(self) -> str | None:
-        """Returns the separator that the header shows."""
+        """Remove a header line, and return the separator that it shows."""
         number, line = next(iter(self.filled.items()))
         if not _is_header(line):
             return None
@@ -201,7 +203,7 @@ class _SentenceFile:
         self.labelled = True
 
     def _separator(self) -> str | None:
-        """What ends each line's id, if the lines have ids."""
+        """Return the text that ends each line's id, if the lines have ids."""
         lines, known = [line.lstrip() for line in self.filled.values()], set(self.known.ids or ())
 
         def heads(separator: str) -> list[str]:
@@ -275,7 +277,10 @@ class _SentenceFile:
         return ids, _unquoted([*texts.values()], special)
 
     def _refuse_further_fields(self, rows: dict[int, list[str]], separator: str) -> None:
-        """Sentences hold a comma and a space often, a bar now and then, and never a tab."""
+        """Refuse lines that seem to have more fields after the sentence.
+
+        Sentences hold a comma and a space often, a bar now and then, and never a tab.
+        """
         further = [
             number
             for number, cells in rows.items()
@@ -296,7 +301,7 @@ def read_references(
     match: Match = "auto",
     field: int | None = None,
 ) -> Sentences:
-    """From a manifest, whatever its name, or from a file of sentences."""
+    """Read references from a manifest, whatever its name, or from a file of sentences."""
     path, clips = paths[0], []
     if not field or pickles.is_one(path):
         with contextlib.suppress(*[] if is_manifest(path) else [JaxsltError]):
@@ -327,7 +332,7 @@ def as_references(sentences: Sentences) -> Sentences:
 
 
 def align(hypotheses: Sentences, references: Sentences) -> tuple[list[str], str]:
-    """The hypotheses in the references' order, and a sentence on how they were matched."""
+    """Put the hypotheses in the references' order, and say how they were matched."""
     both, count = (hypotheses, references), len(references.texts)
     notes = "".join(f" In {each.name}, {note}." for each in both for note in each.notes)
     if hypotheses.ids is None or references.ids is None:

@@ -45,7 +45,7 @@ def column_name(cell: str) -> str:
 
 
 def as_text(rows: Iterable[Sequence[str]], delimiter: str = "\t") -> str:
-    """A table whose cells stay text in a spreadsheet, and which reads back unchanged."""
+    """Write a table whose cells stay text in a spreadsheet, and which reads back unchanged."""
     table = io.StringIO()
     csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows(
         [_escaped(cell) for cell in row] for row in rows
@@ -62,7 +62,7 @@ def _unescaped(cell: str) -> str:
 
 
 def read_table(path: Path, known: Collection[str]) -> Table:
-    """The rows below the header, which is the first line with the most `known` column names."""
+    """Return the rows below the header, which is the first line with the most `known` names."""
     with reading(path, "a table"):
         with path.open("rb") as file:
             head = file.read(128)
@@ -107,7 +107,7 @@ def tidy(cell: str) -> str:
 
 
 def _header(lines: Lines, known: Collection[str]) -> tuple[int, int]:
-    """The number of known names in the header, and its index."""
+    """Return the number of known names in the header, and the header's index."""
     scores = [sum(column_name(c) in known for c in cells) for _, cells in lines[:_TITLE_LINES]]
     best = max(scores, default=0)
     return best, scores.index(best) if scores else 0
@@ -158,7 +158,7 @@ def _is_json(text: str, path: Path) -> bool:
 
 
 def _json(text: str, known: Collection[str], path: Path) -> Table:
-    """A record a line, or one list or dict of them."""
+    """Read JSON that has a record on each line, or one list or dict of records."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=float)
     values, numbers, start, place = [], [1], 0, 0
     while found := re.compile(r"\S").search(text, place):
@@ -196,7 +196,7 @@ def of_records(given: Sequence[records.Record], known: Collection[str] | None, p
 
 
 def _cell(value: Any, nested: bool = False) -> str:
-    """A list is its words. An array of numbers is no text."""
+    """Turn a value into a cell's text. A list of words is joined, and an array has no text."""
     value = records.opened(value)
     if isinstance(value, np.ndarray) and value.size <= limits.CHARACTERS:
         value = value.tolist()
@@ -215,7 +215,7 @@ def _cell(value: Any, nested: bool = False) -> str:
 
 
 def _workbook(path: Path, known: Collection[str]) -> Lines:
-    """The one sheet that has a header."""
+    """Read the one sheet of a workbook that has a header."""
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:

@@ -22,14 +22,14 @@ _FLICKER = 0.2  # The share of further frames that lose the lower hand.
 def retime(
     frames: Float32[np.ndarray, "frames width"], tempo: float, most: int, random: Random
 ) -> Float32[np.ndarray, "other_frames width"]:
-    """At another, slightly uneven speed. Frames repeat or drop out; none is interpolated."""
+    """Play a clip at another, slightly uneven speed, by repeating and dropping frames."""
     count = min(most, max(1, round(len(frames) * math.exp(random.uniform(-tempo, tempo)))))
     times = np.linspace(0, len(frames) - 1, count) + random.uniform(-0.5, 0.5, count)
     return frames[np.rint(times).astype(int).clip(0, len(frames) - 1)]
 
 
 def mirror(points: Points, kind: Kind, pose: PoseConfig) -> Points:
-    """As if signed with the other hand. Normalised points turn about their origin."""
+    """Mirror the points, as if signed with the other hand. Normalised ones turn about 0."""
     axis = 0 if pose.normalize else centre(points.reshape(1, -1, 2))[0, 0, 0]
     turned = np.concatenate([2 * axis - points[..., :1], points[..., 1:]], -1)
     return np.where(seen(points), turned, np.float32(0))[:, layouts.mirrored(kind, pose)]
@@ -46,7 +46,7 @@ def _both_seen(points: Points, hands: list[slice]) -> Bool[np.ndarray, "frames"]
 
 
 def _lose_hands(points: Points, hands: list[slice], config: AugmentConfig, random: Random) -> bool:
-    """Blanks hands in place, one a frame at most. Tells whether the resting one left the view."""
+    """Blank at most one hand a frame, in place. Return whether the resting hand left the view."""
     both = _both_seen(points, hands)
     lost = random.random(len(points)) < 2 * config.hand_dropout * random.random()
     which = random.randint(2, size=len(points))
@@ -60,7 +60,7 @@ def _lose_hands(points: Points, hands: list[slice], config: AugmentConfig, rando
 
 
 def _normalized(points: Points, hands: list[slice]) -> Points:
-    """By their spread, where a hand that is alone in its frame counts for both."""
+    """Scale the points by their spread. A hand that is alone in its frame counts for both."""
     alone = ~_both_seen(points, hands)
     counted = np.concatenate([points, points[alone]]).view(np.complex64)
     counted = counted[counted != 0]

@@ -13,7 +13,7 @@ _JOINT_BEFORE = [start for start, _ in HAND_BONES]  # For the points 1 to 20.
 
 
 def _whole(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
-    """As x + iy, because NumPy is slow along an axis of two."""
+    """Return the points as complex numbers x + iy, since NumPy is slow along an axis of two."""
     return np.ascontiguousarray(points, np.float32).view(np.complex64)
 
 
@@ -26,18 +26,18 @@ def masked(points: Points, present: Bool[np.ndarray, "frames points 1"]) -> Poin
 
 
 def centre(points: Points) -> Float32[np.ndarray, "frames 1 2"]:
-    """Of the points that are seen."""
+    """Return the mean of the points that are not missing."""
     count = seen(points).sum(1, keepdims=True, dtype=np.float32)
     return _whole(points).sum(1, keepdims=True).view(np.float32) / np.maximum(count, 1)
 
 
 def has_bare_hands(kind: Kind) -> bool:
-    """A tracker of hands alone has no body by which to tell the left from the right."""
+    """Tell whether the input has hands but no body by which to tell left from right."""
     return kind == "hands"
 
 
 def sort_hands(points: Points, left: slice, right: slice) -> Points:
-    """The hands in the image's order in every frame. One that is alone takes both places."""
+    """Put the hands in the image's order in every frame. A lone hand takes both places."""
     one, other = points[:, left], points[:, right]
     one = np.where(seen(one).any(1, keepdims=True), one, other)
     other = np.where(seen(other).any(1, keepdims=True), other, one)
@@ -61,7 +61,10 @@ def bones(hand: Float32[np.ndarray, "frames 21 2"]) -> Float32[np.ndarray, "fram
 def features(
     points: Points, kind: Kind, pose: PoseConfig
 ) -> Float32[np.ndarray, "frames features"]:
-    """With `relative`, a part that moves as a whole becomes its place and its shape."""
+    """Turn points into a frame's features.
+
+    With `relative`, a part that moves as a whole is given as its place and its shape.
+    """
     if not (pose.sort_hands or pose.relative or pose.velocities or pose.bones):
         return points.reshape(len(points), -1)
     parts = layouts.parts(kind, pose)

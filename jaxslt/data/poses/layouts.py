@@ -38,7 +38,10 @@ def _neighbours(first: int, end: int) -> Pairs:
 
 
 def _reflected(*runs: tuple[int, int]) -> Pairs:
-    """For runs of points, given by their first and last, that cross from one side to the other."""
+    """Pair up mirror images in runs of points that cross from one side to the other.
+
+    Each run is given by its first and last point.
+    """
     return tuple((a + n, b - n) for a, b in runs for n in range((b - a + 1) // 2))
 
 
@@ -139,13 +142,13 @@ _OTHER_HAND = {"left_hand": "right_hand", "right_hand": "left_hand"}
 
 
 def stored_components(kind: Kind, pose: PoseConfig) -> list[str]:
-    """Those of `data.pose.components` that this kind of input has. Features have none."""
+    """Return those of `data.pose.components` that this kind of input has. Features have none."""
     known = LAYOUTS[kind].components if kind in LAYOUTS else {}
     return [name for name in pose.components if name in known]
 
 
 def parts(kind: Kind, pose: PoseConfig) -> dict[str, slice]:
-    """Where each component is among the stored points."""
+    """Return where each component is among the stored points."""
     found, start = {}, 0
     for name in stored_components(kind, pose):
         found[name] = slice(start, start := start + LAYOUTS[kind].components[name].size)
@@ -153,7 +156,7 @@ def parts(kind: Kind, pose: PoseConfig) -> dict[str, slice]:
 
 
 def mirrored(kind: Kind, pose: PoseConfig) -> Int[np.ndarray, "points"]:
-    """For each stored point, its counterpart on the other side, or itself if that is not stored."""
+    """Return each stored point's counterpart on the other side, or itself if there is none."""
     places = parts(kind, pose)
     order = np.arange(max((place.stop for place in places.values()), default=0))
     for name, place in places.items():

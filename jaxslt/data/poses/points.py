@@ -24,12 +24,12 @@ def nobody_in(what: object) -> JaxsltError:
 
 
 def fitting_layouts(shape: tuple[int, ...]) -> list[str]:
-    """The layouts that an array of this shape may have."""
+    """Return the layouts that an array of this shape may have."""
     return [name for name, layout in LAYOUTS.items() if _arranged(shape, layout.size)]
 
 
 def _arranged(shape: tuple[int, ...], points: int) -> tuple[int, int, int, int] | None:
-    """The shape as (frames, people, points, values), if it is one of that many points."""
+    """Return the shape as (frames, people, points, values), if it fits that many points."""
     if len(shape) == 2:
         people, values = 1, shape[1] // points if shape[1] % points == 0 else 0
     elif len(shape) == 4 and shape[2] == points:
@@ -40,7 +40,10 @@ def _arranged(shape: tuple[int, ...], points: int) -> tuple[int, int, int, int] 
 
 
 def of_array(array: Float[np.ndarray, "frames *points"], name: str, what: object) -> Poses:
-    """A point is x and y; then depth, a score, or both in that order. (0, 0) is no point."""
+    """Read an array of points in a layout.
+
+    A point is x and y, and then perhaps depth, a score, or both. (0, 0) is a missing point.
+    """
     layout = LAYOUTS[name]
     if (shape := _arranged(array.shape, layout.size)) is None:
         fits = listing(fitting_layouts(array.shape))
@@ -71,7 +74,7 @@ def of_array(array: Float[np.ndarray, "frames *points"], name: str, what: object
 def signer_points(
     poses: Poses, config: PoseConfig, what: object
 ) -> Float[np.ndarray, "frames points 2"]:
-    """The chosen components of the signer. Missing points, and so all of an empty frame, are 0."""
+    """Return the chosen components of the signer. Missing points are 0."""
     layout = poses.layout
     if not (names := stored_components(layout.kind, config)):
         raise JaxsltError(

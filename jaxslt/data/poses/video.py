@@ -36,7 +36,7 @@ SET_UP = (
 
 
 class NoEstimator(JaxsltError):
-    """Not one video's fault, so it stops work on all of them."""
+    """The pose estimator cannot run. That is no video's fault, so it stops work on them all."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause}. Set it up once, with Python 3.11 or 3.12:\n  {SET_UP}")
@@ -58,7 +58,7 @@ def find_estimator() -> str:
 
 
 def images_in(folder: Path) -> list[Path]:
-    """A folder's frames in natural order, or those of its only folder. OpenPose's has none."""
+    """Return the images in a folder, or in its only subfolder, in natural order."""
     with reading(folder, "a folder of frames"):
         entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
     if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
@@ -77,7 +77,7 @@ def parts_of(video: Path) -> list[Path]:
 
 
 def cached(video: Path) -> Path:
-    """Where the video's poses are kept. The place changes when the video does."""
+    """Return where a video's poses are cached. The place changes when the video does."""
     with reading(video, "a video"):
         stamps = [f"{s.st_size}:{s.st_mtime_ns}" for s in map(Path.stat, parts_of(video))]
     identity = os.fsencode(f"{video.resolve()}:{' '.join(stamps)}")
@@ -85,7 +85,7 @@ def cached(video: Path) -> Path:
 
 
 def estimate(video: Path) -> Path:
-    """The .pose file of a whole video, from the cache unless the video is new or has changed."""
+    """Return the .pose file of a whole video, from the cache unless the video has changed."""
     if (target := cached(video)).exists():
         files.mark_used(target)
         return target
@@ -122,7 +122,7 @@ def _av(path: Path) -> Any:
 
 
 def _write_as_video(folder: Path, target: Path) -> Path:
-    """The folder's frames as a lossless video, which is all that the estimator takes."""
+    """Write a folder's frames as a lossless video, since the estimator takes only videos."""
     av = _av(folder)
     with files.writing(target), av.open(str(target), "w") as container:
         stream = container.add_stream("ffv1", _IMAGE_RATE, pix_fmt="bgr0")
@@ -156,7 +156,7 @@ def clock(path: Path, frames: int, fps: float | None) -> Float[np.ndarray, "fram
 
 @functools.lru_cache(maxsize=16)
 def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames"]:
-    """As a player shows them. A raw stream has none."""
+    """Return the frames' times as a player shows them. A raw stream has none."""
     av = _av(path)
     from simple_video_utils.metadata import open_video  # As the estimator opens it.
 
