@@ -4,13 +4,14 @@ from .api.distillation import distill
 from .api.evaluation import evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
+from .api.poses import skeleton
 from .api.splitting import Part, split
 from .api.study import study
 from .api.training import Run, train
 from .api.translation import TranslatedClip, Translations, translate
 from .api.translator import Translator
 from .confidence.translations import Translation, Word
-from .data.poses.skeleton import Skeleton, skeleton
+from .data.poses.skeleton import Skeleton
 from .errors import JaxsltError
 from .evaluation.evaluate import Evaluation
 from .evaluation.recitation import Recitation

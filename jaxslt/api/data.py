@@ -43,7 +43,7 @@ def check_data(
     if path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or check.holds_labels(path)):
         config = load(str(target), *given)
     else:
-        keys = loading.overridden({}, *given)
+        keys = loading.ConfigSource().overridden(*given).keys
         found = check.splits_in(path, loading.resolve(keys, str(target)).data)
         config = loading.resolve(keys | {f"data.{s}": str(target) for s in found}, str(target))
     if not any(getattr(config.data, split) for split in SPLITS):

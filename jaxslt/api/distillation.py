@@ -47,7 +47,8 @@ def distill(
     models = [runs.load_model(as_path(path, "teachers")) for path in paths]
     ensemble = Ensemble(models, extensions, beam=beam, alpha=alpha)
     if config is None:
-        keys = loading.overridden(loading.to_keys(ensemble.card.config), settings or {})
+        teacher = loading.ConfigSource(own_keys=loading.to_keys(ensemble.card.config))
+        keys = teacher.overridden(settings or {}).keys
         student, origin = loading.resolve(keys, "The teacher's config"), None
     else:
         name = str(as_path(config, "config"))

@@ -46,20 +46,11 @@ class _Record(msgspec.Struct):
     sha256: dict[str, str]
 
 
-def import_orbax() -> Any:
-    """Import Orbax, which is slow to import and which a model file does not need.
-
-    Call this on the main thread before a worker thread saves. Python 3.11 can fail when two
-    threads compile modules at once.
-    """
-    return importlib.import_module("orbax.checkpoint")
-
-
 @contextlib.contextmanager
 def _logging_left_alone() -> Iterator[None]:
     """Keep Orbax from configuring Python's logging, as it does if the root logger has no handler.
 
-    Our messages would otherwise change their form at the first checkpoint.
+    Our messages would otherwise change their form, as would those of a host program.
     """
     handler = logging.NullHandler()
     logging.root.addHandler(handler)
@@ -67,6 +58,16 @@ def _logging_left_alone() -> Iterator[None]:
         yield
     finally:
         logging.root.removeHandler(handler)
+
+
+@_logging_left_alone()
+def import_orbax() -> Any:
+    """Import Orbax, which is slow to import and which a model file does not need.
+
+    Call this on the main thread before a worker thread saves. Python 3.11 can fail when two
+    threads compile modules at once.
+    """
+    return importlib.import_module("orbax.checkpoint")
 
 
 def _checkpointer() -> Any:

@@ -65,7 +65,7 @@ def test_wrong_arguments(call, message, config, run):
 
 def test_importing_and_translating_leave_the_host_as_it_was(config, run):
     program = f"""
-import logging, os, signal, sys, jax, orbax.checkpoint
+import logging, os, signal, sys, jax
 def host():
     absl = logging.getLogger("absl")
     hooks = sys.unraisablehook, sys.excepthook, signal.getsignal(signal.SIGINT)

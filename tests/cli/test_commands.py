@@ -57,13 +57,14 @@ def test_blocked_repeats_reach_the_search(cli, config, run):
     assert repeating() > 0 == repeating("--block-repeats", 1)
 
 
-def test_an_ensemble_hears_each_of_its_members(cli, config, run, trained):
+def test_an_ensemble_hears_each_of_its_members(cli, config, run, tmp_path):
+    other = jaxslt.train(config, tmp_path, settings={"seed": 2}).path
     arguments = ("--data", config.parent / "dev.tsv", "--deterministic")
     alone = cli("translate", run, *arguments).out
     assert cli("translate", run, "--model", run, *arguments).out == alone
-    together = cli("translate", run, "--model", trained, *arguments).out
+    together = cli("translate", run, "--model", other, *arguments).out
     assert together != alone
-    assert cli("translate", trained, "--model", run, *arguments).out == together
+    assert cli("translate", other, "--model", run, *arguments).out == together
 
 
 def test_members_that_do_not_fit_are_refused_with_the_cause(run):

@@ -205,7 +205,7 @@ def skeleton(
         velocities: whether the features include velocities.
         bones: whether the features include the directions of the hands' bones.
     """
-    if not isinstance(layout, str) or layout not in LAYOUTS:
+    if layout not in LAYOUTS:
         raise JaxsltError(f"There is no layout {layout!r}. Use one of {listing(LAYOUTS, 9)}.")
     names = list(PoseConfig().components if components is None else components)
     if any(name not in _COMPONENTS for name in names) or len(set(names)) < len(names):

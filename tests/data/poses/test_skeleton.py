@@ -110,7 +110,7 @@ def test_features_that_do_not_fit_or_could_mean_two_things_are_refused():
     [
         (("mediapipe",), "no layout"),
         (("hands", ["body"]), "has only"),
-        (("hands", "left_hand"), "components cannot be"),
+        (("hands", "left_hand"), "components must be a list"),
     ],
 )
 def test_an_unknown_layout_or_component_is_refused(arguments, message):
