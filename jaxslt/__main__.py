@@ -10,7 +10,10 @@ from jaxslt.backend.allocator import restart_tuned
 
 
 def _report_unraisable(event: Any) -> None:
-    """After one read of a checkpoint fails, others may finish into a closed event loop."""
+    """Report an unraisable exception, unless it is about a closed event loop.
+
+    After one read of a checkpoint fails, the others may finish when their loop has closed.
+    """
     if str(event.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(event)
 

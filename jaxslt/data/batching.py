@@ -10,7 +10,7 @@ from jaxtyping import Int, Shaped
 
 from jaxslt.data.vocabulary import BOS, EOS, PAD
 
-Shape = tuple[int, int]  # Frames, and tokens to predict.
+BatchShape = tuple[int, int]  # Frames, and tokens to predict.
 
 
 class Batch(NamedTuple):
@@ -46,7 +46,7 @@ def pad_sentences(
 
 def choose_shapes(
     frames: Int[np.ndarray, "clips"], tokens: Int[np.ndarray, "clips"], count: int
-) -> list[Shape]:
+) -> list[BatchShape]:
     """Choose at most `count` nested batch shapes that need the fewest padded positions.
 
     A clip takes the first shape that it fits, so a shape's cost depends on its predecessor alone,
@@ -119,7 +119,7 @@ class Batches:
     def __len__(self) -> int:
         return len(self._sentences)
 
-    def plan(self, epoch: int) -> list[tuple[Shape, Int[np.ndarray, "clips"]]]:
+    def plan(self, epoch: int) -> list[tuple[BatchShape, Int[np.ndarray, "clips"]]]:
         # RandomState, because NumPy keeps its stream fixed across versions.
         random = np.random.RandomState([self._seed, epoch])
         order = random.permutation(len(self._bucket))
@@ -131,7 +131,7 @@ class Batches:
         batches = [(self.shapes[self._bucket[group[-1]]], group) for group in groups]
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def _entry(self, step: int) -> tuple[Shape, Int[np.ndarray, "clips"]]:
+    def _entry(self, step: int) -> tuple[BatchShape, Int[np.ndarray, "clips"]]:
         epoch, index = divmod(step, self.per_epoch)
         return self._planned(epoch)[index]
 

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -105,33 +104,3 @@ def digest(content: bytes | memoryview) -> str:
 
 def _hash(rows: object) -> str:
     return hashlib.sha256(msgspec.json.encode(rows)).hexdigest()
-
-
-# The earlier ways in. They go when their callers use `opening.py`.
-
-
-def load(paths: Any, config: Any, split: str | None = None) -> Corpus:
-    from jaxslt.data.opening import read_corpus
-    from jaxslt.data.spec import DataSpec
-
-    spec = DataSpec.of(paths, config, split=split)
-    return read_corpus(dataclasses.replace(spec, config=config, is_own_split=True))
-
-
-def of_mappings(clips: Any, config: Any, name: str, references: bool = True) -> Corpus:
-    from jaxslt.data.opening import open_corpus
-    from jaxslt.data.spec import DataSpec
-
-    return open_corpus(DataSpec.of(clips, config, name=name), references=references)
-
-
-def of_glosses(name: str, clips: Sequence[Clip]) -> Corpus:
-    from jaxslt.data.scanning import gloss_corpus
-
-    return gloss_corpus(name, clips)
-
-
-def of_store(name: str, opened: Any) -> Corpus:
-    from jaxslt.data.caching import corpus_of_store
-
-    return corpus_of_store(name, opened)

@@ -17,7 +17,7 @@ from jaxslt.data.poses.augmentation import Random, augment, retime
 from jaxslt.data.poses.features import features
 from jaxslt.errors import JaxsltError
 
-Frames = Float32[np.ndarray, "frames width"]
+FrameValues = Float32[np.ndarray, "frames width"]
 Source = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of glosses.
 
 
@@ -55,17 +55,19 @@ class Inputs(Struct, frozen=True, dict=True):
         """The width that the network takes."""
         return self.derived(np.zeros((1, self.width), np.float32)).shape[1]
 
-    def derived(self, values: Frames) -> Float32[np.ndarray, "frames features"]:
+    def derived(self, values: FrameValues) -> Float32[np.ndarray, "frames features"]:
         if self.pose is None:
             return values
         return features(values.reshape(len(values), -1, 2), self.kind, self.pose)
 
-    def of_frames(self, values: Frames) -> Source:
+    def of_frames(self, values: FrameValues) -> Source:
         values = self.derived(values)
         values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
         return (values - self._moments[0]) / self._moments[1] if self.mean else values
 
-    def augmented(self, values: Frames, config: AugmentConfig, most: int, random: Random) -> Source:
+    def augmented(
+        self, values: FrameValues, config: AugmentConfig, most: int, random: Random
+    ) -> Source:
         """Return a randomly changed copy of a clip, which has at most `most` positions."""
         if config.tempo:
             values = retime(values, config.tempo, most * self.stride, random)

@@ -14,7 +14,10 @@ UNPACKED_BYTES = 64 * 2**30
 
 
 def unpacked_bytes(packed: int) -> int:
-    """How large a compressed file may become: features shrink a few times, bombs a thousand."""
+    """Return the size to which a compressed file may unpack.
+
+    Real features are a few times larger unpacked. A file made to fill the memory is far larger.
+    """
     return min(UNPACKED_BYTES, max(2**28, 200 * packed))
 
 

@@ -19,7 +19,7 @@ def examples(path: str | None, train: Corpus, used: Sequence[int]) -> list[tuple
     if absent := [train.clips[at].id for at in used if train.clips[at].id not in taught]:
         raise JaxsltError(
             f"train.distilled: {path} has no line for {listing(absent, 3)} of {train.name}. "
-            "Run `jaxslt distill` on these clips with a new --out."
+            "Distil again on these clips, with a new `out=`."
         )
     clips = ((at, replace(train.clips[at], text=taught[train.clips[at].id])) for at in used)
     return [(at, clip) for at, clip in clips if clip.text]

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 import jaxslt
 from jaxslt.api.translator import Translator
 from jaxslt.config.schema import DataConfig
-from jaxslt.data import corpus, synthetic
+from jaxslt.data import synthetic
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.model.card import Model
 from jaxslt.storage.runs import load_model
+from tests.helpers import load_corpus
 
 ROOT = Path(__file__).parents[2]
 
@@ -114,7 +115,7 @@ def test_the_scripts_show_help_without_importing_jax(script):
 
 def test_the_synthetic_corpus_is_signed_in_another_order_at_varying_speed(tmp_path):
     """`.ci/run` trains the demo itself, from the wheel."""
-    clips = corpus.load(synthetic.write_corpus(tmp_path)["test"], DataConfig()).clips
+    clips = load_corpus(synthetic.write_corpus(tmp_path)["test"], DataConfig()).clips
     for clip in clips:
         time, place, weather, *_ = clip.gloss.lower().split()
         words = clip.text.split()

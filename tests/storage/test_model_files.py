@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from jaxslt import JaxsltError, Translator, files
 from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig
-from jaxslt.data import corpus, store
+from jaxslt.data import caching, store
 from jaxslt.storage import checkpoints, compression, model_file, runs
 from tests.helpers import random_clips, random_model, write_corpus
 
@@ -161,5 +161,5 @@ def test_the_stored_run_resumes(cli, tmp_path, name):
 
 
 def test_the_stored_store_opens():
-    opened = corpus.of_store("sample", store.open_store(FORMATS / "features-1.store"))
+    opened = caching.corpus_of_store("sample", store.open_store(FORMATS / "features-1.store"))
     np.testing.assert_equal([opened.read(0), opened.read(1)], random_clips(3, 2))

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from jaxslt.data import limits
 from jaxslt.data.poses.layouts import LAYOUTS
-from jaxslt.data.poses.points import Points, Poses
+from jaxslt.data.poses.points import Detections, Poses
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import in_natural_order, read_text
 from jaxslt.progress import warn
@@ -33,7 +33,7 @@ _IRISES = 10  # Points that a refined face has after the others.
 _ONE_AT_A_TIME = threading.Lock()  # pose-format keeps the last header in a global.
 
 
-def _recognized(components: dict[str, Points], fps: float, what: object) -> Poses:
+def _recognized(components: dict[str, Detections], fps: float, what: object) -> Poses:
     """Return the layout that has this file's body, and the components under our names."""
     sizes = {name: points.shape[2] for name, points in components.items()}
     for layout_name, names in _ESTIMATORS.items():

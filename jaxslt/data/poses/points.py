@@ -10,12 +10,12 @@ from jaxslt.config.schema import PoseConfig
 from jaxslt.data.poses.layouts import LAYOUTS, Layout, stored_components
 from jaxslt.errors import JaxsltError, listing
 
-Points = Float[np.ndarray, "frames people points 3"]  # x, y and confidence.
+Detections = Float[np.ndarray, "frames people points 3"]  # x, y and confidence.
 
 
 class Poses(NamedTuple):
     layout: Layout
-    components: dict[str, Points]  # Those that the file has.
+    components: dict[str, Detections]  # Those that the file has.
     fps: float | None = None  # None for a plain array, and 0 where a file does not say.
 
 
@@ -101,7 +101,7 @@ def signer_points(
     return np.where(seen[..., None], xy, 0)
 
 
-def _masked(points: Points, config: PoseConfig) -> Points:
+def _masked(points: Detections, config: PoseConfig) -> Detections:
     confidence = points[..., 2]
     usable = np.isfinite(points).all(-1) & (confidence > 0) & (confidence >= config.min_confidence)
     return np.where(usable[..., None], points, 0).astype(np.float64)
@@ -126,8 +126,8 @@ def _by_spread(seen: Float[np.ndarray, "points 2"]) -> tuple[Float[np.ndarray, "
     return seen.mean(0), float(np.sqrt(seen.var(0).mean())) or 1.0
 
 
-def _signer(body: Points) -> tuple[Int[np.ndarray, "frames"], Bool[np.ndarray, "frames"]]:
-    """Which person signs in each frame, and whether they are in it.
+def _signer(body: Detections) -> tuple[Int[np.ndarray, "frames"], Bool[np.ndarray, "frames"]]:
+    """Return the index of the signer in each frame, and whether the frame shows the signer.
 
     Estimators list people in any order. The signer is whoever is mostly the largest and clearest,
     and in each frame the person nearest to that one's usual place.

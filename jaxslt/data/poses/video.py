@@ -144,7 +144,7 @@ def _write_as_video(folder: Path, target: Path) -> Path:
 
 
 def clock(path: Path, frames: int, fps: float | None) -> Float[np.ndarray, "frames_and_one"] | None:
-    """When each frame starts and the last ends: by a video's timestamps, or else by `fps`."""
+    """Return when each frame starts and the last ends, from a video's timestamps or from `fps`."""
     if fps is None or not 0 < fps < 1e6:
         return None
     if path.suffix.lower() in VIDEOS and path.is_file():
