@@ -6,10 +6,11 @@ import re
 import time
 import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
+from jaxslt import guard
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.progress import say
 
@@ -58,6 +59,7 @@ def read_text(path: Path) -> str:
     """Read text in any common encoding, with composed accents and \\n for every line end."""
     import chardet
 
+    guard.protect([path])
     with reading(path, "a text file"), path.open("rb") as file:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise JaxsltError(f"{path} is over the limit of 1 GiB for a text file. Split it.")
@@ -122,8 +124,13 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` once it is complete. After a fault, `path` is unchanged."""
+def atomic(path: Path, *, even_if_read: bool = False) -> Iterator[BinaryIO]:
+    """Open a file that replaces `path` once it is complete. After a fault, `path` is unchanged.
+
+    A file that the running command has read is refused, unless `even_if_read` is set.
+    """
+    if not even_if_read:
+        guard.check_write(path)
     with writing(path):
         if path.exists() and not path.is_file():  # A pipe or device must not be replaced.
             with path.open("wb") as stream:
@@ -142,6 +149,14 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
-def write(path: Path, content: str | bytes) -> None:
-    with atomic(path) as file:
+def write(path: Path, content: str | bytes, *, even_if_read: bool = False) -> None:
+    """Write a whole file, as `atomic` does. Text is written as UTF-8."""
+    with atomic(path, even_if_read=even_if_read) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_all(contents: Mapping[Path, str | bytes]) -> None:
+    """Write several files. If the guard refuses one of them, none is written."""
+    guard.declare(contents)
+    for path, content in contents.items():
+        write(path, content)

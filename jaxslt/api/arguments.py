@@ -27,8 +27,11 @@ from typing import (
 import msgspec
 import numpy as np
 
+from jaxslt import guard
+from jaxslt.api.suffixes import Format, require_honest_suffix
 from jaxslt.config.conversion import refusal
 from jaxslt.errors import JaxsltError
+from jaxslt.storage.layout import run_that_owns
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Sequence[AnyPath]
@@ -71,7 +74,8 @@ _ACCEPTED: dict[Any, _Accepted] = {
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Make a function check its arguments, and receive numbers as plain Python values.
 
-    An annotation that cannot be checked raises a TypeError when the function is defined.
+    The function runs as one command of `guard`, so it cannot replace a file that it reads. An
+    annotation that cannot be checked raises a TypeError when the function is defined.
     """
     signature = inspect.signature(function)
     accepted = {}
@@ -92,7 +96,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         for name, kinds in accepted.items():
             if name in bound.arguments:
                 bound.arguments[name] = _converted(bound.arguments[name], kinds, name)
-        return function(*bound.args, **bound.kwargs)
+        with guard.command():
+            return function(*bound.args, **bound.kwargs)
 
     # help() shows the types without their limits, which are long.
     plain = get_type_hints(function)
@@ -157,10 +162,21 @@ def paths_in(*values: Any) -> list[Path]:
     return [Path(each) for each in listed if isinstance(each, str | os.PathLike)]
 
 
-def new_file(value: Any, name: str, *inputs: Any) -> Path:
-    """Return the path of an output file, which must not be a folder or one of the inputs."""
-    if (path := as_path(value, name)).is_dir():
-        raise JaxsltError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and any(os.path.exists(p) and path.samefile(p) for p in paths_in(*inputs)):
-        raise JaxsltError(f"{path} is also an input, and would be lost. Choose another name.")
+def new_file(value: Any, name: str, *inputs: Any, writes: Format | None = None) -> Path:
+    """Return the path of an output file, and declare it to the guard. Call it before any work.
+
+    Args:
+        value: the path that the user gave.
+        name: the argument's name.
+        inputs: the command's other arguments that may be paths. Models, manifests, their clips and
+            text files are also protected when they are read.
+        writes: the file's format, which its suffix must not contradict.
+    """
+    path = as_path(value, name)
+    guard.protect(paths_in(*inputs))
+    guard.declare([path])
+    if run := run_that_owns(path):
+        raise JaxsltError(f"{path} is a part of the run {run}. Choose another name.")
+    if writes:
+        require_honest_suffix(path, writes)
     return path

@@ -13,6 +13,7 @@ from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, DataConfig
 from jaxslt.data import check, extraction
 from jaxslt.data.check import DataCheck
+from jaxslt.data.extraction_manifest import ExtractionManifest
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
@@ -83,12 +84,10 @@ def extract(
         jobs: how many videos to work on at once. By default, one a core.
         root, columns: as for `check_data`.
     """
-    path = as_path(source, "source")
-    rows = extraction.find_videos(DataSpec.of(path, DataConfig(), root=root, columns=columns))
-    manifest = as_path(out, "out") / extraction.manifest_name(path)
-    if manifest.exists() and manifest.samefile(path):
-        raise JaxsltError(f"The new manifest would replace {path}. Choose another `out=`.")
-    extraction.require_own_names(rows, manifest)
-    failures = extraction.extract(rows, manifest.parent, jobs)
-    extraction.write_manifest(rows, manifest)
-    return Extraction(manifest, len(rows), failures)
+    spec = DataSpec.of(as_path(source, "source"), DataConfig(), root=root, columns=columns)
+    rows, folder = extraction.find_videos(spec), as_path(out, "out")
+    manifest = ExtractionManifest(spec, rows, folder)
+    manifest.require_room()
+    failures = extraction.extract(rows, folder, jobs)
+    manifest.write()
+    return Extraction(manifest.path, len(rows), failures)

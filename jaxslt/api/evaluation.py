@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
+from jaxslt.api.suffixes import LINES, PAGE
 from jaxslt.confidence.calibration import note_if_uncalibrated
 from jaxslt.config.schema import SplitName
 from jaxslt.data.corpus import Corpus
@@ -82,8 +83,8 @@ def evaluate(
     if attention is not None and not report:
         raise JaxsltError("Attention is shown in the report. Add `report=FILE`.")
     inputs = (model, data, tune_data, train_data)
-    page = new_file(report, "report", *inputs) if report else None
-    lines = new_file(output, "output", *inputs) if output else None
+    page = new_file(report, "report", *inputs, writes=PAGE) if report else None
+    lines = new_file(output, "output", *inputs, writes=LINES) if output else None
     if page and lines and page.resolve() == lines.resolve():
         raise JaxsltError(f"`output=` and `report=` are both {output}. Name two files.")
     confidence = confidence or bool(report)

@@ -10,6 +10,7 @@ import msgspec
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.api.suffixes import PAGE
 from jaxslt.config.schema import SplitName
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, reading
@@ -21,7 +22,7 @@ from jaxslt.model.extensions import Extensions
 from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
 from jaxslt.reports import inspection_report
-from jaxslt.storage import runs
+from jaxslt.storage import layout, runs
 from jaxslt.training import schedule
 
 
@@ -96,7 +97,7 @@ def info(model: AnyPath) -> Info:
 
 def _with_training(described: Info, run: Path, step: int, select_by: str) -> Info:
     """Add a run's steps, and the scores of its validation at `step`."""
-    latest, log, scores = runs.latest_progress(run), run / runs.LOG, {}
+    latest, log, scores = runs.latest_progress(run), run / layout.LOG, {}
     assert latest
     if step == latest.best_step and latest.best_score is not None:
         scores[select_by] = schedule.signed(latest.best_score, select_by)
@@ -125,7 +126,7 @@ def inspect(
 
     `report` names an HTML page to write. `extensions` is as for `Translator.load`.
     """
-    page = None if report is None else new_file(report, "report", model, data)
+    page = None if report is None else new_file(report, "report", model, data, writes=PAGE)
     if split is None and data is None and (root or columns):
         raise JaxsltError("`root=` and `columns=` describe data. Add `split=` or `data=`.")
     loaded, winners, notes = runs.load_model(as_path(model, "model")), [], []

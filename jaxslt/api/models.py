@@ -13,6 +13,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.api.suffixes import MODEL
 from jaxslt.confidence import calibration, thresholds
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
@@ -89,7 +90,7 @@ def export(
     The options of `Translator.load` that are given become the file's own. With `tune`, the beam
     and α are chosen on the model's dev split, or on `data`.
     """
-    path = new_file(out, "out", model, data)
+    path = new_file(out, "out", model, data, writes=MODEL)
     if tune:
         tuning.refuse_fixed_search(decoding)
     elif data is not None or root or columns:
@@ -125,7 +126,7 @@ def calibrate(
     through have at most that mean word error rate. If there is no such threshold, nothing is
     written.
     """
-    path = new_file(out, "out", model, data)
+    path = new_file(out, "out", model, data, writes=MODEL)
     ensemble = Ensemble([load_model(as_path(model, "model"))], extensions)
     corpus = open_split(ensemble.card, "dev", data, root=root, columns=columns)
     if max_error is None:
@@ -163,7 +164,8 @@ def compress(
         raise JaxsltError("compress reads data only to measure its loss. Add `max_loss=`.")
     if max_loss is not None and (rule == "paper" or extra_bits is not None):
         raise JaxsltError("`max_loss=` chooses the bits. Drop it, or `rule=` and `extra_bits=`.")
-    path, loaded = new_file(out, "out", model, data), load_model(as_path(model, "model"))
+    path = new_file(out, "out", model, data, writes=MODEL)
+    loaded = load_model(as_path(model, "model"))
     if loaded.bits:
         raise JaxsltError(f"{loaded.name} is already compressed. Name the model that it came from.")
     if loaded.card.threshold:
@@ -197,7 +199,7 @@ def import_checkpoint(
     gloss_vocab: AnyPath | None = None,
 ) -> Path:
     """Convert a checkpoint of SignJoey or of the paper's authors, and return the file's path."""
-    path = new_file(out, "out", checkpoint, config, vocab, gloss_vocab)
+    path = new_file(out, "out", checkpoint, config, vocab, gloss_vocab, writes=MODEL)
     imported = signjoey_checkpoints.import_checkpoint(
         as_path(checkpoint, "checkpoint"),
         as_path(config, "config"),

@@ -61,6 +61,5 @@ def split(
             signers = sorted({clip.signer for clip in clips if clip.signer})
             parts[name], texts[path] = Part(path, len(clips), signers, len(sentences)), text
     table.write_copies()
-    for path, text in texts.items():
-        files.write(path, text)
+    files.write_all(texts)
     return parts

@@ -59,6 +59,7 @@ def study(
     loaded = load_plan(source, settings or {}, extensions, folder)
     if measure:
         loaded = dataclasses.replace(loaded, settings=replace(loaded.settings, measure=measure))
+    report.require_room(folder)
     result = running.run_study(loaded, folder)
     report.write_report(result, folder)
     return results.to_json(result)

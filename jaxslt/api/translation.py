@@ -11,12 +11,14 @@ from msgspec import Meta
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, new_file, public
+from jaxslt.api.suffixes import LINES, Format
 from jaxslt.api.translator import BareClips, Confidence
 from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
 from jaxslt.confidence.thresholds import stored_threshold
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
 from jaxslt.data import subtitling
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats import cues
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, listing
@@ -28,6 +30,10 @@ from jaxslt.progress import say
 FrameRate = Annotated[
     float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
 ]
+_LINES_OR_SUBTITLES = Format(
+    f"{LINES.name}, unless the suffix is one of {listing(cues.SUFFIXES)}",
+    (*LINES.suffixes, *cues.SUFFIXES),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +113,9 @@ def translate(
     """
     if (clips is None) == (data is None):
         raise JaxsltError("Say what to translate: either clips or `data=MANIFEST`.")
-    path = None if output is None else new_file(output, "output", model, data, clips)
+    path = None
+    if output is not None:
+        path = new_file(output, "output", model, data, clips, writes=_LINES_OR_SUBTITLES)
     ensemble = Ensemble(load_models(model), extensions, **decoding)
     card = ensemble.card
     if clips is None:

@@ -1,7 +1,6 @@
 """Videos to .pose files: in parallel, resumable, and past a video that fails."""
 
 import collections
-import contextlib
 import hashlib
 import os
 import re
@@ -9,13 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxslt import files
-from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Clip, Location, Rows
 from jaxslt.data.corpus import duplicate_id_problems, raise_problems
-from jaxslt.data.formats import pose_files, tables
-from jaxslt.data.formats.dialects import SPLIT_NAMES
+from jaxslt.data.formats import pose_files
 from jaxslt.data.formats.readers import frames_of
-from jaxslt.data.opening import open_rows, read_rows
+from jaxslt.data.opening import open_rows
 from jaxslt.data.poses import points, video
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
@@ -29,12 +26,6 @@ def file_name(identity: str) -> str:
     if safe != identity:
         safe += "-" + hashlib.sha256(identity.encode()).hexdigest()[:10]
     return f"{safe}.pose"
-
-
-def manifest_name(source: Path) -> str:
-    """labels.train and labels.dev must not both become labels.tsv."""
-    source = source.resolve()
-    return f"{source.name if source.suffix[1:].lower() in SPLIT_NAMES else source.stem}.tsv"
 
 
 def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
@@ -78,7 +69,8 @@ def extract(rows: Rows, out: Path, jobs: int | None) -> list[str]:
     return sorted(failure for failures in done for failure in failures)
 
 
-def _origin(target: Path) -> Path:
+def origin_file(target: Path) -> Path:
+    """Return the file that records what `target` was made from."""
     return target.parent / ".origins" / target.name
 
 
@@ -89,9 +81,9 @@ def _identity(location: Location) -> str:
 
 def _is_current(target: Path, location: Location) -> bool:
     """Tell whether a pose file was made from the same video and the same times as now."""
-    if not (_origin(target).exists() and location.path.exists()):
+    if not (origin_file(target).exists() and location.path.exists()):
         return target.exists()
-    return target.exists() and _origin(target).read_text() == _identity(location)
+    return target.exists() and origin_file(target).read_text() == _identity(location)
 
 
 def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
@@ -121,32 +113,13 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
         target = out / file_name(clip.id)
         with files.atomic(target) as file:
             type(pose)(pose.header, part).write(file)
-        files.write(_origin(target), _identity(location))
+        files.write(origin_file(target), _identity(location))
     if not (was_cached or is_cut or failures):  # The cache would hold the corpus a second time.
         cached.unlink(missing_ok=True)
     return failures
 
 
-def require_own_names(rows: Rows, manifest: Path) -> None:
-    """Refuse an id that another split uses for another clip, since splits share a folder."""
-    ours = {file_name(clip.id): location for clip, location in rows}
-    for other in set(manifest.parent.glob("*.tsv")) - {manifest}:
-        listed = set()
-        with contextlib.suppress(JaxsltError):  # Then it is no manifest of ours.
-            listed = {at.path.name for _, at in read_rows(other, DataSpec.of(other, DataConfig()))}
-        for name in sorted(listed & ours.keys()):
-            target = manifest.parent / name
-            if target.exists() and not _is_current(target, ours[name]):
-                raise JaxsltError(
-                    f"{target} is another clip, listed in {other}. "
-                    "Give each clip its own id, or choose another `out=`."
-                )
-
-
-def write_manifest(rows: Rows, path: Path) -> None:
-    """List every clip, failed ones too, so that none drops out of a corpus unnoticed."""
-    table = [["id", "path", "text", "gloss", "signer", "split"]]
-    table += [[c.id, file_name(c.id), c.text, c.gloss, c.signer, c.split] for c, _ in rows]
-    if not any(clip.split for clip, _ in rows):
-        table = [row[:-1] for row in table]
-    files.write(path, tables.as_text(table))
+def pose_would_be_replaced(clip: Clip, location: Location, out: Path) -> bool:
+    """Tell whether `out` has a pose file of this clip's name, from another video or other times."""
+    target = out / file_name(clip.id)
+    return target.exists() and not _is_current(target, location)

@@ -8,16 +8,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from jaxslt import progress
+from jaxslt import guard, progress
 from jaxslt.config.schema import Columns
 from jaxslt.data import caching, in_memory, published, saving
 from jaxslt.data.clips import Location, Rows
 from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
-from jaxslt.data.formats import manifests, pickles, sentences
+from jaxslt.data.formats import cues, manifests, pickles, sentences
 from jaxslt.data.formats.finding import SUFFIXES
 from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.data.joining import join
-from jaxslt.data.poses.video import NoEstimator
+from jaxslt.data.poses.video import IMAGES, NoEstimator
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, listing
@@ -113,6 +113,13 @@ def read_rows(
     path: Path, spec: DataSpec, warn: Warn = progress.warn, suffixes: tuple[str, ...] = SUFFIXES
 ) -> Rows:
     """Return all rows of one manifest, unchecked, under the spec's root and columns."""
+    guard.protect([path], suffixes=cues.SUFFIXES)
+    rows = _rows_of_manifest(path, spec, warn, suffixes)
+    guard.protect((at.path for _, at in rows), f"a clip of {path}", (".json", *IMAGES))
+    return rows
+
+
+def _rows_of_manifest(path: Path, spec: DataSpec, warn: Warn, suffixes: tuple[str, ...]) -> Rows:
     config = spec.config
     if saving.is_saved_manifest(path):
         if spec.columns == Columns():
@@ -127,6 +134,7 @@ def read_rows(
 
 def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
     config, name = spec.config, str(path)
+    guard.protect([path])
     store, own_stamp = caching.store_path(path, spec), caching.stamp_of([path])
     # A pickle with its frames inside is slow to read, and its own stamp tells if it has changed.
     if config.source != "gloss" and (cached := caching.cached_corpus(name, store, own_stamp)):

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 from jaxtyping import Float
 
-from jaxslt import files
+from jaxslt import files, guard
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import readers
 from jaxslt.data.formats.cues import SUFFIXES
@@ -79,6 +79,7 @@ def write(
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
     targets = [path.with_stem(f"{path.stem}-{n}") for n in names] if len(names) > 1 else [path]
+    guard.declare(targets)
     for target, (recording, lines) in zip(targets, by_recording.items(), strict=True):
         lines.sort(key=lambda line: line.place.start)
         form = path.suffix.lower()[1:]

@@ -11,20 +11,15 @@ import filelock
 import jax
 import msgspec
 
-from jaxslt import files, progress
+from jaxslt import files, guard, progress
 from jaxslt.config.loading import to_yaml
+from jaxslt.data import protection
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
+from jaxslt.storage.layout import CHECKPOINTS, CONFIG, DISTILLED, RECORD, SYNTHETIC, VOCABULARY
 
 VERSION = 4  # Older ones lack only fields that have defaults.
-# The names in a run's folder.
-RECORD = "run.json"
-LOG = "metrics.jsonl"
-CHECKPOINTS = "checkpoints"
-SYNTHETIC = "synthetic"  # The demo's corpus.
-DISTILLED = "distilled"  # The teachers' sentences.
-CLIPS = "clips"  # The clips that a program gave in memory.
 _LOCK = ".lock"
 
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")
@@ -116,8 +111,10 @@ def require_run_or_empty(folder: Path) -> None:
 def write_record(folder: Path, record: RunRecord) -> None:
     """Write run.json, and copies of its config and vocabulary for people to read."""
     files.write(folder / RECORD, msgspec.json.format(msgspec.json.encode(record), indent=1))
-    files.write(folder / "config.yaml", to_yaml(record.card.config))
-    files.write(folder / "vocabulary.txt", "\n".join(record.card.vocabulary.tokens) + "\n")
+    # A run may be resumed from these copies.
+    files.write(folder / CONFIG, to_yaml(record.card.config), even_if_read=True)
+    tokens = "\n".join(record.card.vocabulary.tokens) + "\n"
+    files.write(folder / VOCABULARY, tokens, even_if_read=True)
 
 
 def read_record(folder: Path) -> RunRecord:
@@ -141,8 +138,13 @@ def load_model(path: Path) -> Model:
     """Load a model file, a run's best checkpoint, or the checkpoint at RUN/checkpoints/STEP."""
     if not path.exists():
         raise JaxsltError(f"{path} does not exist. Name a run folder or a model file.")
-    if not path.is_dir():
-        return model_file.load(path)
+    guard.protect([path])
+    model = _load_checkpoint(path) if path.is_dir() else model_file.load(path)
+    protection.protect_named_files(model.card.config, f"a file that {path} names as its data")
+    return model
+
+
+def _load_checkpoint(path: Path) -> Model:
     run, step = checkpoint_of(path)
     card = read_record(run).card
     return Model(str(path), card, checkpoints.restore(run / CHECKPOINTS, step, "model"))

@@ -1,14 +1,18 @@
 """Writes a study's results as JSON, Markdown, LaTeX and one self-contained page."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
-from jaxslt import files
+from jaxslt import files, guard
+from jaxslt.errors import JaxsltError
 from jaxslt.reports import documents, plots
 from jaxslt.reports.documents import Picture, Table, markdown_table, markdown_text
 from jaxslt.studies.result_tables import preamble, tables
 from jaxslt.studies.results import SplitResult, StudyResult, to_json
+
+_FILES = ("results.json", "curves.svg", "confidence.svg", "tables.md", "tables.tex", "report.html")
 
 
 def pictures(study: StudyResult[Any]) -> dict[str, Picture]:
@@ -52,6 +56,24 @@ def page(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
     sentences = [table for table in tables(study) if not table.numeric]
     sections: list[Table | Picture] = [*numbers, *figures.values(), *sentences]
     return documents.page(study.title, preamble(study), sections)
+
+
+def require_room(out: Path) -> None:
+    """Refuse a folder in which the report would replace a file that no study wrote."""
+    existing = [out / name for name in _FILES if (out / name).exists()]
+    if existing and not _has_a_report(out):
+        raise JaxsltError(
+            f"{existing[0]} would be lost, and {out} has no results.json of a study. "
+            "Move the file, or choose another `out=`."
+        )
+    guard.declare(existing)
+
+
+def _has_a_report(out: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        results = json.loads((out / "results.json").read_bytes())
+        return isinstance(results, dict) and results.keys() >= {"version", "seeds", "variants"}
+    return False
 
 
 def write_report(study: StudyResult[Any], out: Path) -> None:

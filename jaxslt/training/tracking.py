@@ -13,7 +13,7 @@ from typing import Any
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError
-from jaxslt.storage.runs import LOG
+from jaxslt.storage.layout import LOG
 
 
 def open_tensorboard(run: Path) -> Any:

@@ -22,7 +22,7 @@ from jaxslt.data.saving import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.card import Card
-from jaxslt.storage import runs
+from jaxslt.storage import layout
 from jaxslt.training import distillation
 
 # The clips that a program gave as mappings, by split. They can be read more than once.
@@ -116,7 +116,7 @@ def open_config_split(config: DataConfig, split: str) -> Corpus:
 
 def with_clip_manifests(config: Config, run: Path, clips: ClipsInMemory) -> Config:
     """Return the config with the paths in the run at which `save_clips` will keep the clips."""
-    manifests = {split: str(run.absolute() / runs.CLIPS / f"{split}.jsonl") for split in clips}
+    manifests = {split: str(run.absolute() / layout.CLIPS / f"{split}.jsonl") for split in clips}
     is_synthetic = config.data.synthetic and "train" not in clips
     return replace(config, data=replace(config.data, **manifests, synthetic=is_synthetic))
 
@@ -131,8 +131,8 @@ def with_synthetic_data(config: Config, run: Path) -> Config:
     """Under `data.synthetic`, write the demo's corpus into the run and point the config to it."""
     if not config.data.synthetic:
         return config
-    progress.say(f"The corpus is synthetic, made in {run / runs.SYNTHETIC}. Nobody signed it.")
-    manifests = synthetic.write_corpus(run.absolute() / runs.SYNTHETIC)
+    progress.say(f"The corpus is synthetic, made in {run / layout.SYNTHETIC}. Nobody signed it.")
+    manifests = synthetic.write_corpus(run.absolute() / layout.SYNTHETIC)
     return replace(config, data=replace(config.data, **manifests))
 
 

@@ -9,7 +9,7 @@ from jaxslt.config.schema import PoseConfig
 from jaxslt.data import extraction
 from jaxslt.data.clips import Location, Span
 from jaxslt.data.formats.readers import read_signal
-from tests.helpers import POSE_SIZES, openpose_person, pose_bytes
+from tests.helpers import POSE_SIZES, openpose_person, pose_bytes, snapshot
 
 DEFAULT = PoseConfig()
 
@@ -116,6 +116,31 @@ def test_extract_cuts_by_a_manifest_and_stays_in_its_folder(cli, estimator, tmp_
     (tmp_path / "dev.csv").write_text("id,video,start,end\n007,long,0,1\n")
     assert "is another clip" in cli("extract", tmp_path / "dev.csv", "--out", out, code=1).err
     assert extraction.file_name("a/b") != extraction.file_name("a_b") == "a_b.pose"
+
+
+@pytest.mark.parametrize("ids", [("1", "1"), ("1", "2")])
+def test_extract_keeps_another_signers_poses_and_manifest(cli, estimator, tmp_path, ids):
+    for signer, name, frames in zip(("ann", "bob"), ids, (4, 5), strict=True):
+        (tmp_path / signer / "videos").mkdir(parents=True)
+        (tmp_path / signer / f"videos/{name}.mp4").write_bytes(pose_bytes(frames=frames))
+    cli("extract", tmp_path / "ann/videos", "--out", out := tmp_path / "poses")
+    before = snapshot(out)
+    assert "would be lost" in cli("extract", tmp_path / "bob/videos", "--out", out, code=1).err
+    assert snapshot(out) == before
+
+
+def test_extract_keeps_the_labels_that_a_user_filled_in(cli, estimator, tmp_path):
+    (videos := tmp_path / "videos").mkdir()
+    (videos / "a.mp4").write_bytes(pose_bytes())
+    command = ("extract", videos, "--out", tmp_path / "poses")
+    cli(*command)
+    manifest, labelled = tmp_path / "poses/videos.tsv", "id\tpath\ttext\na\ta.pose\thello\n"
+    manifest.write_text(labelled)
+    cli(*command)
+    (videos / "b.mp4").write_bytes(pose_bytes())
+    assert "has been edited" in cli(*command, code=1).err
+    assert manifest.read_text() == labelled and not (tmp_path / "poses/b.pose").exists()
+    assert "also an input" in cli("extract", manifest, "--out", manifest.parent, code=1).err
 
 
 def test_a_missing_estimator_prints_its_set_up(cli, tmp_path, monkeypatch):
