@@ -52,6 +52,7 @@ text:
   subword_dropout: 0.0        # the chance that training spells a subword in smaller ones
   lowercase: false            # lower the targets' case; scores then ignore case
   vocabulary: null            # a file with one token a line; null: from the training sentences
+  cut_vocabulary: false       # of model.pretrained, keep only the pieces that the training data has
   bleu_tokenizer: auto        # none, 13a, zh or char; auto chooses by the references
 
 model:
@@ -80,6 +81,9 @@ model:
   word_activation: relu       # after the word embedding: relu, elu, silu or softsign
   logits_bias: true
   precision: float32          # or tensorfloat32 or bfloat16, for the products' operands alone
+  pretrained: null            # a T5 on the Hugging Face Hub, as NAME or NAME@REVISION, or a folder
+  rank: null                  # of the updates to its kernels; null updates every weight
+  update_sigma: 0.02          # σ of those updates at the start, as a share of a weight's size
 
 kl:
   form: normalized            # Σ m·k·(weights + winner_factor·winners) / Σ m·n; or sum: Σ k·KL (eq. 1)
@@ -98,6 +102,9 @@ kl:
     contract: 42
     logits: 1
   winner_factor: 100          # normalized only
+  updates:                    # of model.pretrained; the keys above do not apply to them
+    factor: 0.01              # β in β·KL / training clips; 1 is the exact ELBO
+    prior_scale: 0.05         # s of the prior N(pretrained weight, s²), as a share of a weight's size
 
 train:
   steps: null                 # stop after this many; may change on resuming
@@ -107,8 +114,18 @@ train:
   buckets: 6                  # the most batch shapes to compile
   optimizer: adam             # or muon: orthogonalised momentum for the hidden layers' matrices
   learning_rate: 0.001
+  rates:                      # factors on it, for each part of the network
+    input: 1.0                # the embedding of frames or glosses
+    encoder: 1.0              # the rest of our encoder, or yours
+    ctc_head: 1.0
+    bridge: 1.0               # from our encoder to model.pretrained
+    text_encoder: 1.0         # of model.pretrained
+    embeddings: 1.0           # of the words, and the output layer
+    decoder: 1.0              # the rest of the decoder
+    sigma: 1.0                # a further factor for the σ of all parts
+  freeze: []                  # parts that are not trained, such as [input, encoder]
   warmup: 0                   # steps over which the rate rises from 0
-  decay: none                 # or linear: from the warm-up's end to 0 at `steps`, which is then fixed
+  decay: none                 # or linear: from the warm-up's end to 0 at `steps`, or else at `epochs`
   betas: [0.9, 0.998]
   weight_decay: 0.0           # added to the gradient
   label_smoothing: 0.0

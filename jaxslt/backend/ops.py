@@ -56,6 +56,16 @@ def affine(
     return y if bias is None else y + jnp.broadcast_to(cpu.materialize(bias), y.shape)
 
 
+def product_with_rows(
+    x: Float[Array, "*leading width"], table: Float[Array, "rows width"], dtype: DTypeLike
+) -> Float[Array, "*leading rows"]:
+    """Return x·tableᵀ, without making the transposed table."""
+    product = functools.partial(einsum, dtype=dtype)
+    if cpu.in_use():
+        return cpu.dense(product, x, cpu.Transposed(table))
+    return product("...i,oi->...o", x, table)
+
+
 def attention_scores(
     queries: Float[Array, "batch heads queries depth"],
     keys: Float[Array, "batch heads slots depth"],

@@ -32,6 +32,7 @@ def _holds_paths(kind: msgspec.inspect.Type) -> bool:
 
 # Every dotted key that holds a path, or a tuple of paths.
 PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if _holds_paths(kind))
+PRETRAINED_KEY = "model.pretrained"  # It holds a path only where that is absolute.
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
 _LONGEST_CHAIN = 16  # A longer chain of `base` configs is taken for a loop.
 
@@ -150,7 +151,17 @@ def anchor(tree: Tree, folder: Path) -> Tree:
     paths = [key for key in PATH_KEYS if key in flat]
     if flat.get("data.folder"):
         paths = [key for key in paths if key not in _SPLITS]
+    pretrained = flat.get(PRETRAINED_KEY)
+    if isinstance(pretrained, str) and _names_a_folder(pretrained, folder):
+        paths.append(PRETRAINED_KEY)
     return flat | {key: _joined(flat[key], folder) for key in paths}
+
+
+def _names_a_folder(pretrained: str, folder: Path) -> bool:
+    """Tell a folder from a name on the Hub. As in Transformers, a folder that exists wins."""
+    if pretrained.startswith((".", "~")):
+        return True
+    return bool(pretrained) and absolute(pretrained, folder).is_dir()
 
 
 def read(path: Path) -> Tree:

@@ -19,6 +19,7 @@ BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
 PoseLayout = Literal[
     "hands", "holistic", "holistic_kaggle", "holistic_reduced", "wholebody", "openpose"
 ]
+Part = Literal["input", "encoder", "ctc_head", "bridge", "text_encoder", "embeddings", "decoder"]
 # Every key that holds a path has this type. `loading.PATH_KEYS` lists those keys.
 PathString = Annotated[str, Meta(extra={"path": True})]
 Files = PathString | tuple[PathString, ...] | None
@@ -91,6 +92,7 @@ class TextConfig(Section, frozen=True):
     vocabulary: PathString | None = None
     bleu_tokenizer: BleuTokenizer = "auto"
     subword_dropout: Fraction = 0.0
+    cut_vocabulary: bool = False
 
     def __post_init__(self) -> None:
         if self.subword_dropout and self.level != "subword":
@@ -123,8 +125,13 @@ class ModelConfig(Section, frozen=True):
     word_activation: Literal["relu", "elu", "silu", "softsign"] = "relu"
     logits_bias: bool = True
     precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
+    pretrained: Annotated[str, Meta(min_length=1)] | None = None
+    rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    update_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.02
 
     def __post_init__(self) -> None:
+        if self.rank and not self.pretrained:
+            raise ValueError("model.rank needs model.pretrained")
         divisions = [("width", self.width, "heads", self.heads)]
         if self.activation == "lwta":
             divisions.append(("feed_forward", self.feed_forward, "competitors", self.competitors))
@@ -161,6 +168,11 @@ class KLRepeats(Section, frozen=True):
     logits: Positive = 1.0
 
 
+class KLUpdates(Section, frozen=True):
+    factor: NonNegative = 0.01
+    prior_scale: Positive = 0.05
+
+
 class KLConfig(Section, frozen=True):
     form: Literal["normalized", "sum"] = "normalized"
     scale: NonNegative = 1.0
@@ -168,12 +180,26 @@ class KLConfig(Section, frozen=True):
     factors: KLFactors = KLFactors()
     repeats: KLRepeats = KLRepeats()
     winner_factor: NonNegative = 100.0
+    updates: KLUpdates = KLUpdates()
 
 
 class PlateauConfig(Section, frozen=True):
     factor: Annotated[float, Meta(gt=0, le=1)] = 0.8
     patience: Natural = 6
     min_learning_rate: NonNegative = 1e-5
+
+
+class Rates(Section, frozen=True):
+    """Factors on the learning rate: one for each `Part`, and one more for every ρ."""
+
+    input: Positive = 1.0
+    encoder: Positive = 1.0
+    ctc_head: Positive = 1.0
+    bridge: Positive = 1.0
+    text_encoder: Positive = 1.0
+    embeddings: Positive = 1.0
+    decoder: Positive = 1.0
+    sigma: Positive = 1.0
 
 
 class TrainConfig(Section, frozen=True):
@@ -184,6 +210,8 @@ class TrainConfig(Section, frozen=True):
     buckets: Annotated[int, Meta(ge=1, le=32)] = 6
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 1e-3
+    rates: Rates = Rates()
+    freeze: tuple[Part, ...] = ()
     warmup: Natural = 0
     decay: Literal["none", "linear"] = "none"
     betas: tuple[Fraction, Fraction] = (0.9, 0.998)
@@ -200,8 +228,6 @@ class TrainConfig(Section, frozen=True):
     tensorboard: bool = False
 
     def __post_init__(self) -> None:
-        if self.decay != "none" and self.steps is None:
-            raise ValueError("train.decay ends at train.steps, which is not set")
         if self.select_by == "gloss_wer" and (not self.ctc_weight or self.ctc_labels == "text"):
             raise ValueError("train.select_by: gloss_wer needs train.ctc_weight, on glosses")
 
@@ -227,3 +253,9 @@ class Config(Section, frozen=True):
     kl: KLConfig = KLConfig()
     train: TrainConfig = TrainConfig()
     decode: DecodeConfig = DecodeConfig()
+
+    def __post_init__(self) -> None:
+        if self.text.cut_vocabulary and not self.model.pretrained:
+            raise ValueError("text.cut_vocabulary needs model.pretrained")
+        if self.text.vocabulary and self.model.pretrained:
+            raise ValueError("model.pretrained has its own vocabulary. Remove text.vocabulary")

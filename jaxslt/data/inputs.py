@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import AugmentConfig, DataConfig, PoseConfig, TextConfig
 from jaxslt.data import vocabulary
-from jaxslt.data.clips import KIND_NAMES, Kind
+from jaxslt.data.clips import KIND_NAMES, Clip, Kind
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.poses.augmentation import Random, augment, retime
 from jaxslt.data.poses.features import features
@@ -46,6 +46,17 @@ class Inputs(Struct, frozen=True, dict=True):
     def length(self, frames: int) -> int:
         return -(-frames // self.stride)
 
+    def length_of(self, clip: Clip) -> int:
+        """Count the frames or the tokens that the network gets for a clip."""
+        return len(self.of_glosses(clip.gloss)) if self.glosses else self.length(clip.frames)
+
+    def of_glosses(self, glosses: str) -> Source:
+        """Return the ids of glosses. A language model gets them as a sentence, with an end."""
+        assert self.glosses is not None
+        if self.glosses.level == "word":
+            return np.array(self.glosses.encode(glosses), np.int32)
+        return np.array([*self.glosses.encode(gloss_text(glosses)), vocabulary.EOS], np.int32)
+
     @functools.cached_property
     def _moments(self) -> Float32[np.ndarray, "2 width"]:
         return np.array([self.mean, self.deviation], np.float32)
@@ -79,7 +90,12 @@ class Inputs(Struct, frozen=True, dict=True):
     def of_clip(self, corpus: Corpus, index: int) -> Source:
         if self.glosses is None:
             return self.of_frames(corpus.read(index))
-        return np.array(self.glosses.encode(corpus.clips[index].gloss), np.int32)
+        return self.of_glosses(corpus.clips[index].gloss)
+
+
+def gloss_text(glosses: str) -> str:
+    """Write glosses as the words that a language model knows: CAN'T-SEE becomes "can't see"."""
+    return " ".join(glosses.lower().replace("-", " ").replace("_", " ").split())
 
 
 def _pooled(

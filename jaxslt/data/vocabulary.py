@@ -3,6 +3,7 @@
 import collections
 import functools
 import io
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from jaxslt.files import read_lines
 SPECIALS = ("<unk>", "<pad>", "<s>", "</s>")
 UNK, PAD, BOS, EOS = range(4)
 _SPACE = "▁"
+BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")  # mT5 spells rare letters in bytes of UTF-8.
 
 
 class Vocabulary(Struct, frozen=True, dict=True):
@@ -86,7 +88,17 @@ class Vocabulary(Struct, frozen=True, dict=True):
                 words.append(("", []))
             text = token if self.level == "word" else token.replace(_SPACE, "")
             words[-1] = (words[-1][0] + text, [*words[-1][1], position])
-        return [word for word in words if word[0]]
+        return [(self._with_letters(text), places) for text, places in words if text]
+
+    def _with_letters(self, word: str) -> str:
+        """Turn a word's pieces that are bytes into the letters that they spell."""
+        if self.level != "subword" or "<0x00>" not in self._ids:
+            return word
+
+        def letters(run: re.Match[str]) -> str:
+            return bytes.fromhex("".join(BYTE_PIECE.findall(run[0]))).decode(errors="replace")
+
+        return " ".join(re.sub(f"(?:{BYTE_PIECE.pattern})+", letters, word).split())
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(word for word, _ in self.words(ids))

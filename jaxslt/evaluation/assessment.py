@@ -120,15 +120,15 @@ def noise_like(ensemble: Ensemble, corpus: Corpus) -> Sources:
 
     Frames are Gaussian, with the corpus's mean and deviation. Glosses are drawn uniformly.
     """
-    inputs = ensemble.card.inputs
+    inputs, lengths = ensemble.card.inputs, ensemble.sources(corpus).lengths
     if inputs.glosses is None:
         mean, deviation = moments(corpus, range(len(corpus.clips)))
 
     def read(index: int) -> np.ndarray:
         random, frames = np.random.RandomState(index), corpus.clips[index].frames
         if inputs.glosses is not None:
-            return random.randint(len(SPECIALS), len(inputs.glosses), frames, np.int32)
+            return random.randint(len(SPECIALS), len(inputs.glosses), lengths[index], np.int32)
         values = random.normal(mean, deviation, (frames, corpus.width))
         return inputs.of_frames(values.astype(np.float32))
 
-    return Sources(ensemble.sources(corpus).lengths, read)
+    return Sources(lengths, read)

@@ -73,7 +73,7 @@ class Ensemble:
         if corpus.clips:
             inputs.require(corpus.kind, corpus.width, corpus.name)
         frames = [clip.frames for clip in corpus.clips]
-        lengths = [inputs.length(count) for count in frames]
+        lengths = [inputs.length_of(clip) for clip in corpus.clips]
         return Sources(lengths, functools.partial(inputs.of_clip, corpus), frames)
 
     def translate(self, corpus: Corpus) -> list[str]:

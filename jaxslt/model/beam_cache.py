@@ -35,6 +35,12 @@ def visible_slots(
     return jnp.take_along_axis(cache.ancestors, parents[..., None], 1) | own[None]
 
 
+def slot_positions(cache: BeamCache) -> Int[Array, "slots"]:
+    """Return the position in the sentence that each slot is for."""
+    _, beam, slots = cache.ancestors.shape
+    return jnp.arange(slots) // beam
+
+
 def write(past: KeysValues, position: Int[Array, ""], new: KeysValues) -> KeysValues:
     """Put each beam's new key and value into its slot."""
     first_slot = position * new.keys.shape[2]

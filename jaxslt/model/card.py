@@ -26,6 +26,8 @@ from jaxslt.model.structure import (
     stored_collections,
     structure_of,
 )
+from jaxslt.model.t5.architecture import Pretrained
+from jaxslt.model.t5.network import T5
 from jaxslt.model.transformer import Transformer
 
 Bits = float | np.ndarray  # For a whole matrix, or for each of its rows or columns.
@@ -53,6 +55,7 @@ class Card(Struct, frozen=True):
     extensions: dict[str, str] = {}  # The names of the Python functions that it was trained with.
     sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
     downsampling: int | None = None  # By a user's encoder or network, in place of model.frame_pool.
+    pretrained: Pretrained | None = None
 
     @property
     def encoder_stride(self) -> int:
@@ -94,6 +97,9 @@ class Card(Struct, frozen=True):
             return extensions.network(words=words, labels=labels, training=training)
         glosses = len(self.inputs.glosses) if self.inputs.glosses else None
         mode = Mode(training, axis_name, extensions.only(IN_NETWORK))
+        if self.pretrained:
+            architecture, reads_text = self.pretrained.architecture, glosses is not None
+            return T5(self.config.model, architecture, words, reads_text, labels, mode)
         return Transformer(self.config.model, words, glosses, labels, mode)
 
     def structure(self, extensions: Extensions = NONE) -> Structure:

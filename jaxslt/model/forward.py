@@ -50,6 +50,10 @@ class Forward(NamedTuple):
     roles: dict[str, str]
     batch_stats: Params
 
+    def role_of(self, parameter: str) -> str:
+        """Return the role of the layer that holds the parameter at this path."""
+        return self.roles.get(parameter.rpartition("/")[0], "")
+
 
 def count(batch: Batch, downsampling: int = 1) -> Counts:
     """Count a batch, of which `downsampling` frames make one position of the encoder."""

@@ -56,18 +56,19 @@ def nearest_parameter(layer: nn.Module) -> Float[Array, "..."]:
 
 
 class OrdinaryDense(nn.Module):
-    """The baseline's dense layer, called like `GaussianDense`."""
+    """The baseline's dense layer, called like `GaussianDense`. By default it starts as Xavier's."""
 
     features: int
     use_bias: bool = True
     dtype: DTypeLike = jnp.float32
+    initialize: Initializer | None = None
 
     @nn.compact
     def __call__(
         self, x: Float[Array, "*leading inputs"], noise: Noise = NO_NOISE
     ) -> Float[Array, "*leading outputs"]:
         shape = (x.shape[-1], self.features)
-        kernel = parameter(self, "kernel", xavier(*shape), shape)
+        kernel = parameter(self, "kernel", self.initialize or xavier(*shape), shape)
         bias = parameter(self, "bias", nn.initializers.zeros, shape[1:]) if self.use_bias else None
         return affine(x, kernel, bias, self.dtype)
 

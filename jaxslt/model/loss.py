@@ -17,7 +17,7 @@ from jaxslt.model.forward import Counts, Forward, forward
 from jaxslt.model.layers import Params
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
-from jaxslt.model.posterior import Gaussian, gaussian_kl, posteriors
+from jaxslt.model.posterior import UPDATE, Gaussian, gaussian_kl, posteriors
 from jaxslt.model.structure import Variables
 
 Scalar = Float[Array, ""]
@@ -42,6 +42,7 @@ def negative_elbo(
     kl: KLConfig,
     counts: Counts,
     shares: int = 1,
+    training_clips: int = 1,
     label_smoothing: float = 0.0,
     ctc_weight: float = 0.0,
     extensions: Extensions = NONE,
@@ -49,7 +50,7 @@ def negative_elbo(
     """Eq. 1: return the terms of the loss, and the new statistics of the batch norms.
 
     `batch` is one of `shares` parts of a whole batch, which `counts` describes. The parts' terms
-    add up to the whole batch's.
+    add up to the whole batch's. `training_clips` is the size of the training set.
     """
     result = forward(network, variables, batch, noise, counts)
     encoding, decoded = result.encoding, result.decoded
@@ -59,6 +60,8 @@ def negative_elbo(
 
     likelihood = cross_entropy(decoded.logits, decoded.tokens, label_smoothing) / counts.sentences
     weight_kl, winner_kl = kl_terms(kl, variables["params"], result, extensions)
+    if UPDATE in result.roles.values():
+        weight_kl += update_kl(kl, variables["params"], result, extensions) / training_clips
     ctc = extra = None
     if ctc_weight:
         assert encoding.ctc_logits is not None
@@ -97,15 +100,12 @@ def kl_terms(
         repeats = getattr(kl.repeats, role, 1.0) if kl.form == "normalized" else 1.0
         return repeats, getattr(kl.factors, role, 1.0)
 
-    def to_prior(q: Gaussian) -> Array:
-        if extensions.kl:
-            return extensions.kl(q.mean, q.sigma)
-        return gaussian_kl(q.mean / kl.prior_scale, q.sigma / kl.prior_scale)
-
     of_weights, of_winners, size = [], [], jnp.zeros((), jnp.float32)
     for path, q in posteriors(params).items():
-        m, k = repeats_and_factor(result.roles.get(path.rpartition("/")[0], ""))
-        of_weights.append((m * k, to_prior(not_shared(q))))
+        if (role := result.role_of(path)) == UPDATE:
+            continue
+        m, k = repeats_and_factor(role)
+        of_weights.append((m * k, _to_prior(q, kl.prior_scale, extensions)))
         size += m * q.mean.size
     for layer in result.winners:
         m, k = repeats_and_factor(layer.role)
@@ -116,6 +116,27 @@ def kl_terms(
         return kl.scale * weights, kl.scale * winners
     scale = kl.scale / jnp.maximum(size, 1)
     return scale * weights, scale * kl.winner_factor * winners
+
+
+def update_kl(kl: KLConfig, params: Params, result: Forward, extensions: Extensions) -> Scalar:
+    """Return β·KL of the updates to pretrained weights, whose prior is centred on no change.
+
+    It is a term of the whole training set's ELBO, which is exact where β is 1.
+    """
+    terms = [
+        (kl.updates.factor, _to_prior(q, kl.updates.prior_scale, extensions))
+        for path, q in posteriors(params).items()
+        if result.role_of(path) == UPDATE
+    ]
+    return weighted_total(terms)
+
+
+def _to_prior(q: Gaussian, prior_scale: float, extensions: Extensions) -> Array:
+    """Return the KL to the user's prior if there is one, and otherwise to N(0, prior_scale²)."""
+    q = not_shared(q)
+    if extensions.kl:
+        return extensions.kl(q.mean, q.sigma)
+    return gaussian_kl(q.mean / prior_scale, q.sigma / prior_scale)
 
 
 def _extra_loss(extensions: Extensions, result: Forward) -> Float[Array, "#batch"]:

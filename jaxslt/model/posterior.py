@@ -15,11 +15,12 @@ from jaxtyping import Array, Float
 from jaxslt.backend.ops import affine, weighted_total
 from jaxslt.backend.recomputation import recomputed
 from jaxslt.errors import JaxsltError
-from jaxslt.model.layers import Params, is_scanned, parameter, uniform
+from jaxslt.model.layers import Initializer, Params, is_scanned, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Weights = Float[Array, "*shape"]
 RHO = "_rho"  # A mean named `kernel` has its ρ beside it as `kernel_rho`.
+UPDATE = "pretrained_update"  # The role of a layer that is added to a pretrained one.
 
 
 class Gaussian(NamedTuple):
@@ -59,6 +60,7 @@ class GaussianDense(nn.Module):
         role: which of the config's `kl.factors` weighs its KL in our loss.
         xavier: whether the means start as Xavier's, and not as the paper's U(±√(6/inputs)).
         sigma: the kernel's σ at the start, if not the paper's 0.025.
+        initialize: makes the kernel's first means, in place of those two rules.
     """
 
     features: int
@@ -67,6 +69,7 @@ class GaussianDense(nn.Module):
     role: str = dataclasses.field(default="contract", kw_only=True)
     xavier: bool = dataclasses.field(default=False, kw_only=True)
     sigma: float | None = dataclasses.field(default=None, kw_only=True)
+    initialize: Initializer | None = dataclasses.field(default=None, kw_only=True)
 
     @nn.compact
     def __call__(
@@ -76,14 +79,16 @@ class GaussianDense(nn.Module):
         shape = (inputs, self.features)
         bound = math.sqrt(6 / (sum(shape) if self.xavier else inputs))
         rho = -0.125 if self.sigma is None else math.log(math.expm1(10 * self.sigma)) / 10
-        kernel = self._weight("kernel", shape, bound, rho, noise)
+        kernel = self._weight("kernel", shape, self.initialize or uniform(bound), rho, noise)
         bias = None
         if self.use_bias:
-            bias = self._weight("bias", shape[1:], 0.1 / math.sqrt(inputs), -0.5, noise)
+            bias = self._weight("bias", shape[1:], uniform(0.1 / math.sqrt(inputs)), -0.5, noise)
         return affine(x, kernel, bias, self.dtype)
 
-    def _weight(self, name: str, shape: Shape, bound: float, rho: float, noise: Noise) -> Weights:
-        mean = parameter(self, name, uniform(bound), shape)
+    def _weight(
+        self, name: str, shape: Shape, means: Initializer, rho: float, noise: Noise
+    ) -> Weights:
+        mean = parameter(self, name, means, shape)
         if not (self.has_variable("params", name + RHO) or self.is_initializing()):
             return mean  # Compressed models, and weights that were sampled beforehand.
         start = nn.initializers.constant(rho, jnp.float32)

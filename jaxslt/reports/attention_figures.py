@@ -31,13 +31,19 @@ def _picture(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> Pi
     result = translation([sentence], card.vocabulary, curves_of(ensemble), 0)
     words = card.vocabulary.words(sentence.tokens)
     weights = np.stack([sentence.attention[places].mean(0) for _, places in words])
+    frames, glosses = clip.frames, []
+    if spelling := card.inputs.glosses:
+        glosses = clip.gloss.split()
+        if spelling.level == "subword":
+            glosses = [spelling.tokens[index] for index in card.inputs.of_glosses(clip.gloss)]
+        frames = len(glosses)
     # A column ends at the last frame that the positions up to it cover.
-    edges = [card.frames_covered(0, end, clip.frames)[1] for end in range(weights.shape[1] + 1)]
+    edges = [card.frames_covered(0, end, frames)[1] for end in range(weights.shape[1] + 1)]
     image = plots.attention(
         [f"{word.text}  {word.confidence:.2f}" for word in result.words],
         weights,
         edges,
-        clip.gloss.split() if card.inputs.glosses else (),
+        glosses,
     )
     caption = (
         "Each row is a word of the translation, with its confidence. The sentence's confidence is "

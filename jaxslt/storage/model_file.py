@@ -90,7 +90,11 @@ def _require_fit(card: Card, shapes: dict[str, tuple[int, ...]], path: Path) -> 
     if card.extensions.keys() & WITH_PARAMETERS:
         return  # The user's module is not known yet. `Model.with_extensions` checks it.
     model = card.config.model
-    if model.convolutions + model.encoder_layers + model.decoder_layers > len(shapes):
+    layers = model.convolutions + model.encoder_layers + model.decoder_layers
+    if card.pretrained:
+        t5 = card.pretrained.architecture
+        layers = t5.encoder_layers + t5.decoder_layers
+    if layers > len(shapes):
         raise ValueError("it has fewer tensors than layers")
     if wrong := misfits(shapes, card.structure()):
         raise ValueError(f"its config does not fit {listing(wrong, 2)}")

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from jaxslt import files, progress
 from jaxslt.config.conversion import build
-from jaxslt.config.loading import PATH_KEYS, Tree, to_keys
+from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, Tree, to_keys
 from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
 from jaxslt.model.card import Card
@@ -34,6 +34,8 @@ def separate(card: Card) -> tuple[Card, PrivatePart]:
     """Return the card as it may be shared, and its private part."""
     keys = to_keys(card.config)
     paths = {key: keys.pop(key) for key in PATH_KEYS if keys[key] is not None}
+    if card.pretrained and Path(keys[PRETRAINED_KEY]).is_absolute():
+        paths[PRETRAINED_KEY], keys[PRETRAINED_KEY] = keys[PRETRAINED_KEY], card.pretrained.name
     config = build(Config, keys, "The model's config")
     return replace(card, config=config, sentences=b""), PrivatePart(paths, card.sentences)
 

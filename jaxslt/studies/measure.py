@@ -220,7 +220,9 @@ class _TrainedVariant:
         batches = training_data.open_training_data(card.config).batches(card)
         chosen = [step.local_batch(batches, card.config.train, n) for n in range(_TIMED_STEPS)]
         take_step = step.make_step(card, self.extensions)
-        state = step.replicate(step.initial_state(self.first.variables, self.extensions))
+        state = step.replicate(
+            step.initial_state(self.first.variables, self.extensions, self.first.card.config.train)
+        )
         ensemble = self._ensemble([self.first])
         for _ in range(2):  # The first round compiles, and only the second counts.
             start = time.perf_counter()

@@ -18,11 +18,13 @@ from jaxslt.model.network import TokenAxis
 from jaxslt.model.posterior import RHO, point_values
 from jaxslt.model.structure import Variables, flatten
 from jaxslt.storage import runs
+from jaxslt.training import language_model
 
 # The `model` keys that say how a network is trained, and not what its weights mean.
 _MAY_DIFFER = (
     *("dropout", "source_dropout", "target_dropout", "train_temperature", "inference_temperature"),
     *("weights", "initial_means", "initial_sigma", "precision", "frame_activation"),
+    *("update_sigma", "pretrained"),
 )
 # The `data.pose` keys that change what a frame's features mean.
 _POSE_KEYS = ("normalize", "sort_hands", "relative", "velocities", "bones")
@@ -50,10 +52,10 @@ def inherit(
 
 
 def first_variables(card: Card, extensions: Extensions = NONE) -> Variables:
-    """Return a run's first variables: those of `train.init_from`, and random ones for the rest."""
+    """Return a run's first variables: a parent's or a language model's, and else random ones."""
     fresh = initial_variables(card, extensions)
     if not (path := card.config.train.init_from):
-        return fresh
+        return language_model.with_pretrained_weights(card, fresh) if card.pretrained else fresh
     parent, arrays = runs.load_model(Path(path)), flatten(fresh)
     axes = {f"params/{name}": x for name, x in card.network(extensions).token_axes().items()}
     unfit = _other_settings(card, parent.card)
@@ -83,6 +85,8 @@ def _other_settings(card: Card, parent: Card) -> list[str]:
     names = [f"model.{key}" for key in keys if getattr(ours, key) != getattr(theirs, key)]
     if ours.activation_of_frames != theirs.activation_of_frames:
         names.insert(0, "model.frame_activation")
+    if card.pretrained != parent.pretrained:
+        names.insert(0, "model.pretrained")
     for role in IN_NETWORK:
         if (role in card.extensions) != (role in parent.extensions):
             names.append(f"Extensions.{role}")

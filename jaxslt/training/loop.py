@@ -72,16 +72,16 @@ def train(
             record = resuming.resumed_record(config, data, run, extensions, origin)
         else:
             record = setup.new_record(config, data, extensions, origin)
-        card, averaged = record.card, config.train.moving_average > 0
+        card = record.card
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
                 state = step.initial_state(
-                    finetuning.first_variables(card, extensions), extensions, averaged=averaged
+                    finetuning.first_variables(card, extensions), extensions, config.train
                 )
             else:
                 say(f"Resuming {run} from step {progress.step}.")
-                state = saving.restore(run, progress.step, extensions, averaged=averaged)
+                state = saving.restore(run, progress.step, extensions, config.train)
             state = step.replicate(state)
             cluster.meet("record")
             log = saver = None
@@ -151,13 +151,14 @@ class _Loop:
             f"{self.batches.per_epoch} steps an epoch. Compiling {len(shapes)} batch shape(s) "
             f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
         )
-        take_step = step.make_step(self.card, self.extensions)
+        take_step = step.make_step(self.card, self.extensions, len(self.batches))
         feed = prefetching.Prefetcher(self.batches, train)
         # The first step comes before the other shapes, so that a fault shows without that wait.
         self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
             for batch in feed.steps(first, last):
-                number, rate = self.progress.step + 1, schedule.learning_rate(self.progress, train)
+                number = self.progress.step + 1
+                rate = schedule.learning_rate(self.progress, train, self.batches.per_epoch)
                 controls = step.Controls.of(config.seed, number - 1, rate)
                 self.state, terms = take_step(self.state, batch, controls)
                 self.progress = replace(self.progress, step=number)

@@ -12,8 +12,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float
 
 from jaxslt.backend.ops import einsum
-from jaxslt.config.schema import TrainConfig
+from jaxslt.config.schema import Rates, TrainConfig
 from jaxslt.model.layers import Params
+from jaxslt.model.parts import part_of
+from jaxslt.model.posterior import RHO
 
 Matrices = Float[Array, "matrices rows columns"]
 _MUON_SIZE = 0.5  # The root mean square of an update's entries, before the learning rate.
@@ -53,6 +55,18 @@ def direction(
         size = _MUON_SIZE * math.sqrt(max(shape))
         flat |= zip(paths, size * orthogonalize(nesterov, precision), strict=True)
     return unflatten_dict(flat), after
+
+
+def at_rates(updates: Params, rates: Rates) -> Params:
+    """Multiply each parameter's update by the factor of its part, and a ρ's by `rates.sigma`."""
+    scaled = {}
+    for path, update in flatten_dict(updates).items():
+        part = part_of("/".join(path))
+        factor = getattr(rates, part) if part else 1.0
+        if path[-1].endswith(RHO):
+            factor *= rates.sigma
+        scaled[path] = update if factor == 1 else factor * update
+    return unflatten_dict(scaled)
 
 
 def orthogonalize(x: Matrices, precision: str) -> Matrices:

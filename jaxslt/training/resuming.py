@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.config import loading, recipes
-from jaxslt.config.loading import PATH_KEYS, ConfigSource, Overrides, to_keys
+from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overrides, to_keys
 from jaxslt.config.schema import Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
@@ -90,8 +90,11 @@ def _config_differences(
         if key in PATH_KEYS:
             # Any file may move. The data's fingerprints tell whether it is still the same data.
             return key.startswith("data.") or bool(before[key] and now[key])
+        if key == PRETRAINED_KEY:  # Its folder may move too.
+            return Path(before[key] or "").is_absolute() and Path(now[key] or "").is_absolute()
         if key == "train.epochs":
-            return given.train.epochs * per_epoch >= steps_taken
+            ends_the_decay = given.train.decay != "none" and given.train.steps is None
+            return not ends_the_decay and given.train.epochs * per_epoch >= steps_taken
         if key == "train.steps":
             # Under a decay, another number of steps would change the rate of those already taken.
             return given.train.decay == "none" and (given.train.steps or math.inf) >= steps_taken

@@ -10,7 +10,9 @@ import jax
 import numpy as np
 import optax
 
+from jaxslt.config.schema import TrainConfig
 from jaxslt.errors import JaxsltError
+from jaxslt.model import parts
 from jaxslt.model.extensions import Extensions
 from jaxslt.storage import checkpoints, runs
 from jaxslt.storage.checkpoints import Progress
@@ -91,14 +93,16 @@ def _named(optimizer: Any) -> dict[str, Any]:
     return {"leaves": np.array(len(leaves))} | {str(n): x for n, x in enumerate(leaves)}
 
 
-def restore(run: Path, step: int, extensions: Extensions, *, averaged: bool) -> State:
+def restore(run: Path, step: int, extensions: Extensions, config: TrainConfig) -> State:
     """Read the state of a step from its checkpoint."""
     tree = functools.partial(checkpoints.restore, run / runs.CHECKPOINTS, step)
-    model, average = (tree("latest"), tree("model")) if averaged else (tree("model"), None)
+    average = tree("model") if config.moving_average else None
+    model = tree("latest") if average else tree("model")
     state = State(model["params"], model.get("batch_stats", {}), None, average)
     if "leaves" not in (saved := tree("optimizer")):
         return state._replace(optimizer=optax.ScaleByAdamState(**saved))
-    wanted, structure = jax.tree.flatten(jax.eval_shape(extensions.optimizer.init, model["params"]))
+    trained = parts.trained(model["params"], config.freeze)
+    wanted, structure = jax.tree.flatten(jax.eval_shape(extensions.optimizer.init, trained))
     leaves = [saved[str(n)] for n in range(saved["leaves"])]
     if [x.shape for x in leaves] != [x.shape for x in wanted]:
         raise JaxsltError(f"{run} began with another optimiser. Pass the same one to resume it.")

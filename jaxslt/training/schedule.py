@@ -9,11 +9,12 @@ from jaxslt.storage.checkpoints import Progress
 _GAIN = 1e-4
 
 
-def learning_rate(progress: Progress, config: TrainConfig) -> float:
+def learning_rate(progress: Progress, config: TrainConfig, per_epoch: int) -> float:
     """Return the rate of the coming step: the plateau's rate, under the warm-up and the decay."""
     factor = min(1.0, (progress.step + 1) / max(config.warmup, 1))
-    if config.decay == "linear" and config.steps and progress.step >= config.warmup:
-        factor = (config.steps - progress.step) / (config.steps - config.warmup)
+    if config.decay == "linear" and progress.step >= config.warmup:
+        end = config.steps or config.epochs * per_epoch
+        factor = (end - progress.step) / (end - config.warmup)
     return factor * progress.learning_rate
 
 

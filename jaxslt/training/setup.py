@@ -8,14 +8,16 @@ from jaxslt import progress
 from jaxslt.backend import runtime
 from jaxslt.config.schema import AugmentConfig, Config
 from jaxslt.data import inputs, labels, vocabulary
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.evaluation import recitation
+from jaxslt.model import parts
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
+from jaxslt.model.layers import Params
 from jaxslt.model.posterior import point_values
 from jaxslt.model.structure import downsampling, flatten
 from jaxslt.storage import runs
-from jaxslt.training import finetuning
+from jaxslt.training import finetuning, language_model
 from jaxslt.training.training_data import TrainingData
 
 
@@ -23,13 +25,33 @@ def _require_room(card: Card, extensions: Extensions) -> None:
     """Refuse a model whose parameters, gradients and two moments alone would not fit."""
     params = card.structure(extensions).variables["params"]
     weights = sum(x.size for x in point_values(params).values())
-    needed = 4 * sum(x.size * x.dtype.itemsize for x in flatten(params).values())
+    trained = parts.trained(params, card.config.train.freeze)
+    needed = _bytes(params) + 3 * _bytes(trained)
     if needed > (memory := runtime.device_memory()):
+        remedy = "Lower model.width, model.feed_forward or the number of layers."
+        if card.pretrained:
+            remedy = "Set model.rank and text.cut_vocabulary, or take a smaller model."
         raise JaxsltError(
             f"A model of {weights:,} weights needs at least {needed / 1e9:,.1f} GB to train, and "
-            f"the device has {memory / 1e9:,.1f} GB. Lower model.width, model.feed_forward or the "
-            "number of layers."
+            f"the device has {memory / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def _bytes(params: Params) -> int:
+    return sum(x.size * x.dtype.itemsize for x in flatten(params).values())
+
+
+def _require_parts(card: Card, extensions: Extensions) -> None:
+    """Refuse to freeze a part that the network lacks, or all of its parts."""
+    params, freeze = card.structure(extensions).variables["params"], card.config.train.freeze
+    present = sorted({part for path in flatten(params) if (part := parts.part_of(path))})
+    if absent := [part for part in freeze if part not in present]:
+        raise JaxsltError(
+            f"train.freeze names {listing(absent)}, which this network lacks. "
+            f"Its parts are: {listing(present) or 'none that jaxslt knows'}."
+        )
+    if not parts.trained(params, freeze):
+        raise JaxsltError("train.freeze leaves nothing to train. Take a part out of it.")
 
 
 def new_record(
@@ -54,10 +76,14 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
     clips = [data.train.clips[index] for index in data.used]
     sentences = [clip.text for clip in clips]
-    words = vocabulary.build(sentences, config.text)
-    prepared = inputs.fit(data.train, data.used, config.data)
-    if config.train.init_from:
-        parent = runs.load_model(Path(config.train.init_from)).card
+    parent = runs.load_model(Path(config.train.init_from)).card if config.train.init_from else None
+    prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
+    if config.model.pretrained:
+        pretrained, words = language_model.describe(config, clips, extensions, parent)
+        prepared = language_model.with_glosses_as_text(prepared, words)
+    else:
+        words = vocabulary.build(sentences, config.text)
+    if parent:
         words, prepared = finetuning.inherit(parent, config, words, prepared)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
         progress.say(
@@ -75,7 +101,9 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
         labels=ctc_labels,
         extensions=extensions.names(),
         sentences=recitation.hashes(sentences),
+        pretrained=pretrained,
     )
+    _require_parts(card, extensions)
     _require_room(card, extensions)
     if extensions.encoder or extensions.network:
         card = replace(card, downsampling=downsampling(card.network(extensions), card.features))

@@ -15,7 +15,7 @@ from jaxslt import keys
 from jaxslt.backend import runtime
 from jaxslt.config.schema import KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
-from jaxslt.model import forward
+from jaxslt.model import forward, parts
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
@@ -67,12 +67,14 @@ class Controls(NamedTuple):
 
 
 def initial_state(
-    variables: Variables, extensions: Extensions = NONE, *, averaged: bool = False
+    variables: Variables, extensions: Extensions = NONE, config: TrainConfig | None = None
 ) -> State:
-    """Return the state with which a run begins. `averaged` adds a moving average."""
+    """Return the state with which a run begins. The optimiser knows only what it trains."""
+    config = config or TrainConfig()
     start = extensions.optimizer.init if extensions.optimizer else optimizer.no_moments
-    state = State(variables["params"], variables.get("batch_stats", {}), start(variables["params"]))
-    return state._replace(average=state.latest) if averaged else state
+    moments = start(parts.trained(variables["params"], config.freeze))
+    state = State(variables["params"], variables.get("batch_stats", {}), moments)
+    return state._replace(average=state.latest) if config.moving_average else state
 
 
 def _mesh() -> Mesh:
@@ -127,20 +129,25 @@ class Objective(NamedTuple):
     kl: KLConfig
     train: TrainConfig
     extensions: Extensions
+    training_clips: int
 
     @classmethod
-    def of(cls, card: Card, extensions: Extensions = NONE) -> "Objective":
+    def of(cls, card: Card, extensions: Extensions = NONE, training_clips: int = 1) -> "Objective":
         network, config = card.network(extensions, training=True, axis_name=AXIS), card.config
-        precision = config.model.precision
-        return cls(network, card.encoder_stride, precision, config.kl, config.train, extensions)
+        if not card.pretrained:
+            training_clips = 1  # Only the KL of updates depends on it.
+        stride, precision = card.encoder_stride, config.model.precision
+        return cls(network, stride, precision, config.kl, config.train, extensions, training_clips)
 
 
-def make_step(card: Card, extensions: Extensions = NONE) -> runtime.PerShape:
+def make_step(
+    card: Card, extensions: Extensions = NONE, training_clips: int = 1
+) -> runtime.PerShape:
     """Return the function (State, a batch from `split`, Controls) -> (State, Terms).
 
     It donates the state's buffers, and never waits for the devices.
     """
-    return _make_step(Objective.of(card, extensions))
+    return _make_step(Objective.of(card, extensions, training_clips))
 
 
 @functools.lru_cache(1)
@@ -157,16 +164,18 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
         counts = jax.lax.psum(forward.count(batches, objective.encoder_stride), AXIS)
         seed, number, learning_rate = controls.unpack()
         streams = keys.for_step(seed, number)
+        trained = parts.trained(state.params, train.freeze)
 
         def loss(params: Params, stats: Params, batch: Batch) -> tuple[Scalar, Any]:
             terms, stats = negative_elbo(
                 network,
-                {"params": params, "batch_stats": stats},
+                {"params": parts.with_values(state.params, params), "batch_stats": stats},
                 batch,
                 Noise(*streams, rows=jnp.asarray(batch.rows)),
                 kl=objective.kl,
                 counts=counts,
                 shares=device_count * train.accumulate,
+                training_clips=objective.training_clips,
                 label_smoothing=train.label_smoothing,
                 ctc_weight=train.ctc_weight,
                 extensions=extensions,
@@ -174,7 +183,7 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
             return jnp.stack(jax.tree.leaves(terms)).sum(), (terms, stats)
 
         def gradient(stats: Params, batch: Batch) -> tuple[Params, Any]:
-            grads, (terms, stats) = jax.grad(loss, has_aux=True)(state.params, stats, batch)
+            grads, (terms, stats) = jax.grad(loss, has_aux=True)(trained, stats, batch)
             return stats, (grads, terms)
 
         stats, (grads, terms) = _accumulate(gradient, state.batch_stats, batches)
@@ -182,24 +191,40 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
             grads, terms = jax.lax.psum((grads, terms), AXIS)
             stats = jax.lax.pmean(stats, AXIS)  # Flax's batch norm sees one device's clips.
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
-            grads = optax.tree.add_scale(grads, train.weight_decay, state.params)
+            grads = optax.tree.add_scale(grads, train.weight_decay, trained)
         if own := extensions.optimizer:  # Its updates hold a learning rate already.
-            updates, moments = own.update(grads, state.optimizer, state.params)
+            updates, moments = own.update(grads, state.optimizer, trained)
             factor = learning_rate / train.learning_rate
         else:
             updates, moments = optimizer.direction(
                 grads, state.optimizer, train, objective.precision, network.token_axes()
             )
             factor = -learning_rate
-        after = State(optax.tree.add_scale(state.params, factor, updates), stats, moments)
+        trained = optax.tree.add_scale(trained, factor, optimizer.at_rates(updates, train.rates))
+        after = State(
+            parts.with_values(state.params, trained),
+            parts.with_values(state.batch_stats, parts.trained(stats, train.freeze)),
+            moments,
+        )
         if state.average:  # Early on it forgets faster, so that the random start does not linger.
             decay = jnp.minimum(train.moving_average, (1 + number) / (10 + number))
-            average: Any = optax.incremental_update(after.latest, state.average, 1 - decay)
-            after = after._replace(average=average)
+            after = after._replace(average=_averaged(state.average, after.latest, decay, train))
         return after, terms
 
     axes: dict[str, Any] = {"in_axes": (None, 0, None), "out_axes": None}
     return jax.pmap(step, AXIS, **axes, devices=devices, donate_argnums=0)
+
+
+def _averaged(
+    average: Variables, latest: Variables, decay: Scalar, train: TrainConfig
+) -> Variables:
+    """Move an average towards the latest variables. Frozen ones stay exactly as they are."""
+    moved: Variables = {}
+    for name, tree in average.items():
+        old, new = (parts.trained(each, train.freeze) for each in (tree, latest[name]))
+        values: Any = optax.incremental_update(new, old, 1 - decay)
+        moved[name] = parts.with_values(tree, values)
+    return moved
 
 
 def _accumulate(

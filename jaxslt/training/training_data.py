@@ -74,7 +74,7 @@ class TrainingData:
         rate = config.text.subword_dropout
         return Batches(
             read,
-            [card.inputs.length(clip.frames) for clip in clips],
+            [card.inputs.length_of(clip) for clip in clips],
             [card.vocabulary.encode(clip.text) for clip in clips],
             size=config.train.batch_size,
             buckets=config.train.buckets,

@@ -79,7 +79,7 @@ class Validation:
         self._size = max(1, int(room * config.train.batch_size) // config.train.accumulate)
         self._batches = Batches(
             lambda index: card.inputs.of_clip(dev, index),
-            [card.inputs.length(clip.frames) for clip in dev.clips],
+            [card.inputs.length_of(clip) for clip in dev.clips],
             sentences,
             size=self._size,
             buckets=2,

@@ -77,7 +77,7 @@ def test_muon_is_optaxs_without_its_loop(shape):
 
 def test_warm_up_and_decay_scale_the_plateaus_rate():
     def of(**keys):
-        return [schedule.learning_rate(Progress(n, 2.0), TrainConfig(**keys)) for n in range(6)]
+        return [schedule.learning_rate(Progress(n, 2.0), TrainConfig(**keys), 3) for n in range(6)]
 
     assert of() == [2] * 6
     assert of(warmup=4) == [0.5, 1, 1.5, 2, 2, 2]

@@ -1,0 +1,44 @@
+"""The parts of a network that a config can name, and which of its parameters are trained."""
+
+from collections.abc import Collection
+from typing import Any
+
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from jaxslt.config.schema import Part
+from jaxslt.model.layers import Params
+
+FROZEN = "frozen"  # A parameter or a layer whose name begins like this is never trained.
+
+# A path belongs to the first of these that it begins with.
+_PARTS: dict[str, Part] = {
+    "encoder/embedding/": "input",
+    "encoder/": "encoder",
+    "head/": "ctc_head",
+    "bridge/": "bridge",
+    "text_encoder/": "text_encoder",
+    "decoder/embedding/": "embeddings",
+    "decoder/logits/": "embeddings",
+    "decoder/": "decoder",
+}
+
+
+def part_of(path: str) -> Part | None:
+    """Return the part that holds a path such as "head/bias". A user's network may have others."""
+    return next((part for start, part in _PARTS.items() if path.startswith(start)), None)
+
+
+def trained(tree: Params, freeze: Collection[Part]) -> Params:
+    """Return the branches of a tree of variables that training changes."""
+    kept = {
+        path: x
+        for path, x in flatten_dict(tree).items()
+        if part_of("/".join(path)) not in freeze
+        and not any(name.startswith(FROZEN) for name in path)
+    }
+    return unflatten_dict(kept)
+
+
+def with_values(tree: Params, values: Params) -> dict[str, Any]:
+    """Return the tree with the values of another, which has some of its branches."""
+    return unflatten_dict(flatten_dict(tree) | flatten_dict(values))
