@@ -35,6 +35,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker("outside")
+        if item.get_closest_marker("download") and not os.environ.get("JAXSLT_TEST_DOWNLOADS"):
+            item.add_marker(pytest.mark.skip("JAXSLT_TEST_DOWNLOADS is not set"))
 
 
 @pytest.fixture(scope="session")

@@ -45,6 +45,7 @@ class Info:
         best_step: the step of the run's best validation.
         last_step: the step of the run's latest checkpoint.
         scores: the scores of the validation at `step`.
+        pretrained: the language model that it started from, as NAME@REVISION or a folder's name.
     """
 
     parameters: int
@@ -61,6 +62,7 @@ class Info:
     best_step: int | None = None
     last_step: int | None = None
     scores: dict[str, float] = dataclasses.field(default_factory=dict)
+    pretrained: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,6 +91,7 @@ def info(model: AnyPath) -> Info:
         min_confidence=card.threshold.min_confidence if card.threshold else None,
         extensions=card.extensions,
         config=msgspec.json.decode(msgspec.json.encode(card.config)),
+        pretrained=str(card.pretrained) if card.pretrained else None,
     )
     if run is None:
         return described

@@ -24,6 +24,8 @@ def info(model: o.ModelPath, json: o.Json = False) -> None:
         "Inputs": found.inputs,
         "Outputs": f"{found.vocabulary:,} tokens",
     }
+    if found.pretrained:
+        lines["Pretrained"] = found.pretrained
     if found.ctc_labels:
         lines["CTC head"] = f"{found.ctc_labels:,} labels"
     lines["Confidences"] = "calibrated" if found.calibrated else "not calibrated"

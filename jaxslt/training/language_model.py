@@ -56,9 +56,8 @@ def with_glosses_as_text(prepared: Inputs, words: Vocabulary) -> Inputs:
 def with_pretrained_weights(card: Card, fresh: Variables) -> Variables:
     """Put the language model's weights into a new network's variables."""
     assert card.pretrained is not None and card.config.model.pretrained is not None
-    revision = card.pretrained.revision
-    source = Source(Source.named(card.config.model.pretrained).location, revision)
-    say(f"Starting from {source.location}" + (f" at {revision[:12]}." if revision else "."))
+    source = Source(Source.named(card.config.model.pretrained).location, card.pretrained.revision)
+    say(f"Starting from {card.pretrained}.")
     whole, rows = tokenizer.read_tokenizer(source, read_description(source))
     ids = {token: index for index, token in enumerate(whole.tokens)}
     kept = [*range(len(SPECIALS)), *(ids[x] for x in card.vocabulary.tokens[len(SPECIALS) :])]

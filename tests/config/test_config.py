@@ -45,11 +45,6 @@ def test_a_baseline_has_its_models_recipe(name):
     assert theirs == replace(ours, model=plain, decode=theirs.decode)
 
 
-def test_a_decay_needs_an_end():
-    with pytest.raises(JaxsltError, match=r"train\.decay ends at train\.steps"):
-        load_config("phoenix14t", ["train.decay=linear"])
-
-
 def test_the_papers_config_lists_every_key_with_its_default():
     defaults = loading.to_keys(Config())
     assert loading.read_source("phoenix14t", Path()).keys.keys() == defaults.keys()

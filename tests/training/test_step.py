@@ -2,9 +2,10 @@ import jax
 import numpy as np
 import optax
 import pytest
+from flax.traverse_util import unflatten_dict
 from msgspec.structs import replace
 
-from jaxslt.config.schema import PlateauConfig, TrainConfig
+from jaxslt.config.schema import PlateauConfig, Rates, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
 from jaxslt.model.structure import flatten
 from jaxslt.storage.checkpoints import Progress
@@ -82,7 +83,16 @@ def test_warm_up_and_decay_scale_the_plateaus_rate():
     assert of() == [2] * 6
     assert of(warmup=4) == [0.5, 1, 1.5, 2, 2, 2]
     assert of(warmup=2, decay="linear", steps=6) == [1, 2, 2, 1.5, 1, 0.5]
+    assert of(warmup=2, decay="linear", epochs=2) == [1, 2, 2, 1.5, 1, 0.5]
     assert of(warmup=8, decay="linear", steps=6) == [0.25, 0.5, 0.75, 1, 1.25, 1.5]
+
+
+def test_each_part_and_each_sigma_has_its_own_rate():
+    paths = ["encoder/embedding/a", "encoder/b", "encoder/b_rho", "decoder/logits/c", "own/d"]
+    updates = unflatten_dict(dict.fromkeys(paths, 1.0), sep="/")
+    factors = Rates(input=2, encoder=3, embeddings=5, decoder=7, sigma=0.5)
+    scaled = flatten(optimizer.at_rates(updates, factors))
+    assert [scaled[path] for path in paths] == [2, 3, 1.5, 5, 1]
 
 
 def rates(bleus):

@@ -46,3 +46,6 @@ class Pretrained(Struct, frozen=True):
     name: str
     revision: str | None
     architecture: Architecture
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.revision}" if self.revision else self.name

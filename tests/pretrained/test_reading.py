@@ -1,0 +1,156 @@
+"""Reading a pretrained model: its kinds of files, its tokenizer, and what is refused."""
+
+import json
+import pickle
+import shutil
+import sys
+
+import huggingface_hub
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors.numpy
+from huggingface_hub import errors
+
+from jaxslt import JaxsltError
+from jaxslt.config.loading import load
+from jaxslt.data.vocabulary import UNK
+from jaxslt.pretrained import tokenizer, weights
+from jaxslt.pretrained.source import Source
+from jaxslt.training.finetuning import first_variables
+from tests.pretrained.helpers import MT5, T5, card_of, recorded
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(T5, tmp_path / "model")
+
+
+def change_config(folder, **fields):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def test_shards_in_bfloat16_give_the_same_weights(folder):
+    whole = weights.read_tensors(Source(T5))
+    (folder / "model.safetensors").unlink()
+    index = {name: f"part{number % 2}.safetensors" for number, name in enumerate(whole)}
+    narrow = {name: x.astype(ml_dtypes.bfloat16) for name, x in whole.items()}
+    for shard in set(index.values()):
+        part = {name: x for name, x in narrow.items() if index[name] == shard}
+        safetensors.numpy.save_file(part, folder / shard)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
+    ours, wanted = (first_variables(card_of(str(each), rank=2)[0]) for each in (folder, T5))
+    for name in ("table", "frozen_gain"):
+        values = (each["params"]["decoder"]["embedding"][name] for each in (ours, wanted))
+        np.testing.assert_allclose(*values, rtol=2**-7)
+
+    (folder / "model.safetensors.index.json").write_text('{"weight_map": {"a": "../other"}}')
+    with pytest.raises(JaxsltError, match="outside its folder"):
+        weights.read_tensors(Source(str(folder)))
+
+
+def test_code_in_a_file_of_weights_is_not_run(folder, tmp_path):
+    class Copies:
+        def __reduce__(self):
+            return shutil.copy, (__file__, str(tmp_path / "ran"))
+
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").write_bytes(pickle.dumps({"shared.weight": Copies()}))
+    with pytest.raises(JaxsltError, match="is refused"):
+        weights.read_tensors(Source(str(folder)))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"model_type": "bart"}, "has the architecture bart"),
+        ({"model_type": "umt5"}, "has the architecture umt5"),
+        ({"feed_forward_proj": "tanh"}, "feed_forward_proj, tanh"),
+        ({"vocab_size": 10}, "more than the model's 10 tokens"),
+        ({"d_ff": 25}, "do not fit its config"),
+        ({"num_layers": 2}, "no tensor 'encoder.block.1"),
+        ({"num_heads": 0}, "is not the config of a T5"),
+    ],
+)
+def test_a_model_that_is_not_a_whole_t5_is_refused(folder, fields, message):
+    change_config(folder, **fields)
+    with pytest.raises(JaxsltError, match=message):
+        first_variables(card_of(str(folder), weights="ordinary")[0])
+
+
+def test_a_missing_file_or_folder_is_named(folder):
+    (folder / "spiece.model").unlink()
+    with pytest.raises(JaxsltError, match=r"has no spiece\.model or tokenizer\.json"):
+        card_of(str(folder))
+    with pytest.raises(JaxsltError, match="elsewhere is not a folder"):
+        card_of(str(folder / "elsewhere"))
+
+
+def test_a_folder_is_relative_to_its_config_and_a_name_stays(folder, tmp_path):
+    (tmp_path / "config.yaml").write_text("model: {pretrained: model}")
+    assert load(str(tmp_path / "config.yaml")).model.pretrained == str(folder)
+    name = load("t5-gloss2text", ["model.pretrained=owner/name@v1"]).model.pretrained
+    assert Source.named(name) == Source("owner/name", "v1")
+
+
+def _raising(kind):
+    error = kind.__new__(kind)  # Those of HTTP would otherwise need a response.
+
+    def download(*arguments, **options):
+        raise error
+
+    return download
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        (errors.LocalEntryNotFoundError, "could not download owner/name"),
+        (errors.RepositoryNotFoundError, "neither a folder nor a model"),
+        (errors.RevisionNotFoundError, "has no revision v1"),
+        (errors.EntryNotFoundError, r"has no config\.json"),
+    ],
+)
+def test_the_hubs_errors_are_explained(monkeypatch, kind, message):
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", _raising(kind))
+    with pytest.raises(JaxsltError, match=message):
+        card_of("owner/name@v1")
+
+
+def test_only_the_hub_needs_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    card_of(T5)
+    with pytest.raises(JaxsltError, match=r"\[pretrained\]"):
+        card_of("owner/name")
+
+
+def test_bytes_spell_any_script_and_unknown_letters_are_named(capsys):
+    texts = ["rain", "明天 下雨 fog"]
+    with_bytes, without = (card_of(name)[0].vocabulary for name in (MT5, T5))
+    assert with_bytes.decode(with_bytes.encode(texts[1])) == texts[1]
+    tokenizer.warn_of_unknown(with_bytes, texts, "sentences", "mt5")
+    assert not capsys.readouterr().err
+    tokenizer.warn_of_unknown(without, texts, "sentences", "t5")
+    assert "spell 1 of the 2 training sentences: it has no 明, 天" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [T5, MT5], ids=["t5", "mt5"])
+def test_a_cut_vocabulary_spells_its_corpus_as_before_and_other_words_by_letter(name):
+    whole, text = card_of(name)[0].vocabulary, "rain and snow"
+    cut = tokenizer.cut(whole, [text])
+    assert len(cut) < len(whole) and cut.split(text) == whole.split(text)
+    assert len(cut.split("wind")) > len(whole.split("wind")) and UNK not in cut.encode("wind")
+    assert cut.decode(cut.encode("wind")) == "wind"
+
+
+@pytest.mark.download
+def test_tokenizer_json_spells_as_sentencepiece_does(tmp_path):
+    name = "google/flan-t5-small"
+    for file in ("config.json", "tokenizer.json"):
+        shutil.copy(Source(name).file(file), tmp_path)
+    (card, rows), theirs = card_of(str(tmp_path)), recorded(name)
+    for (_, text), ids in zip(theirs["pairs"], theirs["targets"], strict=True):
+        assert rows[card.vocabulary.encode(text)].tolist() == ids[:-1]
+    assert len(card_of(name)[0].pretrained.revision) == 40
