@@ -65,7 +65,7 @@ def by_layer(tensors: Tensors, t5: Architecture, rows: Int[np.ndarray, "words"])
     arrays = {"decoder/embedding": embedding[rows]}
     if not t5.tied:
         arrays["decoder/logits"] = output[rows]
-    elif not np.array_equal(output, embedding):
+    elif _OUTPUT in tensors and not np.array_equal(output, embedding):
         raise ValueError(f"{_OUTPUT} differs from the embeddings, to which the config ties it")
     for ours, (stack, kinds) in _STACKS.items():
         arrays[f"{ours}/norm"] = tensors[f"{stack}.final_layer_norm.weight"]

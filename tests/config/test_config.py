@@ -10,7 +10,7 @@ from jaxslt.config.loading import load as load_config
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model.card import Card, expected_shapes
+from jaxslt.model.card import Card
 
 SIGNJOEY = Path(__file__).parents[1] / "samples" / "torch" / "config.yaml"
 
@@ -22,7 +22,7 @@ def load(tmp_path, text, *overrides):
 
 def shapes(name):
     words = Vocabulary(tuple(map(str, range(2892))))
-    found = expected_shapes(Card(load_config(name), words, Inputs("features", 1024), 30))
+    found = Card(load_config(name), words, Inputs("features", 1024), 30).structure().shapes
     return {key: math.prod(shape) for key, shape in found.items() if key.startswith("params")}
 
 

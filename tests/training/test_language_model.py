@@ -24,6 +24,7 @@ GLOSSES = {
     "text.cut_vocabulary": True,
     "train.freeze": ["embeddings"],
     "train.learning_rate": 0.05,
+    "train.optimizer": "muon",
     "train.rates.sigma": 0.05,
     "train.steps": 200,
     "train.validate_every": 200,
@@ -106,7 +107,7 @@ def test_a_child_needs_only_its_parent(config, tuned, tmp_path):
 def test_frames_reach_the_language_model_in_bfloat16(config, tmp_path):
     settings = {"model.pretrained": T5, "model.precision": "bfloat16", "model.dropout": 0}
     settings |= {"train.ctc_weight": 1, "train.learning_rate": 0.02, "model.encoder_layers": 0}
-    settings |= {"train.steps": 120, "train.validate_every": 120, "train.rates.sigma": 0.05}
+    settings |= {"train.steps": 250, "train.validate_every": 250, "train.rates.sigma": 0.05}
     jaxslt.train(config, tmp_path, settings=settings)
     steps = [line for line in read_log(tmp_path) if "loss" in line]
     assert steps[0]["winner_kl"] > 0
