@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.errors import counted
+from jaxslt.cli.flags import with_flags
+from jaxslt.errors import counted, listing
 from jaxslt.progress import say
 
 app = typer.Typer(help="Check or split a corpus.", no_args_is_help=True, rich_markup_mode=None)
@@ -46,8 +47,13 @@ def check(
         ]
         if rows:
             o.print_table(["", *report.splits], rows)
+        for manifest, use in report.columns.items():
+            used = ", ".join(f"{role} = {name}" for role, name in use.used.items())
+            print(f"Columns of {Path(manifest).name}: {used}.")
+            print(f"  Ignored: {listing(use.ignored, 30) or 'none'}.")
         for label, messages in (("Warning", report.warnings), ("Problem", report.problems)):
-            print("".join(f"{label}: {message}\n" for message in counted(messages)), end="")
+            for message in counted(messages):
+                print(f"{label}: {with_flags(message)}")
         print(f"{len(report.problems):,} to mend." if report.problems else "No problems.")
     raise typer.Exit(1 if report.problems else 0)
 

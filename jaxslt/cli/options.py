@@ -30,7 +30,7 @@ Manifests = Annotated[
 Root = Annotated[Path | None, Option(help="Where the manifest's clips are, if not beside it.")]
 Column = Annotated[
     list[str] | None,
-    Option(metavar="ROLE=NAME", help="Name a column, as in text=Satz; repeatable."),
+    Option(metavar="ROLE=NAME", help="Name a column or ELAN tier, as in text=Satz; repeatable."),
 ]
 Output = Annotated[
     Path | None, Option(metavar="FILE", help="Write id|sentence lines to this file.")
@@ -70,12 +70,18 @@ def decoding(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def columns(given: list[str] | None) -> dict[str, str]:
-    """Parse the ROLE=NAME values of --column."""
+    """Parse the ROLE=NAME values of --column. Several names for one role are joined."""
+    from jaxslt.data.formats.columns import JOINER
+
     if wrong := [column for column in given or () if "=" not in column]:
         raise JaxsltError(
             f"--column {wrong[0]} names no role. Write, say, --column text={wrong[0]}."
         )
-    return dict(column.split("=", 1) for column in given or ())
+    names: dict[str, list[str]] = {}
+    for column in dict.fromkeys(given or ()):
+        role, name = column.split("=", 1)
+        names.setdefault(role, []).append(name)
+    return {role: JOINER.join(each) for role, each in names.items()}
 
 
 def configure_jax() -> None:

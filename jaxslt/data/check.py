@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxslt.config.schema import SPLITS, Config, DataConfig
-from jaxslt.data import vocabulary
+from jaxslt.data import saving, vocabulary
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats import cues, manifests
+from jaxslt.data.formats import cues, manifests, pickles
+from jaxslt.data.formats.columns import ColumnUse
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.opening import read_corpus, read_rows
 from jaxslt.data.poses import layouts
@@ -19,6 +20,7 @@ from jaxslt.data.poses.video import NoEstimator
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, listing
 
+_LARGE = 2**27  # Bytes. A larger file holds one split's frames, and is slow to read.
 _NO_HANDS = (
     "have no point of either hand. Estimate them again with hands (OpenPose needs --hand), or "
     "take the hands out of data.pose.components"
@@ -45,11 +47,15 @@ class Figures:
 
 @dataclasses.dataclass
 class DataCheck:
-    """The result of a check: problems that must be mended, and warnings about the scores."""
+    """The result of a check: problems that must be mended, and warnings about the scores.
+
+    `columns` says for each manifest which of its columns or tiers were used, and which ignored.
+    """
 
     splits: dict[str, Figures]
     problems: list[str]
     warnings: list[str]
+    columns: dict[str, ColumnUse] = dataclasses.field(default_factory=dict)
 
 
 def holds_labels(path: Path) -> bool:
@@ -60,8 +66,7 @@ def holds_labels(path: Path) -> bool:
 def splits_in(path: Path, config: DataConfig) -> list[str]:
     """Return the splits that a manifest has. One without splits is the training set."""
     try:
-        # A larger file holds one split's frames, and is slow to read.
-        is_small = path.stat().st_size < 2**27
+        is_small = path.stat().st_size < _LARGE
         rows = read_rows(path, DataSpec.of(path, config), lambda warning: None) if is_small else []
     except (OSError, JaxsltError):  # The check will report it.
         rows = []
@@ -82,6 +87,9 @@ def check(config: Config) -> DataCheck:
         except JaxsltError as error:
             report.problems.append(f"{split}: {error}")
             continue
+        for path in spec.paths:
+            if str(path) not in report.columns and (use := _column_use(path, config.data)).used:
+                report.columns[str(path)] = use
         report.problems += [f"{split}: {p}" for p in loaded[split].all_problems(references=True)]
         _report_unlearnable(split, loaded[split], config.data, report)
     report.warnings = list(dict.fromkeys(report.warnings))
@@ -103,6 +111,13 @@ def check(config: Config) -> DataCheck:
     for pair in itertools.combinations(loaded, 2):
         _compare_splits(pair, loaded[pair[0]], loaded[pair[1]], report)
     return report
+
+
+def _column_use(path: Path, config: DataConfig) -> ColumnUse:
+    is_slow = path.stat().st_size >= _LARGE and pickles.is_one(path)
+    if is_slow or saving.is_saved_manifest(path):
+        return ColumnUse()
+    return manifests.column_use(path, Path(config.root) if config.root else None, config.columns)
 
 
 def _report_unlearnable(split: str, corpus: Corpus, config: DataConfig, report: DataCheck) -> None:

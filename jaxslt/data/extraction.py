@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxslt import files
+from jaxslt import files, progress
 from jaxslt.data.clips import Clip, Location, Rows
 from jaxslt.data.corpus import duplicate_id_problems, raise_problems
-from jaxslt.data.formats import pose_files
-from jaxslt.data.formats.readers import frames_of
+from jaxslt.data.formats import numbering, pose_files
+from jaxslt.data.formats.readers import part_of
 from jaxslt.data.opening import open_rows
 from jaxslt.data.poses import points, video
 from jaxslt.data.spec import DataSpec
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, counted
 
 _KINDS = f"{' '.join(video.VIDEOS)}, or a folder of images"
 
@@ -61,6 +61,8 @@ def find_videos(spec: DataSpec) -> Rows:
 
 def extract(rows: Rows, out: Path, jobs: int | None) -> list[str]:
     """Write the .pose files that `out` lacks, and return a message for each clip that failed."""
+    for warning in counted(numbering.gap_warnings(at.path for _, at in rows)):
+        progress.warn(warning)
     by_video: dict[Path, Rows] = collections.defaultdict(list)
     for clip, location in rows:
         if not _is_current(out / file_name(clip.id), location):
@@ -104,7 +106,7 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     failures = []
     for clip, location in clips:
         try:
-            part = pose.body[frames_of(location.span, frames, times, path)]
+            part = pose.body[part_of(location, frames, times)]
             if not part.confidence.any():
                 raise points.nobody_in(path)
         except JaxsltError as error:

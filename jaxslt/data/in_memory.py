@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxslt import progress
 from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Clip, Frames, Location, Rows
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.finding import locate
+from jaxslt.data.formats.numbering import gap_warnings
 from jaxslt.data.formats.readers import as_array
 from jaxslt.data.scanning import clip_readers, gloss_corpus, scan
 from jaxslt.errors import JaxsltError, counted, listing
@@ -74,6 +76,8 @@ def corpus_in_memory(name: str, rows: Rows, config: DataConfig) -> Corpus:
 def corpus_of_bare_clips(clips: Sequence[Any], config: DataConfig) -> Corpus:
     """Return the checked corpus of arrays, paths or glosses. It may be empty or repeat a clip."""
     rows = rows_of_bare_clips(clips, config)
+    for warning in counted(gap_warnings(at.path for _, at in rows if not at.content)):
+        progress.warn(warning)
     # All its clips have one kind and width, so a message about those can name the first clip.
     corpus = corpus_in_memory(rows[0][0].id if rows else "clips", rows, config)
     if config.source == "gloss":

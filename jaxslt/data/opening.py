@@ -13,14 +13,14 @@ from jaxslt.config.schema import Columns
 from jaxslt.data import caching, in_memory, published, saving
 from jaxslt.data.clips import Location, Rows
 from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
-from jaxslt.data.formats import cues, manifests, pickles, sentences
+from jaxslt.data.formats import cues, manifests, numbering, pickles, sentences
 from jaxslt.data.formats.finding import SUFFIXES
 from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.data.joining import join
 from jaxslt.data.poses.video import IMAGES, NoEstimator
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.errors import JaxsltError, counted, listing
 
 Warn = Callable[[str], None]
 
@@ -124,11 +124,12 @@ def _rows_of_manifest(path: Path, spec: DataSpec, warn: Warn, suffixes: tuple[st
     if saving.is_saved_manifest(path):
         if spec.columns == Columns():
             return saving.read_saved_manifest(path)
-        return manifests.read_manifest(path, None, spec.columns, suffixes)
+        return manifests.read_manifest(path, None, spec.columns, suffixes, warn=warn)
     root = Path(config.root) if config.root else None
     if spec.is_own_split:
         named = {role: name for role, name in msgspec.structs.asdict(spec.columns).items() if name}
-        return manifests.read_manifest(path, root, replace(config.columns, **named), suffixes)
+        columns = replace(config.columns, **named)
+        return manifests.read_manifest(path, root, columns, suffixes, warn=warn)
     return manifests.read_manifest(path, root, spec.columns, suffixes, config.columns, warn)
 
 
@@ -144,6 +145,7 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
     rows = manifests.of_split(rows, spec.split, path, warnings.append)
     if config.source != "gloss":
         rows = _without_needless_spans(rows, path, warnings.append)
+        warnings += counted(numbering.gap_warnings(at.path for _, at in rows))
     for warning in warnings:
         warn(warning)
     locations = [at._replace(content=None) for _, at in rows]

@@ -1,9 +1,9 @@
 """Translations as subtitles or ELAN tiers, beside the recordings that their clips are cut from."""
 
-import html
 import itertools
 import mimetypes
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -13,14 +13,15 @@ from xml.etree import ElementTree
 import numpy as np
 from jaxtyping import Float
 
-from jaxslt import files, guard
+from jaxslt import files, guard, progress
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import readers
-from jaxslt.data.formats.cues import SUFFIXES
+from jaxslt.data.formats.cues import SUFFIXES, format_subtitles
 from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError
 
 Annotation = tuple[str, float, float]  # With its start and end, in seconds of the recording.
+_NOT_IN_XML = "\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 
 
 class Place(NamedTuple):
@@ -95,13 +96,23 @@ def _milliseconds(start: float, end: float) -> tuple[int, int]:
 
 
 def _subtitles(lines: list[_Line], form: str) -> str:
-    import pysubs2
+    said = [line for line in lines if line.sentence.strip()]
+    timed = (
+        (*_milliseconds(x.place.start, x.place.end), _storable(x.sentence, "\0")) for x in said
+    )
+    return format_subtitles(timed, form)
 
-    document = pysubs2.SSAFile()
-    for place, sentence, *_ in (line for line in lines if line.sentence):
-        text = html.escape(sentence, quote=False) if form == "vtt" else sentence
-        document.append(pysubs2.SSAEvent(*_milliseconds(place.start, place.end), text=text))
-    return document.to_string(form, keep_ssa_tags=True)
+
+def _storable(text: str, forbidden: str) -> str:
+    """Replace each character that a format forbids by its symbol, such as ␀, and say so."""
+
+    def symbol(found: re.Match[str]) -> str:
+        return chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd"
+
+    stored = re.sub(f"[{forbidden}]", symbol, text)
+    if stored != text:
+        progress.warn(f"the file's format cannot hold {text!r}, so it has {stored!r}.")
+    return stored
 
 
 def _elan(lines: list[_Line], recording: Path, target: Path) -> bytes:
@@ -134,4 +145,4 @@ def _add_tier(document: Any, name: str, annotations: list[Annotation]) -> None:
         if tier not in ends:
             document.add_tier(tier)
         ends[tier] = end
-        document.add_annotation(tier, start, end, value)
+        document.add_annotation(tier, start, end, _storable(value, _NOT_IN_XML))

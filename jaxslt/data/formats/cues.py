@@ -1,124 +1,155 @@
-"""SubRip, WebVTT and ELAN files as the clips of one recording."""
+"""The cues of SubRip and WebVTT files, read and written so that their text stays as it is.
+
+pysubs2 reads and writes only the times. It would take braces and backslashes in the text for
+markup, and any line with two times for the start of a cue.
+"""
 
 import html
+import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import NamedTuple
 
+from jaxslt import progress
 from jaxslt.data import limits
-from jaxslt.data.formats.tables import column_name
-from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.errors import JaxsltError, reading
 from jaxslt.files import read_text
 
 SUFFIXES = (".srt", ".vtt", ".eaf")
 
+_TIME = r"\d+(:\d+){1,2}[.,]\d+"
+_TIMING = re.compile(rf"\s*{_TIME}\s*-+\s*>\s*{_TIME}(\s|$)")
+# A line that was meant to start a cue: it has a time and an arrow, or two times with fractions.
+_BROKEN_TIMING = re.compile(
+    rf"\s*\d+:\d[\d:.,]*\W*[>→]\s*(\d+:\d[\d:.,]*\s*)?$|\s*{_TIME}\W+\d+:\d|.*{_TIME}\W+{_TIME}"
+)
+_MARKUP = re.compile(
+    r"</?([biusc]|font|span|v|lang|ruby|rt)(\.[\w.-]+)?>|<(font|span|v|lang)(\.[\w.-]+)? [^<>]*>"
+    rf"|<{_TIME}>|\{{\\[a-z\d][^{{}}]*\}}",
+    re.IGNORECASE,
+)
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_START_OF_MARKUP = re.compile(f"(?={_MARKUP.pattern}|{_LINE_BREAK.pattern}).", re.IGNORECASE)
+_WEBVTT_BLOCK = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
+_INVISIBLE = "\u200b"  # A space without width.
+
 
 class Cue(NamedTuple):
-    start: float  # Seconds.
+    """A sentence with its times in seconds."""
+
+    start: float
     end: float
     text: str
     gloss: str = ""
     signer: str = ""
 
 
-class Annotated(NamedTuple):
-    recordings: list[str]  # What the recording may be called, the likeliest first.
-    cues: list[Cue]
-
-
-def read_annotations(
-    path: Path,
-    usual: Mapping[str, Sequence[str]],
-    choose: Callable[[Sequence[str]], Mapping[str, str]],
-) -> Annotated:
-    """Read a file's cues, and the names that its recording may have.
-
-    `choose` takes an ELAN file's tiers, and returns those that the user named for the `text` and
-    the `gloss`. A role that it leaves out gets a tier with one of its `usual` names.
-    """
-    own = [path.stem, re.sub(r"\.[a-z]{2,3}(-\w+)?$", "", path.stem)]  # As in film.en.srt.
-    if path.suffix.lower() != ".eaf":
-        return Annotated(own, _subtitles(path))
-    from pympi.Elan import Eaf
-
-    with reading(path, "an ELAN file"):
-        document = Eaf(str(path.absolute()), suppress_version_warning=True)
-        media = [m for m in document.media_descriptors if "audio" not in m.get("MIME_TYPE", "")]
-        first = media[0] if media else {}
-        urls = [unquote(first.get(key) or "") for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL")]
-        linked = [urls[0].replace("\\", "/"), *(re.split(r"[/\\]", url)[-1] for url in urls)]
-        offset = int(first.get("TIME_ORIGIN") or 0)
-        chosen = choose([column_name(tier) for tier in document.tiers])
-        cues = _tiers(document, usual, chosen, offset, path)
-    return Annotated([*filter(None, linked), *own], cues)
-
-
-def _subtitles(path: Path) -> list[Cue]:
-    """pysubs2 takes any line with two times for a cue's, and every other line for text.
-
-    So it gets each cue alone, without WebVTT's notes, cue names and times of words.
-    """
+def read_subtitles(path: Path, warn: Callable[[str], None] = progress.warn) -> list[Cue]:
+    """Read a SubRip or WebVTT file's cues, without their markup."""
     import pysubs2
 
     text = read_text(path)
     form = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
-    lines, cues = text.split("\n"), []
-    starts = [
-        n for n, line in enumerate(lines) if re.search(r"-->|^\s*\d+:\d[\d:.,]* *-+ *>", line)
-    ]
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        body = lines[start + 1 : end]
-        if form == "vtt" and "" in body:
-            body = body[: body.index("")]
-        elif end < len(lines) and body and body[-1].strip().isdecimal():
-            body = body[:-1]  # The next cue's number.
-        if len(words := " ".join(body)) > 4 * limits.CHARACTERS:
-            raise JaxsltError(f"{path}, line {start + 1}: the cue is far too long. Split it.")
-        words = re.sub(r"<\d[\d:.]*>", "", words)
-        with reading(f"{path}, line {start + 1},", "a cue with a start and an end"):
-            # The second line is a placeholder, since a sentence may hold two times itself.
-            (timed,) = pysubs2.SSAFile.from_string(f"{lines[start]}\n.", format_=form)
-        timed.text = re.sub(r"</?[a-zA-Z][^<>]*>", "", words)
-        plain = html.unescape(timed.plaintext) if form == "vtt" else timed.plaintext
-        cues.append(Cue(timed.start / 1000, timed.end / 1000, plain))
-    if not cues:
+    lines, starts = text.split("\n"), [-2]
+    for index, line in enumerate(lines):
+        # The line below a cue's times is its text, whatever it looks like.
+        if index != starts[-1] + 1 and _TIMING.match(line):
+            starts.append(index)
+        elif index != starts[-1] + 1 and _BROKEN_TIMING.match(line[:200]):
+            raise _broken(path, lines, index)
+    if not (starts := starts[1:]):
         raise JaxsltError(f"{path} has no cue such as 00:00:01,000 --> 00:00:02,500. Add one.")
+    if form == "srt":
+        _text_lines(path, lines, -1, starts[0], form)  # The first cue may be the broken one.
+    cues = []
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+        body = "\n".join(_text_lines(path, lines, start, end, form))
+        if len(body) > 4 * limits.CHARACTERS:
+            raise JaxsltError(f"{path}, line {start + 1}: the cue is far too long. Split it.")
+        timing = lines[start].replace(",", ".") if form == "vtt" else lines[start]
+        with reading(f"{path}, line {start + 1},", "a cue with a start and an end"):
+            (timed,) = pysubs2.SSAFile.from_string(f"{timing}\n.", format_=form)
+        body = _MARKUP.sub("", _LINE_BREAK.sub("\n", body))
+        body = html.unescape(body) if form == "vtt" else body
+        cues.append(Cue(timed.start / 1000, timed.end / 1000, body.replace(_INVISIBLE, "")))
+    return [cue._replace(text=" ".join(cue.text.split())) for cue in _unrolled(cues, path, warn)]
+
+
+def _broken(path: Path, lines: list[str], index: int) -> JaxsltError:
+    return JaxsltError(
+        f"{path}, line {index + 1}: {lines[index][:80]!r} should be a cue's times. Write them as "
+        "00:00:01,000 --> 00:00:02,500, with two plain hyphens in the arrow."
+    )
+
+
+def _text_lines(path: Path, lines: list[str], start: int, end: int, form: str) -> list[str]:
+    """Return the text between the timing lines `start` and `end`.
+
+    The next cue's number or name is left out, and so are WebVTT's notes.
+    """
+    runs = itertools.groupby(range(start + 1, end), key=lambda index: bool(lines[index].strip()))
+    blocks = [list(block) for is_filled, block in runs if is_filled]
+    if blocks and end < len(lines):
+        last = blocks[-1][-1]
+        stands_alone = len(blocks[-1]) == 1 and last > start + 1
+        touches_next = last == end - 1
+        is_number = lines[last].strip().isdecimal()
+        is_name = form == "vtt" and stands_alone and touches_next
+        if is_name or (is_number and (touches_next or stands_alone)):
+            blocks[-1].pop()
+    text: list[str] = []
+    for block in filter(None, blocks):
+        first, is_apart = lines[block[0]], block[0] > start + 1 or start < 0
+        if is_apart and form == "vtt" and _WEBVTT_BLOCK.match(first):
+            continue
+        if is_apart and first.strip().isdecimal() and len(block) > 1:
+            raise _broken(path, lines, block[1])
+        if is_apart and text and (arrows := [index for index in block if "-->" in lines[index]]):
+            raise _broken(path, lines, arrows[0])
+        text += [lines[index] for index in block]
+    return text
+
+
+def _unrolled(cues: list[Cue], path: Path, warn: Callable[[str], None]) -> list[Cue]:
+    """Keep only the new lines of rolling captions, in which a cue repeats the lines before it."""
+    shown = [[line.strip() for line in cue.text.split("\n") if line.strip()] for cue in cues]
+    new = shown[:1] + [_new_lines(*pair) for pair in itertools.pairwise(shown)]
+    repeating = [lines for lines, whole in zip(new, shown, strict=True) if lines != whole]
+    if len(repeating) > len(cues) / 3 and any(repeating):
+        warn(f"{path} has rolling captions. Each line is read once, in the cue where it appears.")
+        pairs = zip(cues, new, strict=True)
+        return [cue._replace(text=" ".join(lines)) for cue, lines in pairs if lines]
+    texts = [" ".join(lines) for lines in shown]
+    growing = sum(after.startswith(f"{before} ") for before, after in itertools.pairwise(texts))
+    if growing > len(cues) / 2:
+        warn(
+            f"{path} seems to have rolling captions: most cues repeat the one before and add some "
+            "words. Each is read as a sentence. Keep only the complete ones."
+        )
     return cues
 
 
-def _tiers(
-    document: Any,
-    usual: Mapping[str, Sequence[str]],
-    chosen: Mapping[str, str],
-    offset: int,
-    path: Path,
-) -> list[Cue]:
-    filled = [name for name, (aligned, linked, *_) in document.tiers.items() if aligned or linked]
+def _new_lines(before: list[str], lines: list[str]) -> list[str]:
+    """Return a cue's lines without those at its top that the cue before it ended with."""
+    for count in range(min(len(before), len(lines)), 0, -1):
+        if before[-count:] == lines[:count]:
+            return lines[count:]
+    return lines
 
-    def tier(role: str) -> str | None:
-        wanted = [column_name(chosen[role])] if role in chosen else usual[role]
-        found = [name for name in filled if column_name(name) in wanted]
-        if len(found) == 1 or (role == "gloss" and role not in chosen and not found):
-            return next(iter(found), None)
-        if role == "text" and role not in chosen and len(filled) == 1:
-            return str(filled[0])
-        raise JaxsltError(
-            f"{path} has annotations on the tiers {listing(filled, 30) or '(none)'}. Choose the "
-            f'one with the {role}, by `columns={{"{role}": "TIER"}}` or data.columns.{role}.'
-        )
 
-    sentences, signs = tier("text"), tier("gloss")
-    glosses, last = [], 0
-    for start, end, value, *_ in document.get_annotation_data_for_tier(signs) if signs else ():
-        last = last if start is None else start  # A subdivision need not have its own times.
-        glosses.append(((last + (last if end is None else end)) / 2, value))
-    glosses.sort(key=lambda gloss: gloss[0])
-    signer, cues = document.tiers[sentences][2].get("PARTICIPANT") or "", []
-    for start, end, value, *_ in document.get_annotation_data_for_tier(sentences):
-        if start is None or end is None:
-            raise JaxsltError(f"{path}: {value[:40]!r} on {sentences} has no times. Align it.")
-        gloss = " ".join(sign for middle, sign in glosses if start <= middle < end)
-        cues.append(Cue((start + offset) / 1000, (end + offset) / 1000, value, gloss, signer))
-    return sorted(cues)
+def format_subtitles(cues: Iterable[tuple[int, int, str]], form: str) -> str:
+    """Return an "srt" or "vtt" file of cues, each with a start and an end in milliseconds."""
+    from pysubs2.formats import get_format_class
+
+    timestamp = get_format_class(form).ms_to_timestamp  # type: ignore[attr-defined]
+    blocks = ["WEBVTT\n\n"] if form == "vtt" else []
+    for number, (start, end, text) in enumerate(cues, 1):
+        text = " ".join(text.split())
+        if form == "vtt":
+            text = html.escape(text, quote=False).replace("{\\", "{&#92;")
+        else:
+            # SubRip has no escapes. An invisible character keeps words from being read as markup.
+            text = _START_OF_MARKUP.sub(rf"\g<0>{_INVISIBLE}", text)
+        blocks.append(f"{number}\n{timestamp(start)} --> {timestamp(end)}\n{text}\n\n")
+    return "".join(blocks)

@@ -3,7 +3,10 @@
 To read another corpus's table without `data.columns`, add its names to `COLUMNS`.
 """
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
+
+Unit = Literal["seconds", "milliseconds", "frames"]
 
 OWN = "jaxslt"
 COMMON = "common"  # A name that belongs to no corpus in particular.
@@ -28,8 +31,8 @@ class KnownColumn(NamedTuple):
         is_recording: for a path, whether it names a whole recording and not the clip. Users of
             such a table often keep the cut clips under their ids, and those files are preferred.
         spaces_characters: for a sentence, that a space follows every character and is removed.
-        unit: for a start or an end, its unit. If a table has both, the end's unit holds.
-        counts_from: for an end, that it is a length, counted from the start column of this name.
+        unit: for a start or an end, the unit that its name states. Without one, it is seconds.
+        is_length: for an end, that it is counted from the clip's start.
     """
 
     name: str
@@ -37,8 +40,32 @@ class KnownColumn(NamedTuple):
     yields_to_path: bool = False
     is_recording: Literal["never", "sometimes", "always"] = "never"
     spaces_characters: bool = False
-    unit: Literal["seconds", "milliseconds", "frames"] = "seconds"
-    counts_from: str | None = None
+    unit: Unit | None = None
+    is_length: bool = False
+
+
+# How the names of columns spell each unit. ELAN's exported tables have those with a dot.
+UNIT_WORDS: dict[str, Unit] = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "ss.msec", "hh:mm:ss.ms"), "seconds"),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "milliseconds"),
+    **dict.fromkeys(("frame", "frames", "frame_idx", "frame_index", "frame_id"), "frames"),
+}
+
+
+def _time_columns(*words: str, is_length: bool = False) -> Iterator[KnownColumn]:
+    """Yield the usual names that are built on each word, as start_time and start_ms are on start.
+
+    Times come before frame numbers, which do not say whether they count from 0 or from 1.
+    """
+    for word in words:
+        stems = (word, f"{word}_time", f"time_{word}", f"{word}_timestamp", f"timestamp_{word}")
+        names: dict[str, Unit | None] = dict.fromkeys(stems)
+        names |= {f"{stem}_{end}": unit for end, unit in UNIT_WORDS.items() for stem in stems}
+        names[f"frame_{word}"] = "frames"
+        for name, unit in names.items():
+            for spelling in dict.fromkeys((name, name.replace("_", ""))):  # As in startTime.
+                if spelling not in ("start", "end"):
+                    yield KnownColumn(spelling, COMMON, unit=unit, is_length=is_length)
 
 
 # The columns of each role. If a table has several of them, the first in this order is read.
@@ -101,14 +128,21 @@ COLUMNS = {
         KnownColumn("start_realigned", HOW2SIGN),
         KnownColumn("signal_start", MULTIMODALHUGS, unit="milliseconds"),
         KnownColumn("source_start", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("signs_offset", FAIRSEQ),  # It counts frames only beside signs_length.
+        KnownColumn("signs_offset", FAIRSEQ, unit="frames"),
+        *_time_columns("start", "begin", "onset"),
+        KnownColumn("first_frame", COMMON, unit="frames"),
+        KnownColumn("offset", COMMON),
     ),
     "end": (
         KnownColumn("end", OWN),
         KnownColumn("end_realigned", HOW2SIGN),
         KnownColumn("signal_end", MULTIMODALHUGS, unit="milliseconds"),
         KnownColumn("source_end", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("signs_length", FAIRSEQ, unit="frames", counts_from="signs_offset"),
+        KnownColumn("signs_length", FAIRSEQ, unit="frames", is_length=True),
+        *_time_columns("end", "stop"),
+        *_time_columns("duration", "dur", is_length=True),
+        KnownColumn("n_frames", COMMON, unit="frames", is_length=True),
+        KnownColumn("num_frames", COMMON, unit="frames", is_length=True),
     ),
     "split": (
         KnownColumn("split", OWN),

@@ -38,6 +38,13 @@ def _without_video_suffix(name: str) -> str:
     return stem if suffix.lower() in VIDEOS else name
 
 
+def is_named_after(written: str, name: str) -> bool:
+    """Tell whether a file, or a key in a container, has the id `name` as its name."""
+    location = locate(written)
+    own = Path(location.key) if location.key else location.path
+    return _without_video_suffix(Path(name).name) in (own.name, own.stem) or written == name
+
+
 class Finder:
     """Finds clips under a root, which may itself be one file that holds them all.
 
@@ -71,9 +78,14 @@ class Finder:
         flat = _without_video_suffix(name).replace("/", "_")
         return Location(self.root / f"{flat}{self.suffixes[0]}", None, span)
 
+    @property
+    def root_is_recording(self) -> bool:
+        """Whether the root is one file, which subtitles or annotations then describe."""
+        return self._is_file and self.root.suffix.lower() not in CONTAINERS
+
     def recording(self, names: Sequence[str], span: Span) -> Location:
         """Find the first of `names` that exists. A root that is a file is the recording."""
-        if self._is_file and self.root.suffix.lower() not in CONTAINERS:
+        if self.root_is_recording:
             return Location(self.root, None, span)
         found = [self.by_path(name, _without_video_suffix(name), span) for name in names]
         return next((each for each in found if os.path.exists(each.path)), found[0])

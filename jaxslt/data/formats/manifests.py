@@ -1,29 +1,26 @@
 """A split's file as clips, and where each clip's signal is."""
 
 import collections
-import dataclasses
 import os
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import msgspec
-
-from jaxslt import files, progress
+from jaxslt import progress
 from jaxslt.config.schema import Columns
 from jaxslt.data.clips import Clip, Frames, Location, Rows, Span
-from jaxslt.data.formats import cues, dialects, pickles, records, tables
-from jaxslt.data.formats.dialects import NAMES, SPLIT_NAMES, KnownColumn
-from jaxslt.data.formats.finding import SUFFIXES, Finder
+from jaxslt.data.formats import columns, cues, dialects, pickles, recordings, records, tables, times
+from jaxslt.data.formats.columns import Choice, ColumnUse
+from jaxslt.data.formats.dialects import SPLIT_NAMES, KnownColumn
+from jaxslt.data.formats.finding import SUFFIXES, Finder, is_named_after
 from jaxslt.data.formats.skels import read_skels
-from jaxslt.data.formats.tables import column_name
 from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError, listing, reading
 
 T = TypeVar("T")
+Warn = Callable[[str], None]
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".skels")
 
@@ -35,27 +32,11 @@ def is_manifest(path: Path) -> bool:
         return named or path.is_dir() or pickles.is_one(path)
 
 
-@dataclasses.dataclass
-class _Choice:
-    """The columns that a user named, by role, and the notes on those that a file lacks."""
+class Manifest(NamedTuple):
+    """A manifest's rows, and the columns or tiers that they were read from."""
 
-    required: dict[str, str]
-    optional: dict[str, str]
-    lacking: dict[str, str] = dataclasses.field(default_factory=dict)
-
-    def among(self, header: Sequence[str]) -> dict[str, str]:
-        """Return the required columns, and those optional ones that the header has."""
-        chosen = dict(self.required)
-        for role, name in self.optional.items():
-            if role not in chosen and column_name(name) in header:
-                chosen[role] = name
-            elif role not in chosen:
-                self.lacking[role] = name
-        return chosen
-
-
-def _by_role(columns: Columns) -> dict[str, str]:
-    return {role: name for role, name in msgspec.structs.asdict(columns).items() if name}
+    rows: Rows
+    columns: ColumnUse
 
 
 def read_manifest(
@@ -64,7 +45,7 @@ def read_manifest(
     columns: Columns,
     suffixes: tuple[str, ...] = SUFFIXES,
     optional_columns: Columns | None = None,
-    warn: Callable[[str], None] = progress.warn,
+    warn: Warn = progress.warn,
 ) -> Rows:
     """Return every row of a table, a pickle, or files of subtitles or annotations.
 
@@ -74,10 +55,10 @@ def read_manifest(
         columns: columns that must exist.
         suffixes: the suffixes to try, in order, on a clip's name that has none.
         optional_columns: a model's own columns, which are used where the table has them.
-        warn: is told of each optional column that the table lacks.
+        warn: is told of whatever is left out, or may have been meant otherwise.
     """
-    choice = _Choice(_by_role(columns), _by_role(optional_columns or Columns()))
-    rows = _read(path, root, choice, suffixes)
+    choice = Choice.of(columns, optional_columns or Columns())
+    rows = _read(path, root, choice, suffixes, warn).rows
     for role, name in choice.lacking.items():
         warn(
             f"{path} has no column {name}, the model's data.columns.{role}. "
@@ -86,10 +67,17 @@ def read_manifest(
     return rows
 
 
-def _read(path: Path, root: Path | None, choice: _Choice, suffixes: tuple[str, ...]) -> Rows:
+def column_use(path: Path, root: Path | None, columns: Columns) -> ColumnUse:
+    """Return the columns that `read_manifest` uses, and those that it ignores."""
+    return _read(path, root, Choice.of(columns, Columns()), SUFFIXES, lambda warning: None).columns
+
+
+def _read(
+    path: Path, root: Path | None, choice: Choice, suffixes: tuple[str, ...], warn: Warn
+) -> Manifest:
     suffix = path.suffix.lower()
     if suffix == ".skels":
-        return list(read_skels(path))
+        return Manifest(list(read_skels(path)), ColumnUse())
     if suffix in (".pose", ".npz", ".h5", ".hdf5", *VIDEOS):
         raise JaxsltError(f"{path} holds frames, and no labels. List its clips in a manifest.")
     with reading(path, "a manifest"):
@@ -97,94 +85,116 @@ def _read(path: Path, root: Path | None, choice: _Choice, suffixes: tuple[str, .
         pickled = not folder and pickles.is_one(path)
     finder = Finder(root or folder or path.parent, root is not None, suffixes)
     if folder or suffix in cues.SUFFIXES:
-        every = files.in_natural_order(path.glob("[!.]*")) if folder else [path]
-        if not (annotated := [each for each in every if each.suffix.lower() in cues.SUFFIXES]):
-            raise JaxsltError(f"{path} is a folder without .srt, .vtt or .eaf files. Name a file.")
-        return [row for each in annotated for row in _of_recording(each, choice, finder)]
-    return _of_table(path, choice, finder, pickled)
+        return Manifest(*recordings.read_recordings(path, choice, finder, warn))
+    return _TableOfClips(path, choice, finder, pickled).read(warn)
 
 
-def _of_recording(path: Path, choice: _Choice, finder: Finder) -> Iterator[tuple[Clip, Location]]:
-    names, annotations = cues.read_annotations(path, NAMES, choice.among)
-    recording = finder.recording(names, Span(0, None, "seconds"))
-    for number, (start, end, *words) in enumerate(annotations, 1):
-        if end <= start:
-            raise JaxsltError(f"{path}: cue {number} does not end after its start. Correct it.")
-        text, gloss, signer = (" ".join(tables.tidy(each).split()) for each in words)
-        location = recording._replace(span=Span(start, end, "seconds"))
-        yield Clip(f"{path.stem}_{number}", text, gloss, signer), location
+class _TableOfClips:
+    """A table or a pickle of records, with a column chosen for each role."""
 
-
-def _of_table(path: Path, choice: _Choice, finder: Finder, pickled: bool) -> Rows:
-    names = NAMES | {role: (column_name(name),) for role, name in choice.required.items()}
-    known = {name for each in names.values() for name in each}
-    known |= {column_name(name) for name in choice.optional.values()}
-    labels = records.records_in(pickles.load(path), path) if pickled else []
-    is_signjoey = bool(labels) and labels[0].keys() >= dialects.SIGNJOEY_KEYS
-    if is_signjoey:
-        known |= dialects.ALL_NAMES
-    header, lines = (
-        tables.of_records(labels, known, path) if pickled else tables.read_table(path, known)
-    )
-    if is_signjoey:
-        # SignJoey's files are read alike whatever a config says of its other splits' columns.
-        named = choice.optional | choice.required
-        given = {"id": "name"} | {role: name for role, name in named.items() if name in labels[0]}
-    else:
-        given = choice.among(header)
-    found = _columns(header, {role: column_name(name) for role, name in given.items()}, path)
-    path_column, text_column, end_column = (
-        dialects.describe(found.get(role)) for role in ("path", "text", "end")
-    )
-    places = {role: header.index(name) for role, name in found.items()}
-    rows = [{role: cells[place] for role, place in places.items()} for _, cells in lines]
-    glosses = _glosses([row.get("gloss", "") for row in rows])
-    clips = []
-    for number, ((line, _), row) in enumerate(zip(lines, rows, strict=True), 1):
-        where = f"{path}, {'record' if pickled else 'line'} {line}"
-        if role := next((role for role, cell in row.items() if cell in tables.FAULTS), None):
-            raise JaxsltError(f"{where}: {found[role]} is {tables.FAULTS[row[role]]}")
-        if "id" in found and not row["id"]:
-            raise JaxsltError(f"{where}: the id is empty. Fill it in or delete the row.")
-        record = labels[line - 1] if pickled else {}
-        key = records.frames_key(record, given.get("path"))
-        written = "" if key else row.get("path", "").replace("\\", "/")
-        span = None if key else _span(row, found, where)
-        name = row.get("id") or _default_id(written, span) or str(number)
-        if key:
-            location = _record_location(record, key, name, path, finder)
-        else:
-            location = _file_location(written, name, span, path_column, finder)
-        if location.span and end_column.counts_from and not given.keys() & {"start", "end"}:
-            location = location._replace(span_columns=(end_column.counts_from, end_column.name))
-        text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
-        if text_column.spaces_characters:
-            text = text.replace(" ", "")
-        clip = Clip(name, text, glosses[number - 1], signer, split=row.get("split", ""))
-        clips.append((clip, location))
-    return clips
-
-
-def _columns(header: list[str], chosen: dict[str, str], path: Path) -> dict[str, str]:
-    """Return the name of the column for each role that has one."""
-    if missing := [name for name in chosen.values() if name not in header]:
-        raise JaxsltError(f"{path} has no column {missing[0]}. It has {listing(header, 20)}.")
-    found = {}
-    for role, usual in NAMES.items():
-        free = (name for name in usual if name in header and name not in chosen.values())
-        if name := chosen.get(role) or next(free, None):
-            if header.count(name) > 1:
-                raise JaxsltError(f"{path} has two columns named {name}. Rename one.")
-            found[role] = name
-    has_files = "path" in found and dialects.describe(found["path"]).is_recording != "always"
-    if "id" not in chosen and has_files and dialects.describe(found.get("id")).yields_to_path:
-        del found["id"]
-    if not found.keys() & {"id", "path", "gloss"}:
-        raise JaxsltError(
-            f"{path} has neither an id nor a path column, only {listing(header, 20)}. "
-            "Rename one, or name it with data.columns or `columns=`."
+    def __init__(self, path: Path, choice: Choice, finder: Finder, pickled: bool) -> None:
+        self.path, self.finder = path, finder
+        self.records = records.records_in(pickles.load(path), path) if pickled else []
+        known = choice.known_names()
+        is_signjoey = pickled and self.records[0].keys() >= dialects.SIGNJOEY_KEYS
+        if is_signjoey:
+            known |= dialects.ALL_NAMES
+        self.header, self.lines = (
+            tables.of_records(self.records, known, path)
+            if pickled
+            else tables.read_table(path, known)
         )
-    return found
+        if is_signjoey:
+            # SignJoey's files are read alike whatever a config says of its other splits' columns.
+            named = (choice.optional | choice.required).items()
+            self.given = {"id": "name"} | {r: name for r, name in named if name in self.records[0]}
+        else:
+            self.given = choice.among(self.header)
+        self.times = times.choose(self.header, self.given, path)
+        self.found = columns.choose(self.header, self.given, path) | self.times.names
+        places = {role: self.header.index(name) for role, name in self.found.items()}
+        self.rows = [{role: cells[at] for role, at in places.items()} for _, cells in self.lines]
+        self.uses = collections.Counter(row.get("path") for row in self.rows)
+        self.left_whole: list[str] = []  # The clips whose times are not applied.
+        self.frames_key: str | None = None  # Where records hold their frames.
+
+    def read(self, warn: Warn) -> Manifest:
+        glosses = _glosses([row.get("gloss", "") for row in self.rows])
+        spaces_characters = dialects.describe(self.found.get("text")).spaces_characters
+        clips = []
+        for index, row in enumerate(self.rows):
+            name, location = self._locate(index)
+            text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
+            if spaces_characters:
+                text = text.replace(" ", "")
+            clip = Clip(name, text, glosses[index], signer, split=row.get("split", ""))
+            clips.append((clip, location))
+        if self.left_whole:
+            start, end = self.times.names.values()
+            warn(
+                f"{self.path}: {len(self.left_whole):,} files are named after their clips "
+                f"({listing(self.left_whole, 3)}), so they are read whole, as if already cut. To "
+                f'cut them by {start} and {end}, add `columns={{"start": "{start}"}}`.'
+            )
+        used = self.found | self.times.described()
+        if self.frames_key:
+            used["path"] = tables.column_name(self.frames_key)
+        read = {"", *self.found.values(), used.get("path")}
+        ignored = [name for name in self.header if name not in read]
+        self._report_unread_times(ignored, [at for _, at in clips], warn)
+        return Manifest(clips, ColumnUse(used, ignored))
+
+    def _locate(self, index: int) -> tuple[str, Location]:
+        """Return the id of a row's clip, and where its frames are."""
+        row, line = self.rows[index], self.lines[index][0]
+        where = f"{self.path}, {'record' if self.records else 'line'} {line}"
+        if role := next((role for role, cell in row.items() if cell in tables.FAULTS), None):
+            raise JaxsltError(f"{where}: {self.found[role]} is {tables.FAULTS[row[role]]}")
+        if "id" in self.found and not row["id"]:
+            raise JaxsltError(f"{where}: the id is empty. Fill it in or delete the row.")
+        record = self.records[line - 1] if self.records else {}
+        if key := records.frames_key(record, self.given.get("path")):
+            self.frames_key, name = key, row.get("id") or str(index + 1)
+            return name, _record_location(record, key, name, self.path, self.finder)
+        written = row.get("path", "").replace("\\", "/")
+        has_own_file = not written or self.uses[row["path"]] == 1
+        may_be_cut = self.times.may_describe_cut_files and has_own_file
+        if may_be_cut and "id" in row and (not written or is_named_after(written, row["id"])):
+            self.left_whole.append(row["id"])
+            span = None
+        else:
+            span = self.times.span(row, where)
+        name = row.get("id") or _default_id(written, None if may_be_cut else span) or str(index + 1)
+        path_column = dialects.describe(self.found.get("path"))
+        location = _file_location(written, name, span, path_column, self.finder)
+        start, end = self.times.start, self.times.end
+        if location.span and start and end and start.dialect == end.dialect == dialects.FAIRSEQ:
+            location = location._replace(span_columns=(start.name, end.name))
+        return name, location
+
+    def _report_unread_times(
+        self, ignored: list[str], locations: list[Location], warn: Warn
+    ) -> None:
+        """Name the ignored columns that seem to hold times. Refuse them if rows share a file."""
+        if self.times.are_settled or "path" not in self.found:
+            return
+        unread = {}
+        for name in ignored:
+            place = self.header.index(name)
+            cells = [cells[place] for _, cells in self.lines]
+            if times.may_hold_times(name, cells, self.times.start is not None):
+                unread[name] = cells
+        if not unread:
+            return
+        cause = f"{self.path}: {listing(unread)} may say where each clip is, but jaxslt"
+        first_times: dict[tuple[Path, str | None], tuple[str, ...]] = {}
+        for at, values in zip(locations, zip(*unread.values(), strict=True), strict=True):
+            is_shared = first_times.setdefault((at.path, at.key), values) != values
+            if is_shared and os.path.exists(at.path):
+                raise JaxsltError(
+                    f"{cause} cannot tell how, and several rows name {at.path.name}. {times.ADVICE}"
+                )
+        warn(f"{cause} does not cut the files by that. {times.ADVICE}")
 
 
 def _file_location(
@@ -249,7 +259,7 @@ def of_split(
     rows: list[tuple[Clip, T]],
     split: str | None,
     path: Path,
-    warn: Callable[[str], None] = progress.warn,
+    warn: Warn = progress.warn,
 ) -> list[tuple[Clip, T]]:
     """Return the rows of `split` if the table has several splits, and else all rows."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)
@@ -269,27 +279,3 @@ def of_split(
 def _default_id(path: str, span: Span | None) -> str:
     name = re.sub(r"\.\w+$", "", path)
     return f"{name}_{span.start:g}-{span.end or 0:g}" if span else name
-
-
-def _span(row: dict[str, str], columns: dict[str, str], where: str) -> Span | None:
-    start, end = (_time(row.get(role, ""), f"{where}: {role}") for role in ("start", "end"))
-    if start <= 0 and end <= 0:  # How PHOENIX (-1) and MultimodalHugs (0) write "all of it".
-        return None
-    column = dialects.describe(columns.get("end", columns.get("start")))
-    if column.counts_from:
-        end += start
-    if column.unit == "frames":
-        return Span(start, end, "frames")
-    scale = 1000 if column.unit == "milliseconds" else 1
-    return Span(max(start, 0) / scale, end / scale if end > 0 else None, "seconds")
-
-
-def _time(cell: str, where: str) -> float:
-    cell = unicodedata.normalize("NFKC", cell)
-    number = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
-    if not re.fullmatch(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{number}|", cell):
-        raise JaxsltError(f"{where} is {cell!r}. Write seconds (12.5) or a time (0:00:12.5).")
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise JaxsltError(f"{where} is {cell!r}, where the comma may mean two things. Use a dot.")
-    parts = (cell or "0").replace(",", ".").split(":")
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))

@@ -7,13 +7,15 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import PoseConfig
+from jaxslt.data import limits
 from jaxslt.data.clips import Frames, Location, Signal, Span
-from jaxslt.data.formats import arrays, parquet, pose_files
+from jaxslt.data.formats import arrays, numbering, parquet, pose_files
 from jaxslt.data.poses import points, video
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 
 _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
+_IF_CUT = 'If the files are cut already, add `columns={"start": "none"}`.'
 _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
 
 
@@ -107,19 +109,45 @@ def _clock(
     location: Location, found: Frames | points.Poses, fps: float | None
 ) -> Float[np.ndarray, "frames_and_one"] | None:
     stated = found.fps if isinstance(found, points.Poses) else None
-    return video.clock(location.path, _length(found), stated or fps)
+    rate = stated or fps
+    if rate and (gaps := numbering.numbering_with_gaps(location.path)):
+        return np.append(gaps.positions, gaps.positions[-1] + 1) / rate
+    return video.clock(location.path, _length(found), rate)
 
 
 def _part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
     timed = location.span is not None and location.span.unit == "seconds"
     times = _clock(location, found, fps) if timed else None
-    return frames_of(location.span, _length(found), times, _name(location))
+    return part_of(location, _length(found), times)
+
+
+def part_of(
+    location: Location, frames: int, times: Float[np.ndarray, "frames_and_one"] | None
+) -> slice:
+    """Return which of a recording's frames are the clip's. Missing frame files shift no others."""
+    gaps = numbering.numbering_with_gaps(location.path) if location.span else None
+    if gaps is None:
+        return frames_of(location.span, frames, times, _name(location))
+    positions = gaps.positions
+    limits.check_cells(whole := positions[-1] + 1, location.path)
+    clock = None if times is None else np.linspace(0, times[-1], whole + 1)
+    part = frames_of(location.span, whole, clock, location.path)
+    start, stop = np.searchsorted(positions, [part.start, part.stop]).tolist()
+    if start == stop:
+        raise JaxsltError(
+            f"{location.path}: the clip's frames {listing(gaps.missing(part.start, part.stop))} "
+            "are missing. Restore their files, or remove the clip."
+        )
+    return slice(start, stop)
 
 
 def frames_of(
     span: Span | None, frames: int, times: Float[np.ndarray, "frames_and_one"] | None, what: object
 ) -> slice:
-    """Return a span's frames, from the one nearest its start to before the one nearest its end."""
+    """Return a span's frames, from the one nearest its start to before the one nearest its end.
+
+    A file that ends before the span does, and is just as long as the span, is cut already.
+    """
     if span is None:
         return slice(0, frames)
     if span.unit == "frames":
@@ -127,17 +155,23 @@ def frames_of(
     elif times is None:
         raise JaxsltError(
             f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
-            "translate, `fps=`), or leave the times empty if it is already cut."
+            f"translate, `fps=`). {_IF_CUT}"
         )
     else:
         slack = 1  # Subtitles often outlast a video by a moment.
     last = times[-1] if span.end is None else span.end
+    length, frame = last - span.start, times[-1] / max(frames, 1)
+    # Tools that cut videos are exact to a frame or two.
+    tolerance = frame * min(2.5, frames / 10) + 1e-6
+    if last > times[-1] + tolerance and abs(length - times[-1]) <= tolerance:
+        return slice(0, frames)
     places = np.interp([span.start, last], times, np.arange(frames + 1.0))
     start, end = (round(place) for place in places.round(6).tolist())
     if start >= end or last > times[-1] + slack:
-        length = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
+        seconds = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
         raise JaxsltError(
-            f"{what} has {frames} frames{length}, so {span.start:g} to {last:g} is no part of it. "
-            f"Check the start and end, which are in {span.unit}."
+            f"{what} has {frames} frames{seconds}, so {span.start:g} to {last:g} is no part of it. "
+            f"Check the start and end, which are read as {span.unit}. A table's column can be "
+            f'given another unit, as in `columns={{"start": "NAME:frames"}}`. {_IF_CUT}'
         )
     return slice(start, end)

@@ -41,7 +41,9 @@ class Table(NamedTuple):
 
 
 def column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().strip("\"'#").strip().lower())
+    """Return the spelling in which columns are compared: "Start (ms)" becomes start_ms."""
+    name = re.sub(r"(?<=[\w ])[(\[](\w+)[)\]]$", r" \1", cell.strip().strip("\"'#").strip())
+    return re.sub(r"[\s_-]+", "_", name.lower())
 
 
 def as_text(rows: Iterable[Sequence[str]], delimiter: str = "\t") -> str:
