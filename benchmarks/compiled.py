@@ -1,4 +1,4 @@
-"""Compiles the paper-size model for an H100 on a machine without one, and counts what it would run.
+"""Compiles our programs for an H100 on a machine without one, and counts what they would run.
 
 It needs `pip install ".[cuda13]"` (4.4 GB). Nothing is executed, so these are not times.
 """
@@ -17,15 +17,26 @@ import jax
 import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from workloads import BEAM, TOKENS, paper_card, random_batch
+from workloads import BEAM, FEATURES, TOKENS, WORDS, paper_card, random_batch
 
 from jaxslt.backend import cpu
+from jaxslt.config.loading import load
+from jaxslt.data.batching import Batch
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.labels import Labels
+from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.inference import predictive
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Card, Model, initial_variables
+from jaxslt.model.structure import Variables
+from jaxslt.model.t5.architecture import Pretrained
+from jaxslt.pretrained.description import Description
 from jaxslt.training import step
 
 CLIPS = 32
+MT5_BASE = Description(
+    "mt5", vocab_size=250112, d_model=768, d_kv=64, d_ff=2048, num_heads=12, num_layers=12
+)
 _INSTRUCTION = re.compile(r"\s*(?:ROOT )?(%\S+) = (.*?) ([a-z-]+)\(([^)]*)\)")
 _KERNELS = ("fusion", "custom-call")
 
@@ -59,6 +70,7 @@ def cost(compiled: Any) -> dict[str, float]:
         "kernels": sum(kind in _KERNELS for kind in kinds),
         "gb_moved": moved / 1e9,
         "temporary_gb": compiled.memory_analysis().temp_size_in_bytes / 1e9,
+        "arguments_gb": compiled.memory_analysis().argument_size_in_bytes / 1e9,
         "collectives": sum(kind in ("all-reduce", "all-reduce-start") for kind in kinds),
         "loops_and_conditionals": len(re.findall(r" (?:while|conditional)\(", text)),
     }
@@ -69,15 +81,32 @@ def placed(tree: Any, devices: list[Any], *axes: str) -> Any:
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place), tree)
 
 
-def training(card: Card, count: int) -> Any:
-    """Compile a training step whose batch of 32 clips is split over `count` devices."""
-    devices, state = h100s(count), step.initial_state(initial_variables(card))
-    batch = jax.tree.map(lambda x: x.reshape(count, 1, -1, *x.shape[1:]), random_batch(CLIPS))
+def training(card: Card, count: int, batch: Batch) -> Any:
+    """Compile a training step whose batch is split over `count` devices."""
+
+    def first_state(variables: Variables) -> step.State:
+        return step.initial_state(variables, config=card.config.train)
+
+    devices, state = h100s(count), jax.eval_shape(first_state, card.structure().variables)
+    batch = jax.tree.map(lambda x: x.reshape(count, 1, -1, *x.shape[1:]), batch)
     mapped = step.mapped_step(step.Objective.of(card), devices)
     controls = step.Controls.of(1, 0, 1e-3)
     return mapped.lower(
         placed(state, devices), placed(batch, devices, step.AXIS), placed(controls, devices)
     ).compile()
+
+
+def mt5_training(settings: list[str]) -> Any:
+    """Compile `t5-poses` with mT5-base and its whole vocabulary, for 16 clips of 256 frames."""
+    config = load("t5-poses", [*settings, "model.pretrained=google/mt5-base"])
+    words = Vocabulary(tuple(map(str, range(MT5_BASE.vocab_size + 1))))
+    glosses = Labels(Vocabulary(words.tokens[:WORDS]), "gloss", joint=False)
+    pretrained = Pretrained("google/mt5-base", None, MT5_BASE.architecture())
+    inputs = Inputs("features", FEATURES)
+    card = Card(config, words, inputs, 64, labels=glosses, pretrained=pretrained)
+    source, lengths = np.zeros((16, 256, FEATURES), np.float32), np.zeros(16, np.int32)
+    tokens = np.zeros((16, card.max_length + 1), np.int32)
+    return training(card, 1, Batch(source, lengths, tokens, lengths, tokens[:, :32]))
 
 
 def decoding(card: Card) -> Any:
@@ -97,9 +126,10 @@ def decoding(card: Card) -> Any:
 
 def main() -> None:
     programs = {
-        "train": lambda card: training(card, 1),
-        "train_4_devices": lambda card: training(card, 4),
-        "decoder_step": decoding,
+        "train": lambda keys: training(paper_card(keys), 1, random_batch(CLIPS)),
+        "train_4_devices": lambda keys: training(paper_card(keys), 4, random_batch(CLIPS)),
+        "decoder_step": lambda keys: decoding(paper_card(keys)),
+        "train_mt5_base": mt5_training,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -110,7 +140,7 @@ def main() -> None:
     cpu.in_use = lambda: False  # The programs are traced here, but are not for this CPU.
     results = {}
     for name in args.only:
-        compiled = programs[name](paper_card(args.set))
+        compiled = programs[name](args.set)
         results[name] = cost(compiled)
         if args.dump:
             args.dump.mkdir(parents=True, exist_ok=True)

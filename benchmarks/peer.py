@@ -1,5 +1,7 @@
 """Times jaxslt and an ordinary PyTorch Transformer of the same size, by turns.
 
+The workloads whose names begin with t5 run t5-small, in jaxslt and in Transformers.
+
 Each side is a process of its own, and is stopped while the other is timed, so that its waiting
 threads take no core. PyTorch may be in another environment: name its Python with `--python`.
 """
@@ -16,6 +18,8 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+WORKLOADS = ["train", "train_baseline", "decode_batch", "decode_single", "decode_baseline"]
+T5_WORKLOADS = ["t5_train", "t5_train_low_rank", "t5_decode", "t5_decode_samples"]
 
 
 class Side:
@@ -44,30 +48,34 @@ class Side:
         self.process.wait()
 
 
+def commands(name: str, python: str, precision: str) -> list[list[str | Path]]:
+    """Return the commands of our side and of the peer's."""
+    task = "train" if "train" in name else "decode"
+    if name in T5_WORKLOADS:
+        return [
+            [sys.executable, HERE / "jaxslt_t5.py", name, precision],
+            [python, HERE / "transformers_t5.py", task, precision],
+        ]
+    clips = "1" if "single" in name else "32"
+    return [
+        [sys.executable, HERE / "speed.py", "--serve", name, f"--set=model.precision={precision}"],
+        [python, HERE / "pytorch_transformer.py", task, clips, precision],
+    ]
+
+
 def main() -> None:
-    workloads = ["train", "train_baseline", "decode_batch", "decode_single", "decode_baseline"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--python", default=sys.executable, help="a Python that has PyTorch")
     parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--only", nargs="+", choices=workloads, default=workloads)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS + T5_WORKLOADS, default=WORKLOADS)
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     args, results = parser.parse_args(), {}
     for name in args.only:
-        task = ("train" if "train" in name else "decode", "1" if "single" in name else "32")
         with contextlib.ExitStack() as stack:
             sides = [
                 stack.enter_context(contextlib.closing(Side(*command)))
-                for command in (
-                    (
-                        sys.executable,
-                        HERE / "speed.py",
-                        "--serve",
-                        name,
-                        f"--set=model.precision={args.precision}",
-                    ),
-                    (args.python, HERE / "pytorch_transformer.py", *task, args.precision),
-                )
+                for command in commands(name, args.python, args.precision)
             ]
             pairs = [[side.seconds() for side in sides] for _ in range(args.repeats)]
         results[name] = {

@@ -24,6 +24,7 @@ from jaxslt.backend import allocator, runtime
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import EOS
 from jaxslt.model.card import Card, Model, initial_variables
+from jaxslt.model.structure import Variables
 from jaxslt.training import step
 
 WORKLOADS: dict[str, dict[str, Any]] = {
@@ -53,10 +54,10 @@ def flops(card: Card, clips: int, samples: int | None) -> float:
     return 2 * clips * samples * (embedding + encoder + BEAM * decoder)
 
 
-def training(card: Card, batch: Batch) -> Callable[[], object]:
+def training(card: Card, batch: Batch, variables: Variables) -> Callable[[], object]:
     batch = step.place(step.split(batch, card.config.train.accumulate))
     take_step = step.make_step(card)
-    state = step.replicate(step.initial_state(initial_variables(card)))
+    state = step.replicate(step.initial_state(variables, config=card.config.train))
 
     def run() -> object:
         nonlocal state
@@ -94,7 +95,10 @@ def prepare(
     runtime.configure()
     bias = ["model.logits_bias=true"] if options else []  # It keeps sentences from ending early.
     card, batch = paper_card([*overrides, *bias], config), random_batch(clips)
-    run = decoding(card, batch.source, **options) if options else training(card, batch)
+    if options:
+        run = decoding(card, batch.source, **options)
+    else:
+        run = training(card, batch, initial_variables(card))
     return run, flops(card, clips, options.get("samples"))
 
 

@@ -1,0 +1,19 @@
+# The encoder of `poses` in front of a pretrained language model.
+# See docs/how-to/start-from-a-language-model.md.
+base: poses
+text:
+  cut_vocabulary: true
+model:
+  pretrained: google/flan-t5-small
+  rank: 32
+  target_dropout: 0.1
+train:
+  steps: null
+  epochs: 12
+  rates:
+    text_encoder: 4  # With the rate of `poses`, about that of `t5-gloss2text`.
+    decoder: 4
+    sigma: 0.25
+  freeze: [embeddings]
+  ctc_labels: text  # So that the head can help the search.
+  validate_every: 100000  # Only at the end, where the decay has ended too.
