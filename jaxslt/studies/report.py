@@ -44,7 +44,7 @@ def markdown(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
 def latex(study: StudyResult[Any]) -> str:
     """Return the tables as LaTeX. Each caption has the preamble, so a table can be used alone."""
     captioned = (
-        table._replace(caption=" ".join([table.caption, *preamble(study)]))
+        table._replace(caption=" ".join([table.caption, *preamble(study, table)]))
         for table in tables(study)
     )
     return "\n".join([r"% Needs \usepackage{booktabs}.", *map(documents.latex_table, captioned)])

@@ -11,10 +11,11 @@ from jaxslt.studies.results import FoldsResult, SplitResult, StudyResult, Summar
 from jaxslt.studies.settings import NewSentences
 
 _SCORED_SPLITS = ("dev", "test")
+_SIGNIFICANCE = "Significance"
 
 
-def preamble(study: StudyResult[Any]) -> list[str]:
-    """Return the paragraphs that stand above the tables: the plan's note, and the method."""
+def preamble(study: StudyResult[Any], table: Table | None = None) -> list[str]:
+    """Return the plan's note and the method, for all the tables or for one that stands alone."""
     variants = study.variants.values()
     paragraphs = [study.note] if study.note else []
     if any(variant.synthetic for variant in variants):
@@ -22,7 +23,11 @@ def preamble(study: StudyResult[Any]) -> list[str]:
     seeds = ", ".join(map(str, study.seeds))
     over = "Mean ± sample standard deviation over seeds" if len(study.seeds) > 1 else "Seed"
     signatures = " and ".join(dict.fromkeys(variant.signature for variant in variants))
-    return [*paragraphs, f"{over} {seeds}. BLEU signature: {signatures}"]
+    method = f"BLEU signature: {signatures}"
+    # Translations and the test of significance show single runs, and no mean over the seeds.
+    if table is None or (table.numeric and table.title != _SIGNIFICANCE):
+        method = f"{over} {seeds}. {method}"
+    return [*paragraphs, method]
 
 
 def tables(study: StudyResult[Any]) -> list[Table]:
@@ -105,7 +110,7 @@ def _significance(variants: Mapping[str, VariantResult], runs: str) -> Table:
                 row += [f"{estimate.score:.2f} ± {estimate.interval:.2f}", p]
             rows.append(row)
     return Table(
-        "Significance",
+        _SIGNIFICANCE,
         f"{runs} Here ± is half the 95% interval over {RESAMPLES:,} resamples of the sentences, "
         "and p tests the difference from the first row by the paired bootstrap. The test does not "
         "cover the variation between seeds.",

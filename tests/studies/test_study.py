@@ -1,6 +1,7 @@
 import copy
 import itertools
 import json
+import re
 import shutil
 import statistics
 from html.parser import HTMLParser
@@ -203,3 +204,6 @@ def test_stored_results_open_and_keep_every_field(name):
     study = from_json(stored)
     assert_within(stored, json.loads(json.dumps(to_json(study))))
     assert "| a" in report.markdown(study, {})
+    captions = [line for line in report.latex(study).splitlines() if line.startswith(r"\caption")]
+    names_seeds = [bool(re.search(r"(over seeds|Seed) \d", caption)) for caption in captions]
+    assert names_seeds == [not re.search("{(Significance|Translations)", x) for x in captions]
