@@ -2,7 +2,7 @@
 
     python graph_convolution.py train.tsv dev.tsv
 
-The clips must be poses in the layout `hands`.
+The clips must be poses in the layout `hands`. Config keys may follow, as in train.steps=100.
 """
 
 import sys
@@ -49,13 +49,15 @@ class GraphEncoder(nn.Module):
             update = nn.Conv(4 * self.width, (5,))(nn.LayerNorm()(h) * mask[..., None])
             update = nn.Dense(self.width)(jaxslt.LWTA()(update, noise))
             h += nn.Dropout(0.1, deterministic=not self.training)(update)
+        h += jaxslt.positional_encoding(jnp.arange(h.shape[1]), self.width)
         return nn.LayerNorm()(h), mask
 
 
 graph = jaxslt.Extensions(encoder=GraphEncoder)
 
 if __name__ == "__main__":
-    train, dev = sys.argv[1:]
+    train, dev, *keys = sys.argv[1:]
     settings = {"data.pose.layout": "hands", "data.train": train, "data.dev": dev}
+    settings |= dict(key.split("=", 1) for key in keys)
     jaxslt.train("poses", "runs/graph", settings=settings, extensions=graph)
     print("Word error rate:", jaxslt.evaluate("runs/graph", split="dev", extensions=graph).wer)

@@ -16,6 +16,7 @@ from .errors import JaxsltError
 from .evaluation.evaluate import Evaluation
 from .evaluation.recitation import Recitation
 from .inference.ensemble import Gloss
+from .model.embeddings import positional_encoding
 from .model.extensions import DecoderOutput, Extensions
 from .model.lwta import LWTA
 from .model.network import TokenAxis
@@ -60,6 +61,7 @@ __all__ = [
     "import_checkpoint",
     "info",
     "inspect",
+    "positional_encoding",
     "score",
     "skeleton",
     "split",

@@ -9,7 +9,8 @@ from msgspec import Meta
 import jaxslt
 from jaxslt.api.arguments import public
 
-FUNCTIONS = [name for name in jaxslt.__all__ if name.islower() and name != "weight_kl"]
+OF_ARRAYS = ("positional_encoding", "weight_kl")  # Parts of a network, which JAX traces.
+FUNCTIONS = [name for name in jaxslt.__all__ if name.islower() and name not in OF_ARRAYS]
 
 
 def test_dir_lists_the_public_names():
