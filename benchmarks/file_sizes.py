@@ -27,7 +27,7 @@ Curves = dict[str, list[tuple[int, float]]]
 
 
 def greedy(model: Model) -> Model:
-    """And deterministic, so that no draw adds its noise."""
+    """Return the model with a greedy and deterministic search, so that no draw adds noise."""
     config = model.card.config
     decode = replace(config.decode, beam=1, deterministic=True)
     card = replace(model.card, config=replace(config, decode=decode))

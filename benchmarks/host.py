@@ -27,7 +27,7 @@ from jaxslt.training import loop, saving, step
 
 
 def write_corpus(folder: Path) -> dict[str, str]:
-    """Random clips and sentences, about as long as PHOENIX14T's. Returns their settings.
+    """Write random clips and sentences about as long as PHOENIX14T's, and return their settings.
 
     Like the paper's pickles, they are read through the feature store.
     """
@@ -46,7 +46,7 @@ def write_corpus(folder: Path) -> dict[str, str]:
 
 
 def idle_step(*unused: Any) -> Any:
-    """With the real step's arguments and donation, so that a dispatch costs the same."""
+    """Return a step that computes nothing, but costs as much to dispatch as the real one."""
 
     def nothing(state: step.State, batch: Any, controls: Any) -> tuple[step.State, Terms]:
         return state, Terms(*[jnp.float32(1)] * 3)
@@ -55,7 +55,7 @@ def idle_step(*unused: Any) -> Any:
 
 
 def timed(owner: type, name: str) -> list[tuple[float, float]]:
-    """Has a method note when each call began, and how long it took."""
+    """Make a method record when each call began and how long it took, in the returned list."""
     calls: list[tuple[float, float]] = []
     method: Callable[..., Any] = getattr(owner, name)
 
@@ -70,7 +70,10 @@ def timed(owner: type, name: str) -> list[tuple[float, float]]:
 
 
 def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float]:
-    """Every validation is the best, and one checkpoint falls due after a third of the steps."""
+    """Time the training loop with a step that computes nothing.
+
+    Every validation is the best, and one checkpoint falls due after a third of the steps.
+    """
     scores, taken, is_due = iter(range(steps)), itertools.count(), saving.Saver.is_due
 
     def due(*args: Any, **kwargs: Any) -> bool:
@@ -96,7 +99,7 @@ def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float
 
 
 def cold_start(folder: Path, data: dict[str, str]) -> dict[str, float]:
-    """One epoch of `small`, which meets every batch shape and one validation."""
+    """Time the first epoch of `small`, which meets every batch shape and one validation."""
     settings = [f"--set={key}={x}" for key, x in (data | {"train.steps": 50}).items()]
     command = [sys.executable, "-m", "jaxslt", "train", "small", f"--out={folder / 'small'}"]
     environment = os.environ | {"JAXSLT_CACHE": str(folder / "empty")}

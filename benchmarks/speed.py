@@ -41,7 +41,7 @@ FURTHER: dict[str, dict[str, Any]] = {
 
 
 def flops(card: Card, clips: int, samples: int | None) -> float:
-    """Of the matrix products alone. A training step takes two more for each of the forward pass."""
+    """Count the FLOPs of the matrix products. Training adds two products for each forward one."""
     model = card.config.model
     width, square, hidden = model.width, model.width**2, 2 * model.width * model.feed_forward
     embedding = FRAMES * FEATURES * width
@@ -91,7 +91,7 @@ def seconds_of(function: Callable[[], object]) -> float:
 def prepare(
     overrides: list[str], clips: int, config: str = "phoenix14t", **options: Any
 ) -> tuple[Callable[[], object], float]:
-    """A workload, and its FLOPs."""
+    """Return a function that runs a workload, and the workload's FLOPs."""
     runtime.configure()
     bias = ["model.logits_bias=true"] if options else []  # It keeps sentences from ending early.
     card, batch = paper_card([*overrides, *bias], config), random_batch(clips)

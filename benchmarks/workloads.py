@@ -19,7 +19,7 @@ def paper_card(overrides: Sequence[str], config: str = "phoenix14t") -> Card:
 
 
 def random_batch(clips: int) -> Batch:
-    """Without padding. A sentence has 15 words and its end."""
+    """Return a batch without padding, in which a sentence has 15 words and its end."""
     source = np.random.default_rng(0).standard_normal((clips, FRAMES, FEATURES), np.float32)
     sentences = np.random.default_rng(1).integers(EOS + 1, WORDS, (clips, TOKENS - 1)).tolist()
     lengths, rows = np.full(clips, FRAMES, np.int32), np.arange(clips, dtype=np.int32)

@@ -10,14 +10,14 @@ import jaxslt
 
 
 def laplace_kl(mean: Array, sigma: Array) -> Array:
-    """The KL from N(μ, σ²) to Laplace(0, 1), for each weight."""
+    """Return the KL from N(μ, σ²) to Laplace(0, 1), for each weight."""
     z = mean / (jnp.sqrt(2) * sigma)
     absolute = sigma * jnp.sqrt(2 / jnp.pi) * jnp.exp(-(z**2)) + mean * erf(z)
     return absolute + jnp.log(2) - jnp.log(2 * jnp.pi * jnp.e * sigma**2) / 2
 
 
 def smoothness(encoded: Array, mask: Array) -> Array:
-    """For each clip, how much the encoder's output changes from frame to frame."""
+    """Return for each clip how much the encoder's output changes from frame to frame."""
     change = ((encoded[:, 1:] - encoded[:, :-1]) ** 2).mean(-1)
     return 0.01 * (change * mask[:, 1:]).sum(1)
 
