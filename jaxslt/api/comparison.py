@@ -8,7 +8,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -20,7 +20,9 @@ from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.data.opening import open_references
 from jaxslt.data.spec import Data, DataSpec
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.scores import Scorer, Scores
+from jaxslt.evaluation.gloss_clean_up import CleanUp, cleaned
+from jaxslt.evaluation.metrics import counts_characters
+from jaxslt.evaluation.scores import Scorer, Scores, fitting_tokenizer
 from jaxslt.evaluation.significance import RESAMPLES, Estimate, paired_bootstrap
 
 Texts = AnyPath | Sequence[str] | Mapping[str, str]  # A file, sentences, or sentences by id.
@@ -29,9 +31,18 @@ FieldNumber = Annotated[int, Meta(ge=1, description="Fields are counted from 1."
 
 @dataclasses.dataclass(frozen=True)
 class Scoring(Scores):
-    """The scores, and in `matched` a sentence on how hypotheses were paired with references."""
+    """The scores, and how the sentences were read.
+
+    Attributes:
+        matched: a sentence on how hypotheses were paired with references.
+        first_hypothesis, first_reference: the first pair, as it was scored.
+        error_unit: what `wer` counts.
+    """
 
     matched: str
+    first_hypothesis: str = ""
+    first_reference: str = ""
+    error_unit: Literal["word", "character"] = "word"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +73,7 @@ def score(
     *,
     tokenizer: BleuTokenizer = "auto",
     lowercase: bool = False,
+    clean_up: CleanUp = "none",
     match: Match = "auto",
     field: FieldNumber | None = None,
     reference_field: FieldNumber | None = None,
@@ -75,6 +87,7 @@ def score(
         references: the same, or a manifest.
         tokenizer: BLEU's tokeniser. "auto" chooses one by the references.
         lowercase: whether to ignore case.
+        clean_up: the corpus whose official clean-up is applied to the glosses of both sides.
         match: whether a file's lines start with an "id", or are whole sentences in "order".
         field: which field of a line of `hypotheses` is the sentence, counted from 1.
         reference_field: the same, for `references`.
@@ -82,9 +95,16 @@ def score(
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
     """
     wanted = _references(references, split, columns, match, reference_field)
-    texts, matched = _aligned(hypotheses, "hypotheses", wanted, match, field)
-    scores = Scorer(wanted.texts, tokenizer, lowercase)(texts)
-    return Scoring(**vars(scores), matched=matched)
+    system = _aligned(hypotheses, "hypotheses", wanted, match, field)
+    ready = _ready_to_score([system], wanted, tokenizer, lowercase, clean_up)
+    (texts,), scorer = ready.systems, ready.scorer
+    return Scoring(
+        **vars(dataclasses.replace(scorer(texts), signature=ready.signature)),
+        matched=system.matched,
+        first_hypothesis=texts[0],
+        first_reference=scorer.references[0],
+        error_unit="character" if counts_characters(ready.signature) else "word",
+    )
 
 
 @public
@@ -98,6 +118,7 @@ def compare(
     columns: Mapping[str, str] | None = None,
     tokenizer: BleuTokenizer = "auto",
     lowercase: bool = False,
+    clean_up: CleanUp = "none",
     match: Match = "auto",
     field: FieldNumber | None = None,
     reference_field: FieldNumber | None = None,
@@ -112,7 +133,7 @@ def compare(
         split: a split of the models' own data, or the rows of a manifest that has several.
         data: a manifest or mappings, as for `evaluate`.
         root: where the manifest's clips are, if not beside it.
-        columns, tokenizer, lowercase, match, field, reference_field: as for `score`.
+        columns, tokenizer, lowercase, clean_up, match, field, reference_field: as for `score`.
         extensions: an `Extensions`, from which each model takes the parts that it was trained
             with. Where they differ, give a list with an `Extensions` or None for each system.
         decoding: the options of `Translator.load`. `seed` also seeds the bootstrap.
@@ -158,11 +179,10 @@ def compare(
         _aligned(system, name, wanted, match, field)
         for name, system in zip(names, systems, strict=True)
     ]
-    scorer = Scorer(wanted.texts, tokenizer, lowercase)
-    estimates = paired_bootstrap([texts for texts, _ in aligned], scorer, seed)
-    rows = zip(names, estimates, aligned, strict=True)
-    found = [System(name, **each, matched=matched) for name, each, (_, matched) in rows]
-    return Comparison(found, RESAMPLES, scorer.signature)
+    ready = _ready_to_score(aligned, wanted, tokenizer, lowercase, clean_up)
+    rows = zip(names, paired_bootstrap(ready.systems, ready.scorer, seed), aligned, strict=True)
+    found = [System(name, **each, matched=system.matched) for name, each, system in rows]
+    return Comparison(found, RESAMPLES, ready.signature)
 
 
 def is_model(system: Any) -> bool:
@@ -251,11 +271,49 @@ def _references(
     return open_references(spec, match, field)
 
 
+class _Aligned(NamedTuple):
+    """A system's sentences in the references' order, and how they were matched."""
+
+    texts: list[str]
+    matched: str
+    are_glosses: bool
+
+
 def _aligned(
     given: Any, name: str, references: Sentences, match: Match, field: int | None
-) -> tuple[list[str], str]:
-    """Return a system's sentences in the references' order, and how they were matched."""
-    if not _is_path(given):
-        return sentences.align(_sentences_in_memory(given, name), references)
-    found = sentences.read_sentences(Path(given), match, field, references)
-    return sentences.align(found, references)
+) -> _Aligned:
+    if _is_path(given):
+        found = sentences.read_sentences(Path(given), match, field, references)
+    else:
+        found = _sentences_in_memory(given, name)
+    return _Aligned(*sentences.align(found, references), found.are_glosses)
+
+
+class _Ready(NamedTuple):
+    """The systems' sentences as they are scored, their scorer, and the scores' signature."""
+
+    systems: list[list[str]]
+    scorer: Scorer
+    signature: str
+
+
+def _ready_to_score(
+    systems: Sequence[_Aligned],
+    references: Sentences,
+    tokenizer: BleuTokenizer,
+    lowercase: bool,
+    clean_up: CleanUp,
+) -> _Ready:
+    """Choose the tokeniser, and apply the clean-up to all sentences."""
+    if tokenizer == "auto":
+        says_glosses = references.are_glosses or any(each.are_glosses for each in systems)
+        is_glosses = says_glosses or clean_up != "none"
+        tokenizer = "none" if is_glosses else fitting_tokenizer(references.texts)
+
+    def prepared(text: str) -> str:
+        # Khmer and Burmese may have spaces without width, which are no characters to count.
+        return cleaned(text.replace("\u200b", "") if tokenizer == "char" else text, clean_up)
+
+    scorer = Scorer(list(map(prepared, references.texts)), tokenizer, lowercase)
+    signature = scorer.signature + ("" if clean_up == "none" else f"|clean-up:{clean_up}")
+    return _Ready([list(map(prepared, each.texts)) for each in systems], scorer, signature)

@@ -1,5 +1,6 @@
 """The commands `score` and `compare`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,8 +8,12 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.evaluation.metrics import METRICS
+from jaxslt.evaluation.metrics import METRICS, label
 
+CleanUpOption = Annotated[
+    Literal["none", "phoenix2014"],
+    Option(help="Apply a corpus's official clean-up to the glosses."),
+]
 MatchOption = Annotated[
     Literal["auto", "id", "order"],
     Option(help="Lines are an id and a sentence, or whole sentences in order."),
@@ -23,11 +28,15 @@ ReferenceFieldOption = Annotated[
 
 def score(
     hypotheses: Annotated[
-        Path, Argument(metavar="HYPOTHESES", help="id|sentence lines, or plain lines.")
+        Path,
+        Argument(metavar="HYPOTHESES", help="id|sentence or plain lines, CTM, XML, JSON Lines..."),
     ],
-    references: Annotated[Path, Argument(metavar="REFERENCES", help="The same, or a manifest.")],
+    references: Annotated[
+        Path, Argument(metavar="REFERENCES", help="The same, STM, or a manifest.")
+    ],
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
+    clean_up: CleanUpOption = "none",
     match: MatchOption = "auto",
     field: FieldOption = None,
     reference_field: ReferenceFieldOption = None,
@@ -43,6 +52,7 @@ def score(
         references,
         tokenizer=tokenizer,
         lowercase=lowercase,
+        clean_up=clean_up,
         match=match,
         field=field,
         reference_field=reference_field,
@@ -53,7 +63,16 @@ def score(
         o.print_json(result)
         return
     o.print_scores(result)
+    if result.error_unit == "character":
+        print("CER is the character error rate. To count glosses or words, add --tokenizer none.")
+    print(f"First hypothesis: {_printable(result.first_hypothesis)}")
+    print(f"First reference:  {_printable(result.first_reference)}")
     print(result.matched)
+
+
+def _printable(text: str) -> str:
+    """Show control characters as escapes, so that the terminal does not act on them."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 @o.decoding
@@ -71,6 +90,7 @@ def compare(
     column: o.Column = None,
     tokenizer: o.Tokenizer = "auto",
     lowercase: o.Lowercase = False,
+    clean_up: CleanUpOption = "none",
     match: MatchOption = "auto",
     field: FieldOption = None,
     reference_field: ReferenceFieldOption = None,
@@ -91,6 +111,7 @@ def compare(
         columns=o.columns(column),
         tokenizer=tokenizer,
         lowercase=lowercase,
+        clean_up=clean_up,
         match=match,
         field=field,
         reference_field=reference_field,
@@ -102,7 +123,7 @@ def compare(
     names = [name for name in METRICS if hasattr(result.systems[0], name)]
     header = ["system"]
     for name in names:
-        header += [METRICS[name].label, "p"]
+        header += [label(name, result.signature), "p"]
     rows = []
     for system in result.systems:
         row = [system.name]

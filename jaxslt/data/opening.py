@@ -95,18 +95,19 @@ def open_references(spec: DataSpec, match: Match = "auto", field: int | None = N
     path = spec.paths[0]
     is_pickle = path.is_file() and pickles.is_one(path)
     rows = []
-    if is_pickle or not field:
+    has_columns = spec.columns != Columns() or spec.config.columns != Columns()
+    if is_pickle or (not field and (has_columns or sentences.may_be_manifest(path))):
         # No clip is read, so the search for clips under the root is left out.
         labels_only = dataclasses.replace(spec, config=replace(spec.config, root=None))
         try:
             rows = read_rows(path, labels_only)
         except JaxsltError:
-            if manifests.is_manifest(path):
+            if has_columns or manifests.is_manifest(path):
                 raise
     if any(clip.text for clip, _ in rows) or (rows and is_pickle):
-        clips = [clip for clip, _ in manifests.of_split(rows, spec.split, path)]
-        return sentences.as_references(Sentences.of(str(path), clips))
-    return sentences.read_reference_lines(path, match, field)
+        rows = manifests.of_split(rows, spec.split, path)
+        return sentences.as_references(Sentences.of_rows(str(path), rows))
+    return sentences.read_references(path, match, field)
 
 
 def read_rows(

@@ -33,4 +33,15 @@ def metric_values(result: object) -> dict[str, float]:
 
 def labelled_values(result: object) -> dict[str, str]:
     """Return a result's metrics as they are printed: by their labels, with two decimals."""
-    return {METRICS[name].label: f"{value:.2f}" for name, value in metric_values(result).items()}
+    signature = getattr(result, "signature", "")
+    return {label(name, signature): f"{x:.2f}" for name, x in metric_values(result).items()}
+
+
+def counts_characters(signature: str) -> bool:
+    """Tell whether the scores with this signature count characters, and not words."""
+    return not {"tok:char", "tok:zh"}.isdisjoint(signature.split("|"))
+
+
+def label(name: str, signature: str) -> str:
+    """Return a metric's label. An error rate over characters is a CER."""
+    return "CER" if name == "wer" and counts_characters(signature) else METRICS[name].label

@@ -11,14 +11,16 @@ from jaxslt.config.schema import BleuTokenizer
 
 MarkedText = list[tuple[str, bool]]  # A sentence in pieces, and whether each is an error.
 _ROUGE_BETA = 1.2
-_WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Han.
+# Thai, Lao and Tibetan; Burmese; Khmer; kana; Han.
+_WITHOUT_SPACES = "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
     """The scores of some translations, in percent, and a `signature` of how BLEU was computed.
 
-    Only `wer` is better when it is lower, and it can pass 100.
+    Only `wer` is better when it is lower, and it can pass 100. It counts the same tokens as BLEU,
+    so it is a character error rate if the signature has tok:char or tok:zh.
     """
 
     bleu1: float
@@ -35,7 +37,7 @@ class Scores:
 def fitting_tokenizer(references: Sequence[str]) -> BleuTokenizer:
     """Choose BLEU's tokeniser by the references.
 
-    It is `char` for Chinese, Japanese and Thai, `13a` for raw text, and `none` for tokenised text.
+    It is `char` for a script without spaces, `13a` for raw text, and `none` for tokenised text.
     """
     text = "".join("".join(references).split())
     if len(re.findall(_WITHOUT_SPACES, text)) > 0.3 * len(text):

@@ -6,7 +6,7 @@ from jaxslt.data.clips import Clip
 from jaxslt.evaluation.assessment import Assessment
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.evaluate import Evaluation
-from jaxslt.evaluation.metrics import labelled_values
+from jaxslt.evaluation.metrics import label, labelled_values
 from jaxslt.evaluation.recitation import Recitation
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.reports.documents import Cell, Picture, SearchableTable, Table, page
@@ -54,12 +54,13 @@ def sentence_table(
 ) -> SearchableTable:
     """List every sentence with its errors marked. `kinds` comes from `sentence_kinds`, if known."""
     pairs = list(map(scorer.differences, hypotheses, scorer.references))
+    error_rates = scorer.sentence_error_rates(hypotheses)
     columns: dict[str, Sequence[Cell]] = {
         "id": [clip.id for clip in clips],
         "signer": [clip.signer for clip in clips],
         "reference": [reference for _, reference in pairs],
         "translation": [hypothesis for hypothesis, _ in pairs],
-        "WER": [f"{100 * rate:.0f}" for rate in scorer.sentence_error_rates(hypotheses)],
+        label("wer", scorer.signature): [f"{100 * rate:.0f}" for rate in error_rates],
     }
     if not any(columns["signer"]):
         del columns["signer"]

@@ -19,7 +19,7 @@ from jaxslt.files import read_text
 SUFFIXES = (".srt", ".vtt", ".eaf")
 
 _TIME = r"\d+(:\d+){1,2}[.,]\d+"
-_TIMING = re.compile(rf"\s*{_TIME}\s*-+\s*>\s*{_TIME}(\s|$)")
+TIMING = re.compile(rf"\s*{_TIME}\s*-+\s*>\s*{_TIME}(\s|$)")
 # A line that was meant to start a cue: it has a time and an arrow, or two times with fractions.
 _BROKEN_TIMING = re.compile(
     rf"\s*\d+:\d[\d:.,]*\W*[>→]\s*(\d+:\d[\d:.,]*\s*)?$|\s*{_TIME}\W+\d+:\d|.*{_TIME}\W+{_TIME}"
@@ -54,7 +54,7 @@ def read_subtitles(path: Path, warn: Callable[[str], None] = progress.warn) -> l
     lines, starts = text.split("\n"), [-2]
     for index, line in enumerate(lines):
         # The line below a cue's times is its text, whatever it looks like.
-        if index != starts[-1] + 1 and _TIMING.match(line):
+        if index != starts[-1] + 1 and TIMING.match(line):
             starts.append(index)
         elif index != starts[-1] + 1 and _BROKEN_TIMING.match(line[:200]):
             raise _broken(path, lines, index)

@@ -7,7 +7,7 @@ import json
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from jaxslt.errors import JaxsltError, listing, reading
 Lines = list[tuple[int, list[str]]]  # Each row's cells with the number of its line.
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
+_OLD_WORKBOOK, _PARQUET, _ZIP = b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"PK\3\4"  # First bytes.
 _FORMULA = re.compile(r"'*\s*[-=+@]")  # A spreadsheet would compute it, but for an apostrophe.
 _RETYPE = "Format the column as text, and type it again."
 # What a spreadsheet leaves in place of a value, and our own marks of that kind.
@@ -63,23 +64,41 @@ def _unescaped(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def read_table(path: Path, known: Collection[str]) -> Table:
+def is_binary_table(path: Path) -> bool:
+    """Tell a workbook or a Parquet file by its first bytes. A pipe is left unread."""
+    with reading(path, "a table"):
+        return path.is_file() and _head(path).startswith((_OLD_WORKBOOK, _PARQUET, _ZIP))
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(128)
+
+
+def read_table(path: Path, known: Container[str]) -> Table:
     """Return the rows below the header, which is the first line with the most `known` names."""
     with reading(path, "a table"):
-        with path.open("rb") as file:
-            head = file.read(128)
-        if head.startswith(b"\xd0\xcf\x11\xe0") or b"vnd.oasis.opendocument" in head:
+        head = _head(path)
+        if head.startswith(_OLD_WORKBOOK) or b"vnd.oasis.opendocument" in head:
             raise JaxsltError(
                 f"{path} is an .xls, .ods or encrypted workbook. Save it as plain xlsx or as CSV."
             )
-        if head.startswith(b"PAR1"):
+        if head.startswith(_PARQUET):
             return of_records(parquet.read_records(path), known, path)
-        if head.startswith(b"PK\3\4"):
-            lines = _workbook(path, known)
-        elif _is_json(text := files.read_text(path), path):
+        if head.startswith(_ZIP):
+            return _below_header(_workbook(path, known), known, path)
+        if _is_json(text := files.read_text(path), path):
             return _json(text, known, path)
-        else:
-            lines = _delimited(text, known, path)
+    return read_delimited(text, known, path)
+
+
+def read_delimited(text: str, known: Container[str], path: Path) -> Table:
+    """Return the table in the text of the file `path`, as `read_table` does."""
+    with reading(path, "a table"):
+        return _below_header(_delimited(text, known, path), known, path)
+
+
+def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
     lines = [(number, [_unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
     lines = [line for line in lines if any(line[1])]
     if not lines:
@@ -108,14 +127,14 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\u200b", "").strip()
 
 
-def _header(lines: Lines, known: Collection[str]) -> tuple[int, int]:
+def _header(lines: Lines, known: Container[str]) -> tuple[int, int]:
     """Return the number of known names in the header, and the header's index."""
     scores = [sum(column_name(c) in known for c in cells) for _, cells in lines[:_TITLE_LINES]]
     best = max(scores, default=0)
     return best, scores.index(best) if scores else 0
 
 
-def _delimited(text: str, known: Collection[str], path: Path) -> Lines:
+def _delimited(text: str, known: Container[str], path: Path) -> Lines:
     def split(delimiter: str, lines: list[str]) -> Lines:
         return [(number, line.split(delimiter)) for number, line in enumerate(lines, 1)]
 
@@ -159,27 +178,35 @@ def _is_json(text: str, path: Path) -> bool:
     return named or bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text))
 
 
-def _json(text: str, known: Collection[str], path: Path) -> Table:
-    """Read JSON that has a record on each line, or one list or dict of records."""
+def json_values(text: str, path: Path) -> tuple[list[Any], list[int]]:
+    """Return the JSON values in a text, with numbers as they are written, and each one's line."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=float)
     values, numbers, start, place = [], [1], 0, 0
     while found := re.compile(r"\S").search(text, place):
         numbers.append(numbers[-1] + text.count("\n", start, start := found.start()))
         try:
             value, place = decoder.raw_decode(text, start)
+        except RecursionError as error:
+            raise JaxsltError(f"{path} is nested too deeply. Correct the JSON.") from error
         except json.JSONDecodeError as error:
             cause = f"line {error.lineno}: {error.msg}"
             raise JaxsltError(f"{path}, {cause}. Correct the JSON.") from error
         values.append(value)
+    return values, numbers[1:]
+
+
+def _json(text: str, known: Container[str], path: Path) -> Table:
+    """Read JSON that has a record on each line, or one list or dict of records."""
+    values, numbers = json_values(text, path)
     first = values[0]
     is_row = isinstance(first, dict) and any(column_name(key) in known for key in first)
     if len(values) == 1 and not is_row:
         return of_records(records.records_in(first, path), None, path)
     header, rows = of_records(values, None, path)
-    return Table(header, [(numbers[index], cells) for index, cells in rows])
+    return Table(header, [(numbers[index - 1], cells) for index, cells in rows])
 
 
-def of_records(given: Sequence[records.Record], known: Collection[str] | None, path: Path) -> Table:
+def of_records(given: Sequence[records.Record], known: Container[str] | None, path: Path) -> Table:
     """Numbered from 1. With `known` columns, only those have cells: others may hold anything."""
     with reading(path, "a list of records with text in them"):
         keys = dict.fromkeys(key for record in given for key in record)
@@ -216,7 +243,7 @@ def _cell(value: Any, nested: bool = False) -> str:
     return ""
 
 
-def _workbook(path: Path, known: Collection[str]) -> Lines:
+def _workbook(path: Path, known: Container[str]) -> Lines:
     """Read the one sheet of a workbook that has a header."""
     import openpyxl
 
