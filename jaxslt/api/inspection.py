@@ -77,8 +77,11 @@ class Inspection:
 def info(model: AnyPath) -> Info:
     """Describe a run folder or a model file."""
     path = as_path(model, "model")
-    run, step = runs.checkpoint_of(path) if path.is_dir() else (None, 0)
-    loaded = runs.load_model(run / runs.CHECKPOINTS / str(step) if run else path)
+    run: Path | None
+    if path.is_dir():
+        run, step, loaded = runs.load_checkpoint(path)
+    else:
+        run, step, loaded = None, 0, runs.load_model(path)
     card = loaded.card
     described = Info(
         parameters=sum(x.size for x in point_values(loaded.variables["params"]).values()),

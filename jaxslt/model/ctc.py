@@ -1,5 +1,6 @@
 """Connectionist temporal classification (Graves et al., 2006): the loss of the recognition head."""
 
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
@@ -17,5 +18,7 @@ def ctc_loss(
     count = present.sum(1)
     repeats = (present[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(1)
     paddings = (~mask).astype(jnp.float32), (~present).astype(jnp.float32)
-    loss = optax.ctc_loss(logits, paddings[0], labels, paddings[1], blank_id=BLANK)
+    # Optax picks out log-probabilities by products with one-hot vectors, which a GPU would round.
+    with jax.default_matmul_precision("highest"):
+        loss = optax.ctc_loss(logits, paddings[0], labels, paddings[1], blank_id=BLANK)
     return jnp.where((count > 0) & (count + repeats <= mask.sum(1)), loss / count.clip(1), 0)

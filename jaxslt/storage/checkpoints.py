@@ -6,9 +6,12 @@ Where `model` is a moving average, `latest` has the weights that training goes o
 """
 
 import contextlib
+import errno
 import hashlib
 import importlib
 import logging
+import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,6 +41,16 @@ class Progress(msgspec.Struct, frozen=True):
     plateau_score: float | None = msgspec.field(default=None, name="plateau_bleu")
     bad_validations: int = 0
     log_bytes: int = 0  # How much of metrics.jsonl belongs to these steps.
+
+
+class Removed(JaxsltError):
+    """A checkpoint was deleted while it was read, as a run that is training does with old ones."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"The checkpoint {path} was removed while it was read. A run that is training keeps "
+            "only its best and its latest. Name the run's folder, and try again."
+        )
 
 
 class _Record(msgspec.Struct):
@@ -109,10 +122,11 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
         partial.rename(final)
         files.sync(final.parent)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
-        cause = getattr(error, "strerror", None) or str(error).split(" [")[0][:300]
+        is_full = _error_number(error) in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Free some space" if is_full else "Mend that"
         raise JaxsltError(
-            f"Could not write {final}: {cause}. Earlier checkpoints are intact. "
-            "Free some space, then run the command again to resume."
+            f"Could not write {final}: {_cause(error)}. Earlier checkpoints are intact. "
+            f"{remedy}, then run the command again to resume."
         ) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
@@ -122,10 +136,33 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _damaged(path: Path, cause: object) -> JaxsltError:
+def _error_number(error: Exception) -> int | None:
+    """Return the system's number for an error. TensorStore gives it only in its message."""
+    if found := re.search(r"os_error_code='(\d+)'", str(error)):
+        return int(found[1])
+    return getattr(error, "errno", None)
+
+
+def _cause(error: Exception) -> str:
+    """Return an error's cause in a few words. TensorStore's stands after several long paths."""
+    if number := _error_number(error):
+        return os.strerror(number)
+    message = re.split(r" \[\w+='", " ".join(str(error).split()))[0]
+    message = re.sub(r' "[^"]{40,}"', "", message)
+    return message if len(message) <= 200 else f"...{message[-200:]}"
+
+
+def _unreadable(path: Path, error: Exception) -> JaxsltError:
+    """Say why a checkpoint could not be read. Only a fault in its own files is damage."""
+    if not os.path.exists(path):  # `save` renames a checkpoint before it deletes any of its files.
+        return Removed(path)
+    if isinstance(error, MemoryError) or _error_number(error) == errno.ENOMEM:
+        return JaxsltError(f"The checkpoint {path} is too large for the memory that is free.")
+    if _error_number(error) in (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE):
+        return JaxsltError(f"Could not read {path}: {_cause(error)}. Mend that, and try again.")
     return JaxsltError(
-        f"The checkpoint {path} is damaged ({str(cause).split(' [')[0][:120]}). Restore it from a "
-        "copy, or move it away to use the run's other checkpoint."
+        f"The checkpoint {path} is damaged ({_cause(error)}). Restore it from a copy, or move it "
+        "away to use the run's other checkpoint."
     )
 
 
@@ -136,7 +173,7 @@ def _record(folder: Path, step: int) -> _Record:
         require_version(encoded, VERSION, path)
         return msgspec.json.decode(encoded, type=_Record)
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise _damaged(path, error) from error
+        raise _unreadable(path, error) from error
 
 
 def read_progress(folder: Path, step: int) -> Progress:
@@ -152,7 +189,7 @@ def restore(folder: Path, step: int, name: str) -> Any:
         tree = checkpointer.restore(path / name)
         intact = _checksum(tree) == record.sha256[name]
     except Exception as error:  # Orbax and TensorStore raise many kinds.
-        raise _damaged(path, " ".join(str(error).split())) from error
+        raise _unreadable(path, error) from error
     if not intact:
-        raise _damaged(path, "its checksum is wrong")
+        raise _unreadable(path, ValueError("its checksum is wrong"))
     return tree

@@ -4,13 +4,13 @@ import math
 import zlib
 from typing import Annotated, Literal, get_args
 
-import constriction
 import numpy as np
 from jaxtyping import Float, UInt8
 from msgspec import Meta, Struct, json
 from msgspec.structs import asdict
 
 from jaxslt.model.card import Bits
+from jaxslt.storage import ans
 
 Values = Float[np.ndarray, "*shape"]
 Stream = UInt8[np.ndarray, "bytes"]
@@ -97,26 +97,18 @@ def _encode(values: Values, bits: float) -> tuple[bytes, Code]:
     planes = integers.astype(f"<i{size}").reshape(-1, 1).view(np.uint8).T
     codes = [(huffman.compress(planes.tobytes()) + huffman.flush(), Code(bits=bits, size=size))]
     if np.ptp(integers) < _SYMBOLS and size < 4:
-        lowest, coder = int(integers.min()), constriction.stream.stack.AnsCoder()
+        lowest = int(integers.min())
         counts = tuple(np.bincount(integers - lowest).tolist())
-        coder.encode_reverse((integers - lowest).astype(np.int32), _frequencies(counts))
-        words = coder.get_compressed().astype("<u4").tobytes()
-        codes.append((words, Code(bits=bits, lowest=lowest, counts=counts)))
+        if (words := ans.encode(integers - lowest, counts)) is not None:
+            code = Code(bits=bits, lowest=lowest, counts=counts)
+            codes.append((words.astype("<u4").tobytes(), code))
     return min(codes, key=lambda each: len(each[0]) + len(json.encode(each[1])))
 
 
 def _decode(stream: Stream, code: Code, length: int) -> Values:
     if code.counts:
-        coder = constriction.stream.stack.AnsCoder(stream.view("<u4").astype(np.uint32))
-        symbols = coder.decode(_frequencies(code.counts), length)
-        if not coder.is_empty() or tuple(np.bincount(symbols)) != code.counts:
-            raise ValueError("a matrix does not decode to its counts")
+        symbols = ans.decode(stream.view("<u4").astype(np.uint32), code.counts, length)
         return times_step(symbols.astype(np.int64) + code.lowest, code.bits)
     raw = zlib.decompressobj().decompress(stream.data, max(1, code.size * length))
     planes = np.frombuffer(raw, np.uint8).reshape(code.size, length)
     return times_step(np.ascontiguousarray(planes.T).view(f"<i{code.size}")[:, 0], code.bits)
-
-
-def _frequencies(counts: tuple[int, ...]) -> constriction.stream.model.Categorical:
-    """Return the coder's model. It has one more symbol, never used, since the coder needs two."""
-    return constriction.stream.model.Categorical(np.array([*counts, 0.0]), perfect=False)

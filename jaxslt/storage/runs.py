@@ -3,9 +3,9 @@
 import contextlib
 import importlib.metadata
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import filelock
 import jax
@@ -21,6 +21,8 @@ from jaxslt.storage.layout import CHECKPOINTS, CONFIG, DISTILLED, RECORD, SYNTHE
 
 VERSION = 4  # Older ones lack only fields that have defaults.
 _LOCK = ".lock"
+_TRIES = 20
+T = TypeVar("T")
 
 _PACKAGES = ("jaxslt", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "sacrebleu")
 
@@ -62,6 +64,14 @@ class RunRecord(msgspec.Struct, frozen=True):
     card: Card
     gloss_fingerprints: dict[str, str] = {}
     origin: Origin | None = None
+
+
+class Checkpoint(NamedTuple):
+    """The model that a run had at a step."""
+
+    run: Path
+    step: int
+    model: Model
 
 
 def current_environment() -> Environment:
@@ -130,8 +140,20 @@ def read_record(folder: Path) -> RunRecord:
 
 def latest_progress(folder: Path) -> checkpoints.Progress | None:
     """Return the progress that the run's latest checkpoint holds, or None if it has none."""
-    steps = checkpoints.steps(folder / CHECKPOINTS)
-    return checkpoints.read_progress(folder / CHECKPOINTS, steps[-1]) if steps else None
+
+    def read() -> checkpoints.Progress | None:
+        steps = checkpoints.steps(folder / CHECKPOINTS)
+        return checkpoints.read_progress(folder / CHECKPOINTS, steps[-1]) if steps else None
+
+    return _despite_training(read)
+
+
+def _despite_training(read: Callable[[], T]) -> T:
+    """Call `read` again if a training process replaces the checkpoint that it chose."""
+    for _ in range(_TRIES - 1):
+        with contextlib.suppress(checkpoints.Removed):
+            return read()
+    return read()
 
 
 def load_model(path: Path) -> Model:
@@ -139,29 +161,33 @@ def load_model(path: Path) -> Model:
     if not path.exists():
         raise JaxsltError(f"{path} does not exist. Name a run folder or a model file.")
     guard.protect([path])
-    model = _load_checkpoint(path) if path.is_dir() else model_file.load(path)
+    model = load_checkpoint(path).model if path.is_dir() else model_file.load(path)
     protection.protect_named_files(model.card.config, f"a file that {path} names as its data")
     return model
 
 
-def _load_checkpoint(path: Path) -> Model:
-    run, step = checkpoint_of(path)
+def load_checkpoint(path: Path) -> Checkpoint:
+    """Load RUN/checkpoints/STEP, or the best checkpoint of a run. The run may be training."""
+    is_a_step = path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS
+    run = path.absolute().parent.parent if is_a_step else path
     card = read_record(run).card
-    return Model(str(path), card, checkpoints.restore(run / CHECKPOINTS, step, "model"))
+    checkpoints.import_orbax()  # This takes seconds, in which a chosen checkpoint could go.
 
+    def load() -> Checkpoint:
+        step = int(path.name) if is_a_step else _best_step(run)
+        variables = checkpoints.restore(run / CHECKPOINTS, step, "model")
+        return Checkpoint(run, step, Model(str(path), card, variables))
 
-def checkpoint_of(path: Path) -> tuple[Path, int]:
-    """Return the run and the step that a folder means. A run's own folder means its best step."""
-    if path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS:
-        return path.absolute().parent.parent, int(path.name)
-    read_record(path)  # This refuses a folder that is not a run.
-    return path, _best_step(path)
+    return _despite_training(load)
 
 
 def _best_step(run: Path) -> int:
     if (latest := latest_progress(run)) is None:
         raise JaxsltError(f"{run} has no checkpoint yet. Let it train until its first validation.")
-    if latest.best_step in checkpoints.steps(run / CHECKPOINTS):
+    steps = checkpoints.steps(run / CHECKPOINTS)
+    if latest.best_step in steps:
         return latest.best_step
+    if steps[-1:] != [latest.step]:  # Training has gone on since `latest` was read.
+        raise checkpoints.Removed(run / CHECKPOINTS / str(latest.best_step or latest.step))
     progress.say(f"{run} has no validated checkpoint, so this is its latest, step {latest.step}.")
     return latest.step

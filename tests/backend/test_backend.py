@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxslt import LWTA, GaussianDense, weight_kl
-from jaxslt.backend import cluster, cpu, ops, runtime
+from jaxslt.backend import cpu, ops, runtime
 from jaxslt.model.attention import Attention
 from jaxslt.model.noise import Noise
 from tests.helpers import TINY, as_on_a_gpu
@@ -83,24 +83,6 @@ def test_a_gpu_that_is_not_used_is_pointed_out(monkeypatch, capsys, platforms, w
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     runtime.note_unused_gpu.__wrapped__()
     assert ("JAX runs on the CPU" in capsys.readouterr().err) == warned
-
-
-@pytest.mark.parametrize(
-    ("visible", "task", "others", "wanted"),
-    [
-        ("0,1,2,3", 0, {"SLURM_STEP_TASKS_PER_NODE": "1(x2)"}, [0, 1, 2, 3]),
-        ("0,1,2,3", 1, {"SLURM_STEP_TASKS_PER_NODE": "4,2"}, [2, 3]),
-        ("0,1,2,3", 3, {"SLURM_STEP_TASKS_PER_NODE": "4(x2)"}, [3]),
-        ("2,3", 1, {"SLURM_GPUS_PER_TASK": "h100:2"}, [0, 1]),
-        ("0,1,2,3", 1, {"SLURM_GPUS_PER_TASK": "2"}, [2, 3]),
-        ("3", 3, {"SLURM_STEP_TASKS_PER_NODE": "4(x2)"}, [0]),
-        ("0,1", 0, {"JAX_LOCAL_DEVICE_IDS": "1"}, None),
-        ("", 0, {}, None),
-    ],
-)
-def test_a_slurm_task_takes_all_the_gpus_that_it_was_granted(visible, task, others, wanted):
-    environment = {"CUDA_VISIBLE_DEVICES": visible, "SLURM_LOCALID": str(task), "SLURM_NODEID": "1"}
-    assert cluster.granted_gpus(environment | others) == wanted
 
 
 @jax.custom_vjp

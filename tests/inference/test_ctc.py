@@ -26,6 +26,15 @@ def by_sentence(log_probs, labels):
     return totals
 
 
+def test_the_loss_and_its_gradient_multiply_in_full_float32():
+    def total(logits):
+        return ctc_loss(logits, np.ones((2, 5), bool), np.array([[4, 5], [5, 4]])).sum()
+
+    program = jax.jit(jax.value_and_grad(total)).lower(np.zeros((2, 5, 6), np.float32)).as_text()
+    products = [line for line in program.splitlines() if "dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)
+
+
 def test_the_loss_sums_every_path_and_is_zero_for_a_clip_that_is_too_short():
     logits = np.random.default_rng(0).normal(size=(3, 5, 6)).astype(np.float32)
     mask = np.arange(5) < np.array([[5], [3], [2]])

@@ -48,6 +48,7 @@ def test_packing_loses_nothing(integers, axis):
 
 
 def test_the_stream_is_as_short_as_the_entropy_even_under_a_bit():
+    pytest.importorskip("constriction")
     matrix = np.random.default_rng(0).permutation([0.0] * 95_000 + [1.0] * 5_000).reshape(100, -1)
     entropy = -(95_000 * np.log2(0.95) + 5_000 * np.log2(0.05)) / 8
     assert len(packing.pack(matrix, 0)[0]) == pytest.approx(entropy, abs=8)

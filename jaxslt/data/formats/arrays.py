@@ -117,7 +117,10 @@ def _open(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
     if path.suffix.lower() in (".npz", ".zip"):
         archive = zipfile.ZipFile(path)
         return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))
-    import h5py
+    try:
+        import h5py
+    except ImportError as error:  # It has no build for the newest Python.
+        raise JaxsltError(f"Reading {path} needs h5py. Run pip install h5py.") from error
 
     file = h5py.File(path, "r", locking=False)
     members: list[str] = []

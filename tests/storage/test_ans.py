@@ -1,0 +1,39 @@
+"""Compressed models open, and can be written, where constriction is not installed."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxslt.storage import ans, model_file, packing
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "formats" / "compressed-3.safetensors"
+
+
+@given(st.integers(1, 3000), st.floats(0, 300))
+def test_python_decodes_what_constriction_wrote(length, spread):
+    pytest.importorskip("constriction")
+    symbols = np.abs(np.random.default_rng(length).normal(0, spread, length)).astype(int)
+    counts = np.bincount(symbols).tolist()
+    decoded, is_used_up = ans._decode_in_python(ans.encode(symbols, counts), counts, length)
+    assert is_used_up and decoded.tolist() == symbols.tolist()
+
+
+def test_a_released_file_opens_without_constriction(monkeypatch):
+    wanted, calls, decode = model_file.load(SAMPLE).arrays, [], ans._decode_in_python
+    monkeypatch.setattr(ans, "_constriction", None)
+    monkeypatch.setattr(ans, "_decode_in_python", lambda *a: calls.append(a) or decode(*a))
+    np.testing.assert_equal(model_file.load(SAMPLE).arrays, wanted)
+    words, counts, length = max(calls, key=lambda call: len(call[0]))
+    with pytest.raises(ValueError, match="does not decode"):
+        ans.decode(words[1:], counts, length)
+
+
+def test_a_matrix_is_packed_without_constriction(monkeypatch):
+    monkeypatch.setattr(ans, "_constriction", None)
+    matrix = np.random.default_rng(0).integers(-2, 3, (100, 100)).astype(np.float32)
+    stream, how = packing.pack(matrix, 0)
+    assert not how.counts and len(stream) < matrix.size / 3
+    np.testing.assert_array_equal(packing.unpack(stream, how)[0], matrix)

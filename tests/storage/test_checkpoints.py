@@ -1,0 +1,60 @@
+"""Checkpoints that are read while a run trains, and the messages of those that fail."""
+
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+import jaxslt
+from jaxslt import JaxsltError
+from jaxslt.storage import checkpoints, runs
+
+
+def train_on(run):
+    """Do what a better validation does: add a checkpoint, and remove all the others."""
+    folder, latest = run / "checkpoints", runs.latest_progress(run)
+    trees = {"model": checkpoints.restore(folder, latest.step, "model")}
+    checkpoints.save(folder, replace(latest, step=99, best_step=99), trees)
+
+
+@pytest.mark.parametrize(
+    ("moment", "calls"), [("steps", 1), ("read_progress", 1), ("steps", 2), ("_checkpointer", 1)]
+)
+def test_a_run_is_read_while_it_trains(run, tmp_path, monkeypatch, capsys, moment, calls):
+    copy, original, made = shutil.copytree(run, tmp_path / "run"), getattr(checkpoints, moment), []
+
+    def interrupted(*arguments):
+        result = original(*arguments)
+        made.append(arguments)
+        if len(made) == calls:
+            train_on(copy)
+        return result
+
+    monkeypatch.setattr(checkpoints, moment, interrupted)
+    assert jaxslt.info(copy).step == 99
+    assert not capsys.readouterr().err
+
+
+def test_a_named_step_that_training_removes_is_not_called_damaged(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    train_on(copy)
+    with pytest.raises(JaxsltError, match="was removed while it was read"):
+        runs.load_checkpoint(copy / "checkpoints" / "12")
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("No space left on device [os_error_code='28']", "No space left.*Free some space"),
+        ("File too large [os_error_code='27']", "File too large.*Mend that"),
+        ("the lock is lost [source='a.cc']", "the lock is lost. Earlier"),
+    ],
+)
+def test_a_failed_checkpoint_keeps_its_cause(tmp_path, monkeypatch, ending, message):
+    def fail():
+        path = "/folder" * 50
+        raise ValueError(f'Error writing "a/0" at "{path}": Failed writing: "{path}": {ending}')
+
+    monkeypatch.setattr(checkpoints, "_checkpointer", fail)
+    with pytest.raises(JaxsltError, match=message):
+        checkpoints.save(tmp_path, checkpoints.Progress(1, 0.1), {"model": {}})
