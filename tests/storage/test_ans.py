@@ -22,13 +22,19 @@ def test_python_decodes_what_constriction_wrote(length, spread):
 
 
 def test_a_released_file_opens_without_constriction(monkeypatch):
-    wanted, calls, decode = model_file.load(SAMPLE).arrays, [], ans._decode_in_python
+    wanted = model_file.load(SAMPLE).arrays
     monkeypatch.setattr(ans, "_constriction", None)
-    monkeypatch.setattr(ans, "_decode_in_python", lambda *a: calls.append(a) or decode(*a))
     np.testing.assert_equal(model_file.load(SAMPLE).arrays, wanted)
-    words, counts, length = max(calls, key=lambda call: len(call[0]))
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+def test_a_stored_code_keeps_its_meaning(monkeypatch, in_python):
+    if in_python:
+        monkeypatch.setattr(ans, "_constriction", None)
+    words, counts = np.uint32([1023352709, 350755652, 2601472968, 5]), [30, 10, 5, 5]
+    assert ans.decode(words, counts, 50).tolist() == [0, 0, 1, 3, 0, 2, 0, 0, 1, 0] * 5
     with pytest.raises(ValueError, match="does not decode"):
-        ans.decode(words[1:], counts, length)
+        ans.decode(words[1:], counts, 50)
 
 
 def test_a_matrix_is_packed_without_constriction(monkeypatch):
