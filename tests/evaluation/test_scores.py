@@ -181,7 +181,7 @@ def test_a_doubt_names_the_flag_that_settles_it(score, said, meant, flags):
     assert score(*lines, flags=flags) == truth()
 
 
-@pytest.mark.parametrize("form", ["{} [0.93]", "{} ({id})", '{{"id": "{id}", "text": "{}"}}'])
+@pytest.mark.parametrize("form", ["{} [0.93]", "{} ({id})", '{{"id": "{id}" "text": "{}"}}'])
 def test_lines_that_hold_more_than_a_sentence_are_refused(score, form):
     assert "--match order" in score(written(form, SAID), MEANT, code=1)
 
@@ -214,18 +214,42 @@ def test_words_before_a_bar_are_an_id_only_if_both_files_have_them(score):
         ("这车卖380元。", "这车卖350元。"),
         ("きょうは雨です", "きょうは雪です"),
         ("วันนี้ฝนตก", "วันนี้ลมแรง"),
+        ("ថ្ងៃនេះភ្លៀង", "ថ្ងៃនេះក្តៅ"),
+        ("ມື້ນີ້ຝົນຕົກ", "ມື້ນີ້ຮ້ອນ"),
+        ("ဒီနေ့မိုးရွာတယ်", "ဒီနေ့နေပူတယ်"),
     ],
 )
 def test_scripts_without_spaces_are_scored_by_characters(pair):
     wanted = sacrebleu.corpus_bleu(pair[:1], [pair[1:]], tokenize="char").score
-    said, meant = ((text, " ".join(text), f"{text[:2]} {text[2:]}") for text in pair)
+    said, meant = ((text, " ".join(text), f"{text[:2]} {text[2:]}\u200b") for text in pair)
     assert {jaxslt.score([a], [b]).bleu4 for a in said for b in meant} == {wanted}
+
+
+def test_an_error_rate_of_characters_is_called_so(cli, tmp_path):
+    said, meant = tmp_path / "h", tmp_path / "r"
+    said.write_text("我 去", "utf-8")
+    meant.write_text("我 图书馆 去", "utf-8")
+    assert "CER 60.00" in cli("score", said, meant).out
+    assert "WER 33.33" in cli("score", said, meant, "--tokenizer", "none").out
+    assert " CER " in cli("compare", said, meant, "--references", meant).out
+
+
+def test_the_clean_up_of_phoenix_2014():
+    said = ["loc-WALD cl-LAUFEN-PLUSPLUS __PU__ NORDRAUM RAUM __EPENTHESIS__ ZEIGEN A A B __ON__"]
+    meant = ["poss-WALD LAUFEN NORD RAUM ZEIGEN-BILDSCHIRM A A B __ON__"]
+    found = jaxslt.score(said, meant, clean_up="phoenix2014")
+    assert found.first_hypothesis == found.first_reference == meant[0].removeprefix("poss-")
+    assert found.wer == 0 and found.signature.endswith("|clean-up:phoenix2014")
+    assert "clean-up" not in jaxslt.score(said, meant).signature
+    compared = jaxslt.compare([said, meant], references=meant, clean_up="phoenix2014")
+    assert (compared.systems[0].wer.score, compared.signature) == (0, found.signature)
 
 
 def test_it_says_how_lines_were_matched(cli, tmp_path):
     (tmp_path / "h").write_text("\n".join(written("sample: {id}, prediction: {}", SAID)))
     (tmp_path / "r").write_text("\n".join(written("{id}|{}", MEANT)))
     out = cli("score", tmp_path / "h", tmp_path / "r").out
+    assert f"First hypothesis: {SAID[0]}\nFirst reference:  {MEANT[0]}\n" in out
     assert "Matched 4 sentences by id" in out and "(prediction, sample)" in out
     assert "by their order" in jaxslt.score(SAID, tmp_path / "r").matched
 

@@ -239,6 +239,9 @@ def _record_location(
 
 def _glosses(cells: list[str]) -> list[str]:
     """Separated by spaces, where a table has them as lists or, in most rows, between slashes."""
+    # The protocols of the DGS Corpus give each gloss its first and last frame, as in MEIN/5/18.
+    if all(re.fullmatch(r"[^/]+/-?\d+/-?\d+", sign) for cell in cells for sign in cell.split()):
+        return [" ".join(sign.partition("/")[0] for sign in cell.split()) for cell in cells]
     slashes = sum(cell.count("/") for cell in cells) > sum(cell.count(" ") for cell in cells)
     slashes &= sum("/" in cell for cell in cells) > sum(map(bool, cells)) / 2
 

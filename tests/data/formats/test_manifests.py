@@ -159,6 +159,7 @@ def test_a_stray_quote_merges_no_rows_but_a_cell_may_have_lines(tmp_path):
     ("cells", "wanted"),
     [
         (["A/B/。", "C/D"], ["A B 。", "C D"]),
+        (["A/9/15 B/21/41", "C/0/7"], ["A B", "C"]),
         (["['A', 'B']", "['C']"], ["A B", "C"]),
         (["HE/SHE GO", "WE STAY HOME"], ["HE/SHE GO", "WE STAY HOME"]),
     ],

@@ -1,0 +1,180 @@
+"""The formats in which other programs keep their output and its references."""
+
+import json
+
+import openpyxl
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import jaxslt
+from jaxslt import JaxsltError
+from jaxslt.data.formats.sentences import format_lines
+
+SAID = {"walk-1": "DOG PARK RUN FAST", "walk-2": "CAT EAT SOFA", "walk-3": "BIRD TREE"}
+MEANT = {"walk-1": "DOG PARK RUN FAST", "walk-2": "CAT SLEEP SOFA", "walk-3": "BIRD SING TREE"}
+
+
+def lines(form, header=""):
+    """A line for each clip, with its id, hypothesis and reference as {0}, {1} and {2}."""
+    return header + "".join(form.format(name, SAID[name], MEANT[name]) + "\n" for name in SAID)
+
+
+def records(**fields):
+    return [
+        {k: v.format(name, SAID[name], MEANT[name]) for k, v in fields.items()} for name in SAID
+    ]
+
+
+def json_lines(**fields):
+    return "\n".join(map(json.dumps, records(**fields)))
+
+
+def wmt(**parts):
+    def part(tag, texts):
+        segments = "".join(f'\n<seg id="{n}">{text}</seg>' for n, text in enumerate(texts))
+        return f'<{tag[:3]} system="{tag}"><p>{segments}</p></{tag[:3]}>'
+
+    body = "\n".join(part(tag, texts.values()) for tag, texts in parts.items())
+    return f'<?xml version="1.0"?>\n<dataset>\n<doc id="d">{body}</doc>\n</dataset>'
+
+
+STM = lines("{0} 1 anna 0.0 1.79769e+308 {2}", ";; a comment\n")
+CTM = "".join(
+    f"{name} 1 {number / 100:.2f} 0.01 {word} 0.9\n"
+    for name, text in SAID.items()
+    for number, word in reversed(list(enumerate(text.split())))
+)
+XML = wmt(src=dict(enumerate("abc")), ref=MEANT, hyp=SAID)
+SRT = "".join(f"{n}\n0:00:0{n},000 --> 0:00:0{n},500\n{{}}\n\n" for n in (1, 2, 3))
+OWN = lines("{0}|{2}")
+
+
+@pytest.fixture
+def score(tmp_path):
+    def call(said, meant=None, suffixes=("txt", "txt"), **options):
+        paths = [tmp_path / f"{name}.{end}" for name, end in zip("hr", suffixes, strict=True)]
+        for path, content in zip(paths, (said, meant or said), strict=True):
+            path.write_text(content, "utf-8")
+        return jaxslt.score(*paths, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("said", "meant", "suffixes"),
+    [
+        (CTM, STM, "ctm stm"),
+        (CTM, OWN, "ctm txt"),
+        (lines("{0}|{1}"), STM, "txt stm"),
+        (lines("{1}"), STM, "txt stm"),
+        (XML, XML, "xml xml"),
+        (wmt(hyp=SAID), wmt(hyp=MEANT), "xml xml"),
+        (lines("{0},{1}", "id,gloss\n"), lines("{0}|{2}", "id|gloss\n"), "csv txt"),
+        (lines("{0}|{1}", "video|caption\n"), lines("{0}|{2}", "video|caption\n"), "txt txt"),
+        (lines("{0};{1}", "id;Satz\n"), lines("{0};{2}", "id;Satz\n"), "txt txt"),
+        (lines("{0},{2},{1}", "id,reference,output\n"), None, "csv csv"),
+        (lines("{1}\t{2}", "pred_text\tgt_text\n"), None, "tsv tsv"),
+        (lines('7,"{1}",{0},0.5', ",prediction,video_name,score\n"), OWN, "csv txt"),
+        (lines("{1}"), lines("{0}|x|anna|{2}", "id|folder|signer|annotation\n"), "txt csv"),
+        (json_lines(id="{0}", text="{1}"), json_lines(id="{0}", text="{2}"), "jsonl jsonl"),
+        (json_lines(i="0", clip="{0}", hyp="{1}", ce="0.5"), OWN, "jsonl txt"),
+        (json_lines(id="{0}", translation="{1}", reference="{2}"), OWN, "jsonl txt"),
+        (json.dumps({"results": records(name="{0}", pred="{1}", label="{2}")}), None, "json json"),
+        (json.dumps(SAID), json.dumps(list(MEANT.values())), "json json"),
+    ],
+)
+@pytest.mark.parametrize("has_suffix", [True, False])
+def test_only_the_sentences_are_scored(score, said, meant, suffixes, has_suffix):
+    found = score(said, meant, suffixes.split() if has_suffix else ("txt", "txt"))
+    assert (found.wer, found.sentence_accuracy) == (20, 100 / 3)  # sclite gives these too.
+    assert found.first_hypothesis == found.first_reference == SAID["walk-1"]
+
+
+def test_formats_that_are_told_by_their_suffix(score, tmp_path):
+    assert score(lines("{1} ({0})"), lines("{2} ({0})"), ("trn", "trn")).wer == 20
+    assert score(SRT.format(*SAID.values()), SRT.format(*MEANT.values()), ("srt", "srt")).wer == 20
+    assert score(lines("{1}", "gloss\n"), lines("{2}", "gloss\n"), ("csv", "csv")).wer == 20
+    book = openpyxl.Workbook()
+    for line in lines("{0},{2},{1}", "ID,Reference,Prediction\n").splitlines():
+        book.active.append(line.split(","))
+    book.save(path := tmp_path / "both.xlsx")
+    assert jaxslt.score(path, path).wer == 20
+
+
+@pytest.mark.parametrize(
+    ("said", "meant", "message"),
+    [
+        ("<html>\n<p>DOG</p>\n</html>", lines("{2}"), "not WMT's"),
+        (XML[:-9], OWN, "cannot be read as XML"),
+        (wmt(hyp1=MEANT, hyp2=SAID), XML, r"1 \(hyp1\), 2 \(hyp2\).*`field=N`"),
+        (json_lines(id="{0}", greedy="{1}", beam="{1}"), OWN, r"3 \(beam\).*`field=N`"),
+        ('{"id": "walk-1", "hyp": ["A B", "A C"]}\n' * 3, OWN, "record 1: hyp .* not one sentence"),
+        (lines("a,{1},{2}", "id,hyp,ref\n"), OWN, "the id a appears twice"),
+        (lines("{1}", "text\n"), lines("{2}", "text\n"), "may be a header"),
+        (lines("{0}|{1}", "Datei|Satz\n"), lines("{0}|{2}", "Datei|Satz\n"), "may be a header"),
+        (CTM + "walk-9 1 0.0 0.1 DOG\n", STM, "walk-9 channel 1"),
+        (CTM + "walk-1 1 DOG\n", STM, "line 10"),
+        (CTM, STM.replace("SOFA", "{ SOFA / BED }"), "line 3 offers alternative words"),
+        (SRT, OWN, "looks like subtitles"),
+    ],
+)
+def test_what_is_not_understood_is_refused(score, said, meant, message):
+    with pytest.raises(JaxsltError, match=message):
+        score(said, meant)
+
+
+def test_a_field_chooses_among_several_systems(score):
+    assert score(wmt(hyp1=MEANT, hyp2=SAID), XML, field=2).wer == 20
+    assert score(json_lines(id="{0}", greedy="{2}", beam="{1}"), OWN, field=3).wer == 20
+
+
+def test_a_clip_without_words_in_a_ctm_is_an_empty_sentence(score):
+    said = "".join(line for line in CTM.splitlines(True) if "walk-2" not in line)
+    for meant in (STM, OWN):
+        assert (found := score(said, meant)).wer == 40 and "walk-2" in found.matched
+
+
+def test_words_go_to_a_recordings_segments_by_their_times(score):
+    meant = "a 1 x 0.0 1.0 <o,f> A B\na 1 x 1.0 2.0 IGNORE_TIME_SEGMENT_IN_SCORING\na 1 x 3.0 4.0 <unk> D"
+    starts = {"A": 0.1, "B": 0.7, "X": 0.9, "<unk>": 2.5, "D": 4.5}
+    assert score("".join(f"a 1 {at} 0.4 {word}\n" for word, at in starts.items()), meant).wer == 0
+
+
+def test_glosses_in_a_script_without_spaces_are_counted_whole(score):
+    found = score("a|我 去", "a 1 x 0.0 9.0 我 图书馆 去")
+    assert (found.wer, found.error_unit) == (100 / 3, "word")
+
+
+PIECES = [
+    "rain",
+    "text",
+    " ",
+    "है",
+    "7",
+    "0.5",
+    "a: ",
+    "<seg>",
+    "-->",
+    "+AGE-",
+    "~{",
+    *'|\t,;"={}[\x07\x1b',
+]
+SENTENCES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join).filter(str.strip)
+
+
+@given(
+    st.lists(SENTENCES, min_size=1, max_size=3),
+    st.sampled_from(["c{}", "my clip {}", "{}", "dev/é{}.mp4", "v={}"]),
+    st.sampled_from(["txt", "csv", "jsonl"]),
+)
+@example(["a|0.93", "b|0.87"], "c{}", "txt")
+@example(["a|", "b|"], "c{}", "txt")
+def test_our_own_output_reads_back_whatever_it_holds(tmp_path_factory, texts, name, suffix):
+    path = tmp_path_factory.getbasetemp() / f"own.{suffix}"
+    said = {name.format(number): text for number, text in enumerate(texts)}
+    path.write_text(format_lines(said, texts), "utf-8")
+    other = dict.fromkeys(said, "other words")
+    for meant in (other, list(other.values())):
+        assert jaxslt.score(path, meant).first_hypothesis == " ".join(texts[0].split())
+    assert jaxslt.score(said, path, tokenizer="none").sentence_accuracy == 100

@@ -1,0 +1,110 @@
+"""Columns that say where a clip is in its recording."""
+
+import json
+
+import numpy as np
+import pytest
+
+import jaxslt
+from jaxslt import JaxsltError
+from jaxslt.config.schema import Columns, DataConfig
+from tests.helpers import load_corpus
+
+WANTED = [[*range(25, 75)], [*range(50, 100)]]
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Writes a table beside two recordings, in which each frame holds its number."""
+    for name, frames in (("garden", 250), ("market", 260), ("short", 50)):
+        np.save(tmp_path / f"{name}.npy", np.arange(float(frames))[:, None].repeat(2, 1))
+
+    def write(header, *rows):
+        lines = [f"text,{header}", *(f"sentence {n},{row}" for n, row in enumerate(rows))]
+        (tmp_path / "t.csv").write_text("\n".join(lines))
+        return tmp_path / "t.csv"
+
+    return write
+
+
+def frames_of(path, fps=25, **columns):
+    config = DataConfig(fps=fps, columns=Columns(**columns))
+    corpus = load_corpus(str(path), config).checked(references=True)
+    return [corpus.read(index)[:, 0].tolist() for index in range(len(corpus.clips))]
+
+
+@pytest.mark.parametrize(
+    ("names", "first", "second", "columns"),
+    [
+        ("start_time,end_time", "00:00:01.000,00:00:03.000", "2,4", {}),
+        ("startTime,stopTime", "1,3", "2.0,4.0", {}),
+        ("start_ms,end_ms", "1000,3000", "2000,4000", {}),
+        ("Start (ms),End (ms)", "1000,3000", "2000,4000", {}),
+        ("Begin Time - msec,Duration - msec", "1000,2000", "2000,2000", {}),
+        ("start_frame,end_frame", "25,75", "50,100", {}),
+        ("frame_start,num_frames", "25,50", "50,50", {}),
+        ("start,duration", "1,2", "2,2", {}),
+        ("offset,duration", "1,2", "2,2", {}),
+        ("start_sec,duration_ms", "1,2000", "2,2000", {}),
+        ("start_frame,end_frame,start,end", "0,9,1,3", "0,9,2,4", {}),
+        ("start_ms,end_ms", "1000,3000", "2000,4000", {"start": "start_ms", "end": "end_ms"}),
+        ("von_ms,bis_ms", "1000,3000", "2000,4000", {"start": "von_ms", "end": "bis_ms"}),
+        ("start_time,stop_time", "25,75", "50,100", {"start": "start_time:frames"}),
+        ("a,length", "1000,2000", "2000,2000", {"start": "a:ms", "end": "length:ms"}),
+    ],
+)
+def test_times_cut_their_recording(table, names, first, second, columns):
+    path = table(f"id,path,{names}", f"1,garden.npy,{first}", f"2,market.npy,{second}")
+    assert frames_of(path, **columns) == WANTED
+
+
+@pytest.mark.parametrize("header", ["id,start_time,end_time", "id,start_time,end_time,path"])
+def test_a_file_that_is_named_after_its_clip_stays_whole(table, header):
+    path = table(header, "garden,1,3" + ",garden.npy" * ("path" in header))
+    assert frames_of(path, fps=None) == [[*range(250)]]
+    assert "read whole" in jaxslt.check_data(path).warnings[0]
+    assert frames_of(path, start="start_time") == WANTED[:1]
+
+
+def test_a_file_that_rows_share_is_cut_whatever_its_name(table):
+    rows = "garden,garden.npy,1,3", "b,garden.npy,2,4"
+    assert frames_of(table("id,path,start_time,end_time", *rows)) == WANTED
+
+
+@pytest.mark.parametrize("times", ["120.5,122.5", "0.6,2.64"])
+def test_a_file_that_is_as_long_as_its_times_is_cut_already(table, times):
+    assert frames_of(table("path,start_time,end_time", f"short.npy,{times}")) == [[*range(50)]]
+
+
+def test_times_that_do_not_fit_are_refused_and_can_be_left_out(table):
+    path = table("path,start_time,end_time", "short.npy,718,951")
+    with pytest.raises(JaxsltError, match='read as seconds.*NAME:frames.*"start": "none"'):
+        frames_of(path)
+    assert frames_of(path, start="none") == [[*range(50)]]
+
+
+@pytest.mark.parametrize("names", ["clip_begin,clip_finish", "start_frame,duration", "t0,t1"])
+def test_times_that_are_not_understood_are_named(table, names):
+    report = jaxslt.check_data(table(f"id,path,{names}", "1,garden.npy,1,3", "2,market.npy,2,4"))
+    assert names.split(",")[0] in report.warnings[0] and "does not cut" in report.warnings[0]
+    with pytest.raises(JaxsltError, match=r"several rows name garden\.npy"):
+        frames_of(table(f"id,path,{names}", "1,garden.npy,1,3", "2,garden.npy,2,4"))
+
+
+def test_a_frame_is_a_whole_number(table):
+    with pytest.raises(JaxsltError, match=r"line 2: start_frame is '1\.5'"):
+        frames_of(table("path,start_frame,end_frame", "garden.npy,1.5,3"))
+
+
+def test_the_check_lists_the_columns(cli, table):
+    path = table("path,start_frame,end_frame,duration,topic", "garden.npy,25,75,2,roses")
+    out = cli("data", "check", path).out
+    assert "start = start_frame (in frames)" in out and "Ignored: duration, topic." in out
+    (use,) = json.loads(cli("data", "check", path, "--json").out)["columns"].values()
+    assert (use["used"]["text"], use["ignored"]) == ("text", ["duration", "topic"])
+
+
+def test_a_table_refuses_two_columns_for_one_role(cli, table):
+    path = table("path,satz", "garden.npy,hallo")
+    out = cli("data", "check", path, "--column", "text=satz", "--column", "text=text", code=1).out
+    assert "satz + text names several" in out
