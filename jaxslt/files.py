@@ -71,7 +71,8 @@ def read_text(path: Path) -> str:
             prefer_superset=True,
             max_bytes=len(raw) + 1,
         )["encoding"]
-        if encoding is None or "\0" in (text := raw.decode(encoding)):
+        encoding = encoding or "utf-8"  # chardet names none for text with a control character.
+        if "\0" in (text := raw.decode(encoding)):
             raise ValueError("it holds binary data")
     if not (raw.isascii() or encoding.lower().startswith("utf")):
         example = re.search(r"[^\s,;|]{0,20}[^\0-\x7f][^\s,;|]{0,20}", text)

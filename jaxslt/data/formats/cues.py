@@ -22,7 +22,7 @@ _TIME = r"\d+(:\d+){1,2}[.,]\d+"
 TIMING = re.compile(rf"\s*{_TIME}\s*-+\s*>\s*{_TIME}(\s|$)")
 # A line that was meant to start a cue: it has a time and an arrow, or two times with fractions.
 _BROKEN_TIMING = re.compile(
-    rf"\s*\d+:\d[\d:.,]*\W*[>→]\s*(\d+:\d[\d:.,]*\s*)?$|\s*{_TIME}\W+\d+:\d|.*{_TIME}\W+{_TIME}"
+    rf"\s*\d+:\d[\d:.,]*\W*[>→]\s*(\d+:\d[\d:.,]*\s*)?$|\s*{_TIME}\D{{1,12}}\d+:\d|.*{_TIME}\W+{_TIME}"
 )
 _MARKUP = re.compile(
     r"</?([biusc]|font|span|v|lang|ruby|rt)(\.[\w.-]+)?>|<(font|span|v|lang)(\.[\w.-]+)? [^<>]*>"

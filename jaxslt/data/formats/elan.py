@@ -3,6 +3,7 @@
 The XML is read directly, because pympi gives no times to a tier that is nested two deep.
 """
 
+import collections
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -76,24 +77,30 @@ def _video(media: ElementTree.Element) -> Video:
 
 
 def _tiers(root: ElementTree.Element) -> list[Tier]:
+    ids = collections.Counter(each.get("ANNOTATION_ID") for each in root.findall("TIER/*/*"))
+    if twice := [name for name, count in ids.items() if count > 1]:
+        raise ValueError(f"two annotations have the id {twice[0]}")
     placed = _aligned_annotations(root)
-    waiting = list(root.iter("REF_ANNOTATION"))
+    # An annotation comes where its parent does, and among its parent's parts by its own place.
+    order: dict[str, tuple[int, ...]] = {
+        name: (each.start, number) for number, (name, each) in enumerate(placed.items())
+    }
+    waiting = [parts for tier in root.iter("TIER") for parts in _children_by_parent(tier)]
     # Each round gives times to one more level of nested tiers.
-    while ready := [each for each in waiting if each.attrib["ANNOTATION_REF"] in placed]:
-        for each in ready:
-            parent = placed[each.attrib["ANNOTATION_REF"]]
-            placed[each.attrib["ANNOTATION_ID"]] = parent._replace(value=_value(each))
-        waiting = [each for each in waiting if each.attrib["ANNOTATION_ID"] not in placed]
+    while ready := [(parent, parts) for parent, parts in waiting if parent in placed]:
+        waiting = [(parent, parts) for parent, parts in waiting if parent not in placed]
+        for parent, parts in ready:
+            start, end, _, is_aligned = placed[parent]
+            for number, part in enumerate(parts):
+                name = part.attrib["ANNOTATION_ID"]
+                placed[name] = Annotation(start, end, _value(part), is_aligned and len(parts) == 1)
+                order[name] = (*order[parent], number)
     tiers = []
     for tier in root.iter("TIER"):
-        elements = tier.findall("ANNOTATION/*")
-        annotations = []
-        for parts in _subdivisions(elements):
-            found = [placed[name] for name in parts if name in placed]
-            annotations += [x._replace(is_aligned=False) for x in found] if parts[1:] else found
-        annotations.sort(key=lambda each: each.start)
+        names = [each.attrib["ANNOTATION_ID"] for each in tier.findall("ANNOTATION/*")]
+        found = [placed[name] for name in sorted(placed.keys() & names, key=order.__getitem__)]
         name, participant = tidy(tier.attrib["TIER_ID"]), tidy(tier.get("PARTICIPANT", ""))
-        tiers.append(Tier(name, participant, annotations, len(elements) - len(annotations)))
+        tiers.append(Tier(name, participant, found, len(names) - len(found)))
     return tiers
 
 
@@ -114,14 +121,22 @@ def _aligned_annotations(root: ElementTree.Element) -> dict[str, Annotation]:
     return found
 
 
-def _subdivisions(elements: list[ElementTree.Element]) -> list[list[str]]:
-    """Return a tier's ids, with those that divide one parent in a list of their own, in order."""
-    following = {each.get("PREVIOUS_ANNOTATION"): each.attrib["ANNOTATION_ID"] for each in elements}
-    chains = [[e.attrib["ANNOTATION_ID"]] for e in elements if not e.get("PREVIOUS_ANNOTATION")]
-    for chain in chains:
-        while chain[-1] in following:
-            chain.append(following.pop(chain[-1]))
-    return chains
+def _children_by_parent(tier: ElementTree.Element) -> list[tuple[str, list[ElementTree.Element]]]:
+    """Return the id of each annotation that the tier refers to, and its children in their order."""
+    children = collections.defaultdict(list)
+    for each in tier.iter("REF_ANNOTATION"):
+        children[each.attrib["ANNOTATION_REF"]].append(each)
+    return [(parent, _chained(parts)) for parent, parts in children.items()]
+
+
+def _chained(parts: list[ElementTree.Element]) -> list[ElementTree.Element]:
+    """Order parts that each name the one before. If that chain is broken, keep the file's order."""
+    following = {each.get("PREVIOUS_ANNOTATION"): each for each in parts}
+    chain, previous = [], None
+    while previous in following:
+        chain.append(following.pop(previous))
+        previous = chain[-1].attrib["ANNOTATION_ID"]
+    return chain if len(chain) == len(parts) else parts
 
 
 def _value(annotation: ElementTree.Element) -> str:

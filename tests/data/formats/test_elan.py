@@ -115,7 +115,8 @@ def child(name, parent, value, after=""):
 
 
 def element(tag, attributes, value):
-    return f"<ANNOTATION><{tag} {attributes}><ANNOTATION_VALUE>{value}</ANNOTATION_VALUE></{tag}></ANNOTATION>"
+    content = f"<ANNOTATION_VALUE>{value}</ANNOTATION_VALUE>"
+    return f"<ANNOTATION><{tag} {attributes}>{content}</{tag}></ANNOTATION>"
 
 
 NESTED = f"""<ANNOTATION_DOCUMENT><TIME_ORDER>

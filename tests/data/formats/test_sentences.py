@@ -136,7 +136,8 @@ def test_a_clip_without_words_in_a_ctm_is_an_empty_sentence(score):
 
 
 def test_words_go_to_a_recordings_segments_by_their_times(score):
-    meant = "a 1 x 0.0 1.0 <o,f> A B\na 1 x 1.0 2.0 IGNORE_TIME_SEGMENT_IN_SCORING\na 1 x 3.0 4.0 <unk> D"
+    segments = ["0.0 1.0 <o,f> A B", "1.0 2.0 IGNORE_TIME_SEGMENT_IN_SCORING", "3.0 4.0 <unk> D"]
+    meant = "".join(f"a 1 anna {segment}\n" for segment in segments)
     starts = {"A": 0.1, "B": 0.7, "X": 0.9, "<unk>": 2.5, "D": 4.5}
     assert score("".join(f"a 1 {at} 0.4 {word}\n" for word, at in starts.items()), meant).wer == 0
 

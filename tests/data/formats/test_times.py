@@ -78,7 +78,7 @@ def test_a_file_that_is_as_long_as_its_times_is_cut_already(table, times):
 
 def test_times_that_do_not_fit_are_refused_and_can_be_left_out(table):
     path = table("path,start_time,end_time", "short.npy,718,951")
-    with pytest.raises(JaxsltError, match='read as seconds.*NAME:frames.*"start": "none"'):
+    with pytest.raises(JaxsltError, match=r'read as seconds.*NAME:frames.*"start": "none"'):
         frames_of(path)
     assert frames_of(path, start="none") == [[*range(50)]]
 

@@ -17,12 +17,13 @@ from jaxslt.errors import listing
 
 # Ends every line of a file that would otherwise look like a table. It is a no-break space.
 _NO_MORE_FIELDS = "\u00a0"
-_NOT_AN_ID = re.compile(r'^$|^\s|\s$|^"|\t|[:,;] |^\w+=.')
+_NOT_AN_ID = re.compile(r'^$|^\s|\s$|^"|\t|[:,;] ')
+_LABELLED = re.compile(r"\w+=[^|]*\|\w+=")  # As in "id=7|hyp=rain".
 
 
 def format_lines(ids: Iterable[str], texts: Iterable[str]) -> str:
     """Return the text of a file that `read_own_format` reads back unchanged."""
-    texts = [re.sub(r"[\n\r]", " ", text) for text in texts]
+    texts = [re.sub(r"[\n\r\0]", " ", text) for text in texts]
     end = _NO_MORE_FIELDS if _look_like_fields(texts) else ""
     return "".join(f"{name}|{text}{end}\n" for name, text in zip(ids, texts, strict=True))
 
@@ -52,7 +53,7 @@ def _are_ids(ids: list[str], lines: list[str], source: Source) -> bool:
     """Tell whether what precedes the bars are the references' ids, or else look like ids."""
     if source.known.ids:
         return set(ids) <= set(source.known.ids)
-    if any(map(_NOT_AN_ID.search, ids)) or headers.header_of(lines):
+    if any(map(_NOT_AN_ID.search, ids)) or most(_LABELLED.match, lines) or headers.header_of(lines):
         return False
     if any(" " in name or looks_like_words(name) for name in ids):
         # In Hindi, a bar may be a full stop.
