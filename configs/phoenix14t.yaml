@@ -19,7 +19,7 @@ data:
     start: null
     end: null
     split: null
-  fps: null                   # frames a second of clips that state none, so that times can cut them
+  fps: null                   # frames a second of clips that state none; the model records the rate
   synthetic: false            # true: with no data.train, train on the demo's generated corpus
   source: frames              # frames, or gloss for gloss to text
   max_frames: 400             # longer training clips are left out, before the stride; null keeps all
@@ -36,6 +36,7 @@ data:
     relative: false           # each hand as its place and its shape from the wrist; the face likewise
     velocities: false         # add each place's change since the frame before
     bones: false              # add the direction of each of a hand's 20 bones
+    aspect_ratio: null        # as 16:9: the images' shape, for points given as shares of the image
   augment:                    # random changes to training clips; all but tempo need points
     tempo: 0.0                # speed, by a factor of up to e^±this
     rotation: 0.0             # up to so many degrees

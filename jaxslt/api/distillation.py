@@ -73,9 +73,7 @@ def distill(
 def _translated_training_clips(teachers: Ensemble, student: Config, run: Path) -> str:
     """Return the teachers' translations of the student's training clips, as id|sentence lines."""
     data = training_data.with_synthetic_data(student, run).data
-    card = teachers.card
-    data = replace(data, source=card.config.data.source, pose=card.inputs.pose or data.pose)
-    corpus = training_data.open_config_split(data, "train")
+    corpus = training_data.open_config_split(teachers.card.inputs.reading(data), "train")
     say(f"The teachers translate {len(corpus.clips):,} training clips.")
     return format_lines((clip.id for clip in corpus.clips), teachers.translate(corpus))
 

@@ -83,14 +83,24 @@ def parts_of(kind: types.Type) -> Iterator[types.Type]:
                 yield from parts_of(member)
 
 
+def has_mark(kind: types.Type, name: str) -> bool:
+    """Tell whether a type, or one inside it, has `name` among its `Meta(extra=...)`."""
+    marks = (part.extra for part in parts_of(kind) if isinstance(part, types.Metadata))
+    return any(mark and mark.get(name) for mark in marks)
+
+
 def _respelled(value: Any, kind: types.Type) -> Any:
-    """Read the spellings that msgspec does not know: yes, no, on, off, .5, +5 and 4_000."""
+    """Read the spellings that msgspec does not know: yes, no, on, off, .5, +5, 4_000 and 16:9."""
     if isinstance(value, list | tuple):
         return [_respelled(item, kind) for item in value]
     if not isinstance(value, str):
         return value
     if any(isinstance(part, types.BoolType) for part in parts_of(kind)):
         return _TRUTH_WORDS.get(value.lower(), value)
+    if has_mark(kind, "ratio"):
+        with contextlib.suppress(ValueError, ZeroDivisionError):
+            width, height = re.split("[:/xX×]", value)
+            return float(width) / float(height)
     if any(isinstance(part, types.IntType | types.FloatType) for part in parts_of(kind)):
         for number in (int, float):
             with contextlib.suppress(ValueError):

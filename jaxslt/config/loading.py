@@ -15,7 +15,7 @@ import msgspec
 import yaml
 
 from jaxslt.config import signjoey
-from jaxslt.config.conversion import build, key_types, parts_of
+from jaxslt.config.conversion import build, has_mark, key_types
 from jaxslt.config.schema import SPLITS, Config
 from jaxslt.errors import JaxsltError
 from jaxslt.files import read_text
@@ -25,13 +25,8 @@ Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # "key=value" texts, or values by key.
 
 
-def _holds_paths(kind: msgspec.inspect.Type) -> bool:
-    marks = (part.extra for part in parts_of(kind) if isinstance(part, msgspec.inspect.Metadata))
-    return any(mark and mark.get("path") for mark in marks)
-
-
 # Every dotted key that holds a path, or a tuple of paths.
-PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if _holds_paths(kind))
+PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if has_mark(kind, "path"))
 PRETRAINED_KEY = "model.pretrained"  # It holds a path only where that is absolute.
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
 _LONGEST_CHAIN = 16  # A longer chain of `base` configs is taken for a loop.

@@ -13,6 +13,8 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Degrees = Annotated[float, Meta(ge=0, le=180)]
+# An image's width over its height. It may also be written as 16:9 or 1920x1080.
+AspectRatio = Annotated[float, Meta(ge=0.1, le=10, extra={"ratio": True})]
 Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
 SelectionMetric = Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"]
 BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
@@ -54,6 +56,11 @@ class PoseConfig(Section, frozen=True):
     relative: bool = False
     velocities: bool = False
     bones: bool = False
+    aspect_ratio: AspectRatio | None = None
+
+    def __post_init__(self) -> None:
+        if self.aspect_ratio and not self.normalize:
+            raise ValueError("an aspect ratio needs data.pose.normalize")
 
 
 class AugmentConfig(Section, frozen=True):

@@ -15,7 +15,7 @@ from jaxslt.data.formats import cues, manifests, pickles
 from jaxslt.data.formats.columns import ColumnUse
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.opening import read_corpus, read_rows
-from jaxslt.data.poses import layouts
+from jaxslt.data.poses import layouts, units
 from jaxslt.data.poses.video import NoEstimator
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, listing
@@ -191,6 +191,8 @@ def _compare_splits(
     if first.width and second.width and (first.kind, first.width) != (second.kind, second.width):
         ours, theirs = (Inputs(each.kind, each.width).describe() for each in (first, second))
         report.problems.append(f"{names[1]}: has {theirs}, but {names[0]} has {ours}.")
+    if {units.usual_units(first.clips), units.usual_units(second.clips)} == {"pixels", "shares"}:
+        report.problems += units.mixture_problems(first.clips + second.clips)
     # Different clips may well have the same glosses, and unnamed rows have the same numbers.
     same_frames = [] if first.kind == "gloss" else shared("digest")
     report.problems += [

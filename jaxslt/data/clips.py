@@ -11,6 +11,7 @@ from msgspec import Struct
 Kind = Literal[
     "features", "holistic", "holistic_reduced", "openpose", "wholebody", "hands", "gloss"
 ]
+Units = Literal["pixels", "shares"]  # Of a point's x and y; see `poses.units`.
 KIND_NAMES = {
     "features": "feature arrays",
     "holistic": "MediaPipe Holistic poses",
@@ -23,7 +24,7 @@ KIND_NAMES = {
 
 
 class Clip(Struct, frozen=True):
-    """A row of a corpus. `frames` and `digest` are known once its signal has been read."""
+    """A row of a corpus. `frames`, `digest`, `fps` and `units` come from reading its signal."""
 
     id: str
     text: str = ""
@@ -32,6 +33,8 @@ class Clip(Struct, frozen=True):
     frames: int = 0
     digest: str = ""
     split: str = ""  # As its table writes it.
+    fps: float | None = None
+    units: Units | None = None
 
 
 class Span(NamedTuple):
@@ -66,3 +69,5 @@ Rows = list[tuple[Clip, Location]]  # The rows of a manifest: each clip, and whe
 class Signal(NamedTuple):
     kind: Kind
     values: Float32[np.ndarray, "frames width"]
+    fps: float | None = None
+    units: Units | None = None

@@ -3,18 +3,21 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float32, Float64, Shaped
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
+from jaxslt.config.conversion import build
 from jaxslt.config.schema import AugmentConfig, DataConfig, PoseConfig, TextConfig
-from jaxslt.data import vocabulary
-from jaxslt.data.clips import KIND_NAMES, Clip, Kind
+from jaxslt.data import frame_rates, vocabulary
+from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Units
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.poses.augmentation import Random, augment, retime
 from jaxslt.data.poses.features import features
+from jaxslt.data.poses.units import ModelPose, usual_units
 from jaxslt.errors import JaxsltError
 
 FrameValues = Float32[np.ndarray, "frames width"]
@@ -30,6 +33,8 @@ class Inputs(Struct, frozen=True, dict=True):
     deviation: tuple[float, ...] = ()
     glosses: vocabulary.Vocabulary | None = None
     pool: bool = False
+    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None  # Before the stride, if it is known.
+    units: Units | None = None  # Of the points before they are normalised, if they are known.
 
     def describe(self) -> str:
         if self.kind == "gloss":
@@ -43,12 +48,51 @@ class Inputs(Struct, frozen=True, dict=True):
                 f"{self.describe()}. Give it input like its training data."
             )
 
+    def differences(self, other: "Inputs") -> list[str]:
+        """Name the fields in which two models differ. An unknown rate or unit agrees with any."""
+        ours, theirs = asdict(self), asdict(other)
+        unknown = [name for name in ("fps", "units") if None in (ours[name], theirs[name])]
+        return [name for name in ours if ours[name] != theirs[name] and name not in unknown]
+
+    def reading(self, config: DataConfig) -> DataConfig:
+        """Return the config by which clips are read for this model."""
+        config = replace(config, source="gloss" if self.kind == "gloss" else "frames")
+        if self.pose is None:
+            return config
+        return replace(
+            config, pose=ModelPose(**asdict(self.pose), kind=self.kind, units=self.units)
+        )
+
+    def with_aspect_ratio(self, ratio: float | str) -> "Inputs":
+        """Return the inputs with another `data.pose.aspect_ratio`, for the clips to be read."""
+        if self.pose is None:
+            raise JaxsltError(
+                f"The model takes {self.describe()}, not poses. Drop `aspect_ratio=`."
+            )
+        keys = asdict(self.pose) | {"aspect_ratio": ratio}
+        return replace(self, pose=build(PoseConfig, keys, "`aspect_ratio=`"))
+
+    def frame_step(self, fps: float | None) -> float:
+        """Return how many frames at the rate `fps` make one frame at the model's rate."""
+        return fps / self.fps if fps and self.fps else 1.0
+
+    def resampled(self, values: FrameValues, fps: float | None) -> FrameValues:
+        """Return frames that were taken at the rate `fps`, at the model's rate."""
+        step = self.frame_step(fps)
+        return values if step == 1 else values[frame_rates.nearest_frames(len(values), step)]
+
+    def frames_of(self, corpus: Corpus, index: int) -> FrameValues:
+        """Read a clip's frames at the model's rate."""
+        return self.resampled(corpus.read(index), corpus.clips[index].fps)
+
     def length(self, frames: int) -> int:
         return -(-frames // self.stride)
 
     def length_of(self, clip: Clip) -> int:
         """Count the frames or the tokens that the network gets for a clip."""
-        return len(self.of_glosses(clip.gloss)) if self.glosses else self.length(clip.frames)
+        if self.glosses:
+            return len(self.of_glosses(clip.gloss))
+        return self.length(frame_rates.resampled_length(clip.frames, self.frame_step(clip.fps)))
 
     def of_glosses(self, glosses: str) -> Source:
         """Return the ids of glosses. A language model gets them as a sentence, with an end."""
@@ -89,7 +133,7 @@ class Inputs(Struct, frozen=True, dict=True):
 
     def of_clip(self, corpus: Corpus, index: int) -> Source:
         if self.glosses is None:
-            return self.of_frames(corpus.read(index))
+            return self.of_frames(self.frames_of(corpus, index))
         return self.of_glosses(corpus.clips[index].gloss)
 
 
@@ -113,11 +157,17 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
         glosses = vocabulary.build([corpus.clips[index].gloss for index in used], TextConfig())
         return Inputs("gloss", 0, glosses=glosses)
     pose = None if corpus.kind == "features" else config.pose
-    plain = Inputs(corpus.kind, corpus.width, config.stride, pose, pool=config.pool)
+    clips = [corpus.clips[index] for index in used]
+    fps, units = frame_rates.usual_rate(clips), usual_units(clips) if pose else None
+    plain = Inputs(
+        corpus.kind, corpus.width, config.stride, pose, pool=config.pool, fps=fps, units=units
+    )
     if not config.standardize:
         return plain
     derived = dataclasses.replace(
-        corpus, width=plain.features, read=lambda index: plain.derived(corpus.read(index))
+        corpus,
+        width=plain.features,
+        read=lambda index: plain.derived(plain.frames_of(corpus, index)),
     )
     mean, deviation = moments(derived, used)
     deviation = np.where(deviation > 1e-8, deviation, 1)

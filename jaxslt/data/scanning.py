@@ -16,7 +16,7 @@ from jaxslt.data import store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Rows, Signal
 from jaxslt.data.corpus import Corpus, digest
 from jaxslt.data.formats.readers import read_signal
-from jaxslt.data.poses import video
+from jaxslt.data.poses import units, video
 from jaxslt.errors import JaxsltError
 
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
@@ -42,7 +42,7 @@ def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) ->
     ids_by_shape: dict[tuple[Kind, int], list[str]] = collections.defaultdict(list)
     for clip, read in progress.track(readers, f"Checking {Path(name).name}", len(readers)):
         try:
-            kind, values = read()
+            kind, values, fps, their_units = read()
         except video.NoEstimator:
             raise
         except JaxsltError as error:
@@ -50,7 +50,8 @@ def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) ->
             clips.append(clip)
             continue
         values = np.ascontiguousarray(values)
-        clips.append(replace(clip, frames=len(values), digest=digest(values.data)))
+        measured = replace(clip, frames=len(values), digest=digest(values.data))
+        clips.append(replace(measured, fps=fps, units=their_units))
         ids_by_shape[kind, values.shape[1]].append(clip.id)
         if store_file is not None and not problems:
             store.append(store_file, values)
@@ -62,6 +63,7 @@ def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) ->
                 f"{KIND_NAMES[usual[0]]} of width {usual[1]}. Extract them all alike."
                 for each in ids
             ]
+    problems += units.mixture_problems(clips)
     functions = [read for _, read in readers]
     return Corpus(name, *usual, clips, lambda index: functions[index]().values, problems)
 

@@ -125,10 +125,10 @@ def noise_like(ensemble: Ensemble, corpus: Corpus) -> Sources:
         mean, deviation = moments(corpus, range(len(corpus.clips)))
 
     def read(index: int) -> np.ndarray:
-        random, frames = np.random.RandomState(index), corpus.clips[index].frames
+        random, clip = np.random.RandomState(index), corpus.clips[index]
         if inputs.glosses is not None:
             return random.randint(len(SPECIALS), len(inputs.glosses), lengths[index], np.int32)
-        values = random.normal(mean, deviation, (frames, corpus.width))
-        return inputs.of_frames(values.astype(np.float32))
+        values = random.normal(mean, deviation, (clip.frames, corpus.width))
+        return inputs.of_frames(inputs.resampled(values.astype(np.float32), clip.fps))
 
     return Sources(lengths, read)

@@ -17,9 +17,7 @@ from jaxslt.model.card import Card
 
 def data_config(card: Card) -> DataConfig:
     """Return the config by which the model's training clips were read."""
-    config, inputs = card.config.data, card.inputs
-    source = "gloss" if inputs.kind == "gloss" else "frames"
-    return replace(config, source=source, pose=inputs.pose or config.pose)
+    return card.inputs.reading(card.config.data)
 
 
 def open_split(

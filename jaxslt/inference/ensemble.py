@@ -37,16 +37,24 @@ class Ensemble:
     Args:
         models: the members, which must share their vocabulary and their inputs.
         extensions: the Python parts that any member was trained with.
+        aspect_ratio: replaces the model's `data.pose.aspect_ratio` for the clips that are read.
         decoding: the config's `decode` keys. One that is None has the first model's value.
     """
 
     def __init__(
-        self, models: Sequence[Model], extensions: Extensions | None = None, **decoding: Any
+        self,
+        models: Sequence[Model],
+        extensions: Extensions | None = None,
+        *,
+        aspect_ratio: float | str | None = None,
+        **decoding: Any,
     ) -> None:
         _require_alike(models)
         given = checked(extensions)
         self.models = [model.with_extensions(given) for model in models]
         self.card = self.models[0].card
+        if aspect_ratio is not None:
+            self.card = replace(self.card, inputs=self.card.inputs.with_aspect_ratio(aspect_ratio))
         self.options = _decoding_options(self.models, decoding)
         # The copies that `with_search` makes share this function, and so share one engine.
         self._get_engine = functools.cache(functools.partial(Engine, self.models, self.options))
@@ -96,12 +104,13 @@ class Ensemble:
         sources = self.sources(corpus)
         engine = self.engine if len(self.models) == 1 else Engine(self.models[:1], self.options)
         found = []
-        for runs, frames in zip(engine.recognize(sources), sources.frames, strict=True):
+        for runs, clip in zip(engine.recognize(sources), corpus.clips, strict=True):
             glosses = []
             for text, places in labels.vocabulary.words(label for label, _, _ in runs):
                 _, start, _ = runs[places[0]]
                 _, _, end = runs[places[-1]]
-                glosses.append(Gloss(text, *self.card.frames_covered(start, end, frames)))
+                span = self.card.frames_covered(start, end, clip.frames, clip.fps)
+                glosses.append(Gloss(text, *span))
             found.append(glosses)
         return found
 
@@ -161,9 +170,7 @@ def _require_alike(models: Sequence[Model]) -> None:
             cause = f"their vocabularies differ ({sizes})"
         elif ours.inputs.describe() != theirs.inputs.describe():
             cause = f"one takes {ours.inputs.describe()}, the other {theirs.inputs.describe()}"
-        elif ours.inputs != theirs.inputs:
-            fields = ours.inputs.__struct_fields__
-            names = (f for f in fields if getattr(ours.inputs, f) != getattr(theirs.inputs, f))
+        elif names := ours.inputs.differences(theirs.inputs):
             cause = f"their inputs are prepared differently ({', '.join(names)})"
         elif ours.frames_per_position != theirs.frames_per_position:
             cause = (

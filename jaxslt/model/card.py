@@ -67,10 +67,16 @@ class Card(Struct, frozen=True):
         """How many of a clip's frames make one position of the encoder's output."""
         return self.inputs.stride * self.encoder_stride
 
-    def frames_covered(self, start: int, end: int, clip_frames: int) -> tuple[int, int]:
-        """Return the frames that the positions from `start` to before `end` cover, in that form."""
-        size = self.frames_per_position
-        return start * size, min(end * size, clip_frames)
+    def frames_covered(
+        self, start: int, end: int, clip_frames: int, fps: float | None = None
+    ) -> tuple[int, int]:
+        """Return the frames that the positions from `start` to before `end` cover, in that form.
+
+        Frames are counted as the clip has them, at its own rate `fps`.
+        """
+        size = self.frames_per_position * self.inputs.frame_step(fps)
+        first, last = min(round(start * size), clip_frames - 1), min(round(end * size), clip_frames)
+        return first, max(last, first + 1) if end > start else last
 
     @property
     def features(self) -> int | None:

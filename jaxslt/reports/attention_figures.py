@@ -38,7 +38,8 @@ def _picture(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> Pi
             glosses = [spelling.tokens[index] for index in card.inputs.of_glosses(clip.gloss)]
         frames = len(glosses)
     # A column ends at the last frame that the positions up to it cover.
-    edges = [card.frames_covered(0, end, frames)[1] for end in range(weights.shape[1] + 1)]
+    ends = range(weights.shape[1] + 1)
+    edges = [card.frames_covered(0, end, frames, clip.fps)[1] for end in ends]
     image = plots.attention(
         [f"{word.text}  {word.confidence:.2f}" for word in result.words],
         weights,

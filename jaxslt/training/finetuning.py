@@ -17,6 +17,7 @@ from jaxslt.model.extensions import IN_NETWORK, NONE, Extensions
 from jaxslt.model.network import TokenAxis
 from jaxslt.model.posterior import RHO, point_values
 from jaxslt.model.structure import Variables, flatten
+from jaxslt.progress import warn
 from jaxslt.storage import runs
 from jaxslt.training import language_model
 
@@ -33,7 +34,7 @@ _POSE_KEYS = ("normalize", "sort_hands", "relative", "velocities", "bones")
 def inherit(
     parent: Card, config: Config, words: Vocabulary, prepared: Inputs
 ) -> tuple[Vocabulary, Inputs]:
-    """Return the vocabulary and inputs with the subwords and standardisation of the parent."""
+    """Return the vocabulary and inputs with the parent's subwords, moments and frame rate."""
     parent.inputs.require(prepared.kind, prepared.width, "data.train")
     if prepared.pose and parent.inputs.pose:
         ours, theirs = prepared.pose, parent.inputs.pose
@@ -45,7 +46,14 @@ def inherit(
             raise JaxsltError(
                 f"train.init_from has data.pose.{differing[0]}: {value}. Set the same."
             )
+    if parent.inputs.units and prepared.units not in (None, parent.inputs.units):
+        warn(
+            f"train.init_from was trained on points in {parent.inputs.units}, but data.train has "
+            f"{prepared.units}, so the signers' proportions differ. See data.pose.aspect_ratio."
+        )
     prepared = replace(prepared, mean=parent.inputs.mean, deviation=parent.inputs.deviation)
+    if prepared.fps and parent.inputs.fps:
+        prepared = replace(prepared, fps=parent.inputs.fps)
     if parent.vocabulary.level == config.text.level == "subword":
         words = parent.vocabulary
     return words, prepared

@@ -15,9 +15,10 @@ from jaxslt.config.schema import AugmentConfig, Config, DataConfig
 from jaxslt.data import synthetic
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
-from jaxslt.data.corpus import Corpus
+from jaxslt.data.corpus import Corpus, raise_problems
 from jaxslt.data.inputs import Inputs, Source
 from jaxslt.data.opening import open_corpus
+from jaxslt.data.poses.units import mixture_problems
 from jaxslt.data.saving import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
@@ -67,7 +68,7 @@ class TrainingData:
             return card.inputs.of_clip(self.train, indices[example])
 
         def read_augmented(example: int, most: int, random: np.random.RandomState) -> Source:
-            values = self.train.read(indices[example])
+            values = card.inputs.frames_of(self.train, indices[example])
             return card.inputs.augmented(values, config.data.augment, most, random)
 
         augments = config.data.augment != AugmentConfig() and not card.inputs.glosses
@@ -92,6 +93,7 @@ def open_training_data(config: Config, clips: ClipsInMemory | None = None) -> Tr
     train = in_memory.get("train") or open_config_split(config.data, "train")
     dev = in_memory.get("dev") or open_config_split(config.data, "dev")
     Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
+    raise_problems("data.train and data.dev", mixture_problems(train.clips + dev.clips))
 
     limit = config.data.max_frames or math.inf
     used = [index for index, clip in enumerate(train.clips) if clip.frames <= limit]

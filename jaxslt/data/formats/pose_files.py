@@ -80,7 +80,9 @@ def _read_pose_file(path: Path, version: object) -> Poses:
         for component in pose.header.components:
             components[component.name] = points[:, :, start : start + len(component.points)]
             start += len(component.points)
-        return _recognized(components, float(pose.body.fps), path)
+        found = _recognized(components, float(pose.body.fps), path)
+        size = int(pose.header.dimensions.width), int(pose.header.dimensions.height)
+        return found._replace(image=size if min(size) > 1 else None)
 
 
 _read_and_keep = functools.lru_cache(maxsize=1)(_read_pose_file)

@@ -10,7 +10,7 @@ from jaxslt.config.schema import PoseConfig
 from jaxslt.data import limits
 from jaxslt.data.clips import Frames, Location, Signal, Span
 from jaxslt.data.formats import arrays, numbering, parquet, pose_files
-from jaxslt.data.poses import points, video
+from jaxslt.data.poses import points, units, video
 from jaxslt.errors import JaxsltError, listing
 
 _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
@@ -21,8 +21,14 @@ _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not r
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
     """Read a clip's frames. `fps` applies to a file that states no frame rate."""
-    what, found = _name(location), _read(location)
+    found = _read(location)
     part = _part(location, found, fps) if location.span else None
+    return _signal_of(found, part, pose, _name(location))._replace(fps=_rate(found, fps))
+
+
+def _signal_of(
+    found: Frames | points.Poses, part: slice | None, pose: PoseConfig, what: str
+) -> Signal:
     if isinstance(found, points.Poses):
         cut = {name: each[part or slice(None)] for name, each in found.components.items()}
         return _signal_of_poses(found._replace(components=cut), pose, what)
@@ -95,9 +101,15 @@ def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
 
 
 def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Signal:
-    return Signal(
-        found.layout.kind, arrays.as_frames(points.signer_points(found, pose, what), what)
-    )
+    found, their_units = units.converted(found, pose, what)
+    values = arrays.as_frames(points.signer_points(found, pose, what), what)
+    return Signal(found.layout.kind, values, units=their_units)
+
+
+def _rate(found: Frames | points.Poses, fps: float | None) -> float | None:
+    """Return the frame rate that the file states, or else `fps`."""
+    stated = found.fps if isinstance(found, points.Poses) else None
+    return stated if stated and 0 < stated < 1e6 else fps
 
 
 def _length(found: Frames | points.Poses) -> int:
@@ -108,8 +120,7 @@ def _length(found: Frames | points.Poses) -> int:
 def _clock(
     location: Location, found: Frames | points.Poses, fps: float | None
 ) -> Float[np.ndarray, "frames_and_one"] | None:
-    stated = found.fps if isinstance(found, points.Poses) else None
-    rate = stated or fps
+    rate = _rate(found, fps)
     if rate and (gaps := numbering.numbering_with_gaps(location.path)):
         return np.append(gaps.positions, gaps.positions[-1] + 1) / rate
     return video.clock(location.path, _length(found), rate)

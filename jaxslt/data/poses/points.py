@@ -17,6 +17,7 @@ class Poses(NamedTuple):
     layout: Layout
     components: dict[str, Detections]  # Those that the file has.
     fps: float | None = None  # None for a plain array, and 0 where a file does not say.
+    image: tuple[int, int] | None = None  # The width and height in pixels, if the file says.
 
 
 def nobody_in(what: object) -> JaxsltError:

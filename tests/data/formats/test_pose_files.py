@@ -46,7 +46,7 @@ def test_missing_points_and_empty_frames_are_zero(tmp_path):
 
 def test_a_reduced_holistic_pose_is_normalised_by_its_own_shoulders(tmp_path):
     (tmp_path / "a.pose").write_bytes(pose_bytes(POSE_SIZES | {"POSE_LANDMARKS": 8}))
-    kind, values = read_signal(Location(tmp_path / "a.pose"), DEFAULT)
+    kind, values, *_ = read_signal(Location(tmp_path / "a.pose"), DEFAULT)
     assert (kind, values.shape) == ("holistic_reduced", (4, 100))
     assert np.median(np.linalg.norm(values[:, :2] - values[:, 2:4], axis=1)) == pytest.approx(1)
     with pytest.raises(JaxsltError, match="13 points of POSE_LANDMARKS"):
@@ -66,7 +66,7 @@ def test_openpose_follows_the_signer_past_a_second_person(tmp_path):
     frames = [[signer, other], [other, signer], [], [other], *[[signer]] * 7]
     for number, people in enumerate(frames):  # Unpadded numbers, so 10 sorts before 2 as text.
         (tmp_path / f"clip_{number}.json").write_text(json.dumps({"people": people}))
-    kind, values = read_signal(Location(tmp_path), PoseConfig(("body",), normalize=False))
+    kind, values, *_ = read_signal(Location(tmp_path), PoseConfig(("body",), normalize=False))
     wanted = np.reshape(signer["pose_keypoints_2d"], (25, 3))[:, :2].ravel()
     assert kind == "openpose"
     np.testing.assert_allclose(

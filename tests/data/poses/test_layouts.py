@@ -101,7 +101,7 @@ def test_mirroring_swaps_hands_and_shoulders_and_undoes_itself(kind):
 def test_a_real_face_is_its_own_mirror_image(shared, name):
     """A mirrored face is the face seen from another side, so an affine map all but gives it."""
     pose = PoseConfig(("face",))
-    kind, values = read_signal(Location(shared / "formats/pose" / name), pose)
+    kind, values, *_ = read_signal(Location(shared / "formats/pose" / name), pose)
     face = values[values.all(1)].mean(0).reshape(-1, 2)
     basis, target = np.c_[face, np.ones(len(face))], face[layouts.mirrored(kind, pose)]
     affine = np.linalg.lstsq(basis, target)[0]

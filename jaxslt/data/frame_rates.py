@@ -1,0 +1,30 @@
+"""Brings clips to a model's frame rate, by dropping or repeating frames.
+
+Frames are not interpolated, because a missing point is 0 and trackers swap hands between frames.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxslt.data.clips import Clip
+
+
+def usual_rate(clips: Sequence[Clip]) -> float | None:
+    """Return the clips' median frame rate, or None if most of them have no known rate."""
+    rates = [clip.fps for clip in clips if clip.fps]
+    return statistics.median_low(rates) if 2 * len(rates) > len(clips) else None
+
+
+def resampled_length(frames: int, step: float) -> int:
+    """Count the frames that are left when one is taken every `step` frames."""
+    return max(min(frames, 1), math.floor(frames / step + 0.5))
+
+
+def nearest_frames(frames: int, step: float) -> Int[np.ndarray, "resampled"]:
+    """Return the frames that are nearest to 0, `step`, 2 `step` and so on."""
+    places = np.arange(resampled_length(frames, step)) * step
+    return np.minimum(np.ceil(places - 0.5).astype(int), frames - 1)
