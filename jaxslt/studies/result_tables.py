@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxslt.evaluation.metrics import METRICS
+from jaxslt.evaluation.metrics import label
 from jaxslt.evaluation.significance import RESAMPLES
 from jaxslt.reports import evaluation_report
 from jaxslt.reports.documents import Table
@@ -75,6 +75,11 @@ def _decoding(variants: Mapping[str, VariantResult]) -> str:
     return "; ".join(parts) + "."
 
 
+def _label(key: str, variants: Mapping[str, VariantResult]) -> str:
+    """Return a metric's label, or both if only some variants' error rates count characters."""
+    return " or ".join(dict.fromkeys(label(key, each.signature) for each in variants.values()))
+
+
 def _overview(variants: Mapping[str, SplitResult]) -> Table:
     columns = [("dev", "bleu4"), *(("test", key) for key in ("bleu4", "chrf", "rouge_l", "wer"))]
     return Table(
@@ -82,7 +87,7 @@ def _overview(variants: Mapping[str, SplitResult]) -> Table:
         f"{_decoding(variants)} An ensemble is the best two or more seeds on dev.",
         [
             "variant",
-            *(f"{split} {METRICS[key].label}" for split, key in columns),
+            *(f"{split} {_label(key, variants)}" for split, key in columns),
             *("ensemble's seeds", "ensemble dev", "ensemble test"),
         ],
         [
@@ -114,7 +119,7 @@ def _significance(variants: Mapping[str, VariantResult], runs: str) -> Table:
         f"{runs} Here ± is half the 95% interval over {RESAMPLES:,} resamples of the sentences, "
         "and p tests the difference from the first row by the paired bootstrap. The test does not "
         "cover the variation between seeds.",
-        ["variant", "seed", *(title for key in keys for title in (METRICS[key].label, "p"))],
+        ["variant", "seed", *(title for key in keys for title in (_label(key, variants), "p"))],
         rows,
     )
 
@@ -188,7 +193,7 @@ def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> T
         "New signers",
         f"The scores are means over the folds. {method} An output is recited if it is a training "
         f"sentence. {_decoding(variants)}",
-        ["variant", "clips", *(METRICS[key].label for key in keys), "recited"],
+        ["variant", "clips", *(_label(key, variants) for key in keys), "recited"],
         [
             [
                 f"{name}, {group} sentences",
@@ -204,7 +209,7 @@ def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> T
 def _by_signer(name: str, variant: FoldsResult) -> Table:
     groups = _groups(variant)
     return Table(
-        f"WER by signer ({name})",
+        f"{label('wer', variant.signature)} by signer ({name})",
         "Each row comes from the fold that holds out that signer.",
         ["signer", "clips", *(f"{group} sentences" for group in groups)],
         [

@@ -17,8 +17,8 @@ from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import PAD
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses
-from jaxslt.evaluation.metrics import METRICS, metric_values
+from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses, scorer_for
+from jaxslt.evaluation.metrics import label, metric_values
 from jaxslt.inference import ctc, predictive, sampler
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
@@ -63,6 +63,7 @@ class Validation:
             raise JaxsltError(
                 "train.select_by: gloss_wer needs glosses in data.train and data.dev."
             )
+        self._signature = scorer_for(card, dev.clips).signature if self._chosen == "wer" else ""
         self._network = card.network(extensions)
         self._options = replace(
             config.decode,
@@ -108,5 +109,5 @@ class Validation:
 
     def describe(self, scores: dict[str, float]) -> str:
         """Put the loss and the score that chooses the best step into words."""
-        name, score = METRICS[self._chosen].label, scores[self._chosen]
+        name, score = label(self._chosen, self._signature), scores[self._chosen]
         return f"dev loss {scores['loss']:.2f} a token, greedy dev {name} {score:.2f}"

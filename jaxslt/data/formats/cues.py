@@ -51,14 +51,15 @@ def read_subtitles(path: Path, warn: Callable[[str], None] = progress.warn) -> l
 
     text = read_text(path)
     form = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
-    lines, starts = text.split("\n"), [-2]
+    lines = text.split("\n")
+    starts: list[int] = []
     for index, line in enumerate(lines):
-        # The line below a cue's times is its text, whatever it looks like.
-        if index != starts[-1] + 1 and TIMING.match(line):
+        starts_text = starts[-1:] == [index - 1]  # A sentence may well be about two times.
+        if TIMING.match(line):
             starts.append(index)
-        elif index != starts[-1] + 1 and _BROKEN_TIMING.match(line[:200]):
+        elif not starts_text and _BROKEN_TIMING.match(line[:200]):
             raise _broken(path, lines, index)
-    if not (starts := starts[1:]):
+    if not starts:
         raise JaxsltError(f"{path} has no cue such as 00:00:01,000 --> 00:00:02,500. Add one.")
     if form == "srt":
         _text_lines(path, lines, -1, starts[0], form)  # The first cue may be the broken one.
@@ -107,13 +108,15 @@ def _text_lines(path: Path, lines: list[str], start: int, end: int, form: str) -
             raise _broken(path, lines, block[1])
         if is_apart and text and (arrows := [index for index in block if "-->" in lines[index]]):
             raise _broken(path, lines, arrows[0])
+        if form == "vtt" and text and not lines[block[0] - 1]:  # An empty line ends a cue.
+            raise _broken(path, lines, block[0])
         text += [lines[index] for index in block]
     return text
 
 
 def _unrolled(cues: list[Cue], path: Path, warn: Callable[[str], None]) -> list[Cue]:
     """Keep only the new lines of rolling captions, in which a cue repeats the lines before it."""
-    shown = [[line.strip() for line in cue.text.split("\n") if line.strip()] for cue in cues]
+    shown = [[" ".join(x.split()) for x in cue.text.split("\n") if x.strip()] for cue in cues]
     new = shown[:1] + [_new_lines(*pair) for pair in itertools.pairwise(shown)]
     repeating = [lines for lines, whole in zip(new, shown, strict=True) if lines != whole]
     if len(repeating) > len(cues) / 3 and any(repeating):
@@ -151,5 +154,6 @@ def format_subtitles(cues: Iterable[tuple[int, int, str]], form: str) -> str:
         else:
             # SubRip has no escapes. An invisible character keeps words from being read as markup.
             text = _START_OF_MARKUP.sub(rf"\g<0>{_INVISIBLE}", text)
+            text = _INVISIBLE + text if TIMING.match(text) else text
         blocks.append(f"{number}\n{timestamp(start)} --> {timestamp(end)}\n{text}\n\n")
     return "".join(blocks)

@@ -184,15 +184,15 @@ def possible_videos(track: Track) -> list[Video]:
             f"{listing(each.name for each in videos) or '(none)'}. Name one of those, or give "
             "another recording as `root=`."
         )
-    if len(videos) < 2 or not is_dialogue(track):
-        return videos
     participant, mark = _words(track.sentences.participant), _signer_mark(track.sentences)
     # The Corpus NGT has the participant in a video's name, and the DGS Corpus ends it in _1a1.
     of_participant = [
         each for each in videos if participant and set(participant) <= set(_words(_stem(each)))
     ]
-    ending = re.compile(rf"[\W_](\d?{mark}\d?)$" if mark and mark.isalpha() else rf"[\W_]{mark}$")
-    of_mark = [each for each in videos if mark and ending.search(_stem(each))]
+    if not mark or mark.isdecimal():  # A number in a video's name may well count cameras.
+        return of_participant or videos
+    ending = rf"[\W_](\d{mark}\d|{mark})$"
+    of_mark = [each for each in videos if re.search(ending, _stem(each))]
     return of_participant or of_mark or videos
 
 

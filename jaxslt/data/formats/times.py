@@ -158,6 +158,8 @@ def _value(cell: str, column: KnownColumn | None, where: str) -> float:
         raise JaxsltError(f"{what}. Write {column.unit} (12) or a time (0:00:12.5).{remedy}")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise JaxsltError(f"{what}, where the comma may mean two things. Use a dot.")
+    if column.unit == "frames" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+        raise JaxsltError(f"{what}, where the dot may mean two things. Write only digits.")
     parts = cell.replace(",", ".").split(":")
     value = sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
     is_clock = len(parts) > 1

@@ -50,7 +50,7 @@ def test_subrip_holds_the_text_itself(tmp_path):
 
 
 @given(st.lists(SENTENCES, min_size=1, max_size=3), st.sampled_from(["srt", "vtt"]))
-@example(["7", "7"], "srt")
+@example(["7", "7", TIMES[0]], "srt")
 @example(["a", "a b", "a b c"], "vtt")
 def test_written_subtitles_read_back(tmp_path_factory, sentences, form):
     path = write(tmp_path_factory.getbasetemp() / f"cues.{form}", sentences)
@@ -79,6 +79,12 @@ def test_empty_lines_and_numbers_are_no_part_of_the_text(tmp_path, form):
     said = ["Hello", "12", "Bye"]
     cues = zip((1, 2, 3), TIMES, said, strict=True)
     assert texts(tmp_path / "a.srt", "".join(form.format(*cue) for cue in cues)) == said
+
+
+@pytest.mark.parametrize("start", ["", "WEBVTT\n\n"])
+def test_a_cue_without_times_does_not_join_the_one_before(tmp_path, start):
+    with pytest.raises(JaxsltError, match="'Bye' should be a cue's times"):
+        texts(tmp_path / "a.srt", f"{start}1\n{TIMES[0]}\nHello\n\n2\nBye\n")
 
 
 ROLLING = """WEBVTT

@@ -81,6 +81,11 @@ def test_videos_that_name_no_signer_must_be_chosen(cli, tmp_path):
     assert {row["signer"]: row["path"] for row in rows} == {"p1": "right.mp4", "p2": "left.mp4"}
 
 
+def test_the_only_annotated_signer_has_their_own_video_too(tmp_path):
+    path = write(tmp_path / "t.eaf", {("Text_B", "p2"): [(0, 500, "Hi.")]})
+    assert read(path, Columns()) == [("t_1", "", "t_b", (2, 2.5))]
+
+
 def test_one_signer_from_two_cameras_has_the_first(tmp_path, capsys):
     path = write(tmp_path / "t.eaf", {("Text", "p1"): [(0, 500, "Hi.")]}, ("front", "side"))
     assert read(path, Columns()) == [("t_1", "", "front", (0, 0.5))]

@@ -1,7 +1,11 @@
 """The formats in which other programs keep their output and its references."""
 
 import json
+import re
+import shutil
+import subprocess
 
+import numpy as np
 import openpyxl
 import pytest
 from hypothesis import example, given
@@ -140,6 +144,22 @@ def test_words_go_to_a_recordings_segments_by_their_times(score):
     meant = "".join(f"a 1 anna {segment}\n" for segment in segments)
     starts = {"A": 0.1, "B": 0.7, "X": 0.9, "<unk>": 2.5, "D": 4.5}
     assert score("".join(f"a 1 {at} 0.4 {word}\n" for word, at in starts.items()), meant).wer == 0
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="NIST's scoring toolkit is not installed")
+def test_errors_are_counted_as_by_sclite(score, tmp_path):
+    random, said, meant = np.random.default_rng(0), "", ""
+    for start in range(0, 200, 5):
+        words = [f"G{number}" for number in random.integers(100, size=4)]
+        meant += f"film 1 anna {start}.0 {start + 4}.0 {' '.join(words)}\n"
+        for place, word in enumerate([*words, "EXTRA"]):  # The last lies between two segments.
+            if (draw := random.random()) > 0.2:
+                said += f"film 1 {start + place}.2 0.5 {word if draw > 0.35 else 'WRONG'}\n"
+    ours = score(said, meant, ("ctm", "stm")).wer
+    command = ["sctk", "sclite", "-h", "h.ctm", "ctm", "-r", "r.stm", "stm", "-o", "dtl", "stdout"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    errors = int(re.search(r"Total Error.*\( *(\d+)\)", report.stdout)[1])
+    assert ours == 100 * errors / 160
 
 
 def test_glosses_in_a_script_without_spaces_are_counted_whole(score):

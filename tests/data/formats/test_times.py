@@ -91,9 +91,10 @@ def test_times_that_are_not_understood_are_named(table, names):
         frames_of(table(f"id,path,{names}", "1,garden.npy,1,3", "2,garden.npy,2,4"))
 
 
-def test_a_frame_is_a_whole_number(table):
-    with pytest.raises(JaxsltError, match=r"line 2: start_frame is '1\.5'"):
-        frames_of(table("path,start_frame,end_frame", "garden.npy,1.5,3"))
+@pytest.mark.parametrize("start", ["1.5", "1.000", "0:01"])
+def test_a_frame_is_a_whole_number(table, start):
+    with pytest.raises(JaxsltError, match=f"line 2: start_frame is '{start}'"):
+        frames_of(table("path,start_frame,end_frame", f"garden.npy,{start},3"))
 
 
 def test_the_check_lists_the_columns(cli, table):
