@@ -102,7 +102,7 @@ def open_references(spec: DataSpec, match: Match = "auto", field: int | None = N
         try:
             rows = read_rows(path, labels_only)
         except JaxsltError:
-            if has_columns or manifests.is_manifest(path):
+            if manifests.is_manifest(path):
                 raise
     if any(clip.text for clip, _ in rows) or (rows and is_pickle):
         rows = manifests.of_split(rows, spec.split, path)

@@ -85,6 +85,9 @@ def score(tmp_path):
         (json_lines(i="0", clip="{0}", hyp="{1}", ce="0.5"), OWN, "jsonl txt"),
         (json_lines(id="{0}", translation="{1}", reference="{2}"), OWN, "jsonl txt"),
         (json.dumps({"results": records(name="{0}", pred="{1}", label="{2}")}), None, "json json"),
+        (json.dumps({"preds": [*SAID.values()], "refs": [*MEANT.values()]}), None, "json json"),
+        (lines("{1}"), lines("X\t{2}", "gloss\ttext\n"), "txt tsv"),
+        (lines("{0}|{1}"), lines("{0}.pose,0,{2}", "signal,signal_end,output\n"), "txt csv"),
         (json.dumps(SAID), json.dumps(list(MEANT.values())), "json json"),
     ],
 )
@@ -120,6 +123,8 @@ def test_formats_that_are_told_by_their_suffix(score, tmp_path):
         (CTM + "walk-9 1 0.0 0.1 DOG\n", STM, "walk-9 channel 1"),
         (CTM + "walk-1 1 DOG\n", STM, "line 10"),
         (CTM, STM.replace("SOFA", "{ SOFA / BED }"), "line 3 offers alternative words"),
+        (lines("{0},{2},{1}", "id,text,my_model\n"), OWN, r"3 \(my_model\).*`field=N`"),
+        (OWN, lines("{0},{1},{2}", "id,output,answer\n"), "`reference_field=N`"),
         (SRT, OWN, "looks like subtitles"),
     ],
 )

@@ -33,7 +33,7 @@ def read_json(source: Source) -> Sentences:
         return sentences
     found = _records(values, source)
     table = tables.of_records(found, None, source.path)
-    name = table.header[headers.sentence_field(table.header, source)]
+    name = table.header[headers.sentence_field(table, source)]
     for number, record in enumerate(found, 1):
         cells = [value for key, value in record.items() if tables.column_name(key) == name]
         if len(cells) != 1 or not _is_one_sentence(cells[0]):
@@ -80,6 +80,8 @@ def _is_record(value: Any) -> bool:
 
 
 def _records(values: list[Any], source: Source) -> list[records.Record]:
+    if len(values) == 1 and (transposed := _of_parallel_lists(values[0])):
+        return transposed
     holds_all = len(values) == 1 and not _is_record(values[0])
     try:
         return records.records_in(values[0] if holds_all else values, source.path)
@@ -88,6 +90,19 @@ def _records(values: list[Any], source: Source) -> list[records.Record]:
             f"{source.path} is JSON without one list of records. Write a line such as "
             f'{{"id": "clip1", "text": "It rains."}} for each sentence. {ORDER_ADVICE}'
         ) from error
+
+
+def _of_parallel_lists(value: Any) -> list[records.Record]:
+    """Return the records of a dict such as {"predictions": [...], "references": [...]}, if any."""
+    lists = {
+        key: cells
+        for key, cells in (value.items() if isinstance(value, dict) else ())
+        if isinstance(cells, list) and not any(isinstance(cell, dict) for cell in cells)
+    }
+    has_sentences = any(headers.kind_of(tables.column_name(key)) for key in lists)
+    if not has_sentences or len(set(map(len, lists.values()))) > 1:
+        return []
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def _is_one_sentence(value: Any) -> bool:
@@ -100,7 +115,7 @@ def _is_one_sentence(value: Any) -> bool:
 
 def of_table(table: tables.Table, source: Source) -> Sentences:
     """Return the sentences and the ids of a table, by the names of its fields."""
-    field = headers.sentence_field(table.header, source)
+    field = headers.sentence_field(table, source)
     name, texts = table.header[field], [cells[field] for _, cells in table.rows]
     if fault := next((text for text in texts if text in tables.FAULTS), None):
         raise JaxsltError(f"{source.path}: a cell of {name} is {tables.FAULTS[fault]}")
@@ -117,8 +132,9 @@ def _ids(table: tables.Table, sentence_field: int, source: Source) -> list[str] 
         if index != sentence_field and not headers.kind_of(name)
     ]
     wanted = set(source.known.ids or ())
+    columns.sort(key=_rank)
     fitting = [cells for _, cells in columns if wanted.issuperset(cells)]
-    named = [cells for name, cells in sorted(columns, key=_rank) if headers.is_id(name)]
+    named = [cells for name, cells in columns if headers.is_id(name)]
     # An id may have any name if it is the first of two fields.
     has_two = len(table.header) == 2 and sentence_field == 1
     first = [cells for name, cells in columns if name and has_two]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from jaxslt.data.formats import dialects
-from jaxslt.data.formats.sentences.source import Source, has_digit
-from jaxslt.data.formats.tables import column_name
+from jaxslt.data.formats.sentences.source import Source, has_digit, most
+from jaxslt.data.formats.tables import Table, column_name
 from jaxslt.errors import JaxsltError, listing
 
 Kind = Literal["hypothesis", "reference", "sentence"]
@@ -91,17 +91,36 @@ def sentence_fields(names: Sequence[str], *, of_references: bool) -> list[int]:
     return []
 
 
-def sentence_field(names: Sequence[str], source: Source) -> int:
+def sentence_field(table: Table, source: Source) -> int:
     """Return the index of the one field that holds the sentences, and refuse if that is unclear."""
+    names = table.header
     if source.field:
         found = [source.field - 1] if source.field <= len(names) else []
     else:
         found = sentence_fields(names, of_references=source.references is None)
         found = found or [index for index, name in enumerate(names) if name and not is_id(name)]
-    if len(found) != 1:
+    if len(found) != 1 or not (source.field or _has_no_rival(found[0], table, source)):
         numbered = (f"{number} ({name})" for number, name in enumerate(names, 1))
         raise JaxsltError(
             f"{source.path} has the fields {listing(numbered, 20)}. "
             f"Give the number of the sentence's with `{source.field_option}=N`."
         )
     return found[0]
+
+
+def _has_no_rival(field: int, table: Table, source: Source) -> bool:
+    """Tell whether a field is surely the wanted one, and no field of an unknown name may be.
+
+    In a table of id, text and my_model, the text is more likely a copy of the references.
+    """
+    kind = kind_of(table.header[field])
+    if kind == ("hypothesis" if source.references else "reference"):
+        return True
+    # Against a field that is named as the other side, one word is enough. Else it takes several.
+    is_other_side = kind in ("hypothesis", "reference")
+    is_text = re.compile(r"[^\W\d]{2}" if is_other_side else r"[^\W\d] \w").search
+    for index, name in enumerate(table.header):
+        is_known = index == field or kind_of(name) or is_id(name) or name in dialects.ALL_NAMES
+        if not is_known and most(is_text, (cells[index] for _, cells in table.rows)):
+            return False
+    return True

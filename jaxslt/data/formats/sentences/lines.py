@@ -71,7 +71,7 @@ class _Lines:
         names = header.names if header else []
         is_id_and_sentence = len(names) == 2 and not headers.kind_of(names[0]) and names[0]
         if header and header.separator and len(names) > 1 and not is_id_and_sentence:
-            table = tables.read_delimited("\n".join(self.source.lines), set(names), self.path)
+            table = tables.read_delimited("\n".join(self.source.lines), {*names} - {""}, self.path)
             return fields.of_table(table, self.source)
         filled = self.filled.values()
         if self.source.is_guessing and len(filled) > 1 and most(ends_in_note, filled, 0.9):

@@ -100,9 +100,13 @@ def may_be_manifest(path: Path) -> bool:
     usual = next((name for name in dialects.NAMES["text"] if name in names), None)
     if not best:  # The header may stand below a title.
         return True
-    names_clips = not {*dialects.NAMES["id"], *dialects.NAMES["path"]}.isdisjoint(names)
-    are_glosses = all(map(headers.holds_glosses, best))
-    return names_clips and usual is not None and (usual in best or are_glosses)
+    clips = (*dialects.NAMES["id"], *dialects.NAMES["path"], *dialects.NAMES["gloss"])
+    if usual is None or set(clips).isdisjoint(names):
+        return False
+    if headers.kind_of(usual) == "hypothesis":  # MultimodalHugs calls its references the output.
+        dialect = dialects.describe(usual).dialect
+        return any(dialects.describe(name).dialect == dialect for name in {*names} - {usual})
+    return usual in best or all(map(headers.holds_glosses, best))
 
 
 def _field_names(source: Source) -> list[str] | None:
