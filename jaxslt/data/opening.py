@@ -1,6 +1,5 @@
 """The one way from a user's data to a corpus, to its rows, or to its reference sentences."""
 
-import collections
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
@@ -11,16 +10,17 @@ from msgspec.structs import replace
 from jaxslt import guard, progress
 from jaxslt.config.schema import Columns
 from jaxslt.data import caching, in_memory, published, saving
-from jaxslt.data.clips import Location, Rows
+from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
 from jaxslt.data.formats import cues, manifests, numbering, pickles, sentences
+from jaxslt.data.formats.cut_files import is_npy_file, without_spans_of_cut_files
 from jaxslt.data.formats.finding import SUFFIXES
 from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.data.joining import join
 from jaxslt.data.poses.video import IMAGES, NoEstimator
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
-from jaxslt.errors import JaxsltError, counted, listing
+from jaxslt.errors import JaxsltError, counted
 
 Warn = Callable[[str], None]
 
@@ -76,6 +76,8 @@ def open_rows(
         name, rows = spec.name, in_memory.rows_of_mappings(spec.mappings, spec.name, ["id"])
     else:
         name, rows = str(spec.paths[0]), read_rows(spec.paths[0], spec, suffixes=suffixes)
+        if spec.config.source != "gloss":
+            rows = without_spans_of_cut_files(rows, spec.paths[0], progress.warn)
         if not all_splits:
             rows = manifests.of_split(rows, spec.split, spec.paths[0])
     if not rows:
@@ -143,16 +145,17 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
         return cached
     warnings: list[str] = []
     rows = read_rows(path, spec, warnings.append)
+    if config.source != "gloss":
+        rows = without_spans_of_cut_files(rows, path, warnings.append)
     rows = manifests.of_split(rows, spec.split, path, warnings.append)
     if config.source != "gloss":
-        rows = _without_needless_spans(rows, path, warnings.append)
         warnings += counted(numbering.gap_warnings(at.path for _, at in rows))
     for warning in warnings:
         warn(warning)
     locations = [at._replace(content=None) for _, at in rows]
     if config.source == "gloss":
         corpus = gloss_corpus(name, [clip for clip, _ in rows])
-    elif not config.pose.layout and all(_is_npy_file(at) for _, at in rows):
+    elif not config.pose.layout and all(is_npy_file(at) for _, at in rows):
         paths = [at.path for at in locations]
         corpus = caching.uncached_corpus(name, clip_readers(rows, config), paths)
     else:
@@ -168,28 +171,3 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
             progress.say(f"Reading {path} into the feature store.")
             corpus = caching.cache_corpus(name, clip_readers(rows, config), store, stamp)
     return dataclasses.replace(corpus, locations=locations)
-
-
-def _is_npy_file(location: Location) -> bool:
-    return location.path.suffix == ".npy" and not location.content
-
-
-def _without_needless_spans(rows: Rows, path: Path, warn: Warn) -> Rows:
-    """Drop the span of each .npy file that is taken to be cut already.
-
-    Some tables count a span in the video, while their .npy files hold only that span. A file that
-    several rows share must be a whole recording, so their spans do cut it.
-    """
-    uses = collections.Counter(at.path for _, at in rows)
-    doubtful = {at.path: at.span_columns for _, at in rows if at.span_columns and _is_npy_file(at)}
-    if not doubtful:
-        return rows
-    start, end = next(iter(doubtful.values()))
-    if shared := sorted(each.name for each in doubtful if uses[each] > 1):
-        warn(f"{path}: {start} and {end} cut {listing(shared, 3)}, which rows share.")
-    if whole := {each for each in doubtful if uses[each] == 1}:
-        warn(
-            f"{path}: {len(whole):,} .npy files are read whole, as if already cut. To cut them by "
-            f'{start} and {end}, add `columns={{"start": "{start}"}}`.'
-        )
-    return [(clip, at._replace(span=None) if at.path in whole else at) for clip, at in rows]

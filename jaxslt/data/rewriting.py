@@ -1,4 +1,8 @@
-"""Rewrites a manifest's rows for another folder, as the parts of a split and the folds need."""
+"""Rewrites a manifest's rows for another folder, as the parts of a split and the folds need.
+
+Whatever was decided when the manifest was read is written out in jaxslt's own columns, which are
+read without a guess. So a row means the same clip in every part, whichever rows stand beside it.
+"""
 
 import contextlib
 import dataclasses
@@ -11,13 +15,17 @@ import msgspec
 import numpy as np
 
 from jaxslt import progress
-from jaxslt.data.clips import Clip, Frames, Location
-from jaxslt.data.formats import dialects, manifests
+from jaxslt.data.clips import Clip, Frames, Location, Span
+from jaxslt.data.formats import arrays, dialects, manifests, times
 from jaxslt.data.formats.tables import as_text, column_name, read_table
 from jaxslt.data.opening import open_rows
 from jaxslt.data.saving import save_array
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+
+# Our start and end columns for each unit.
+_TIME_COLUMNS = {"seconds": ("start", "end"), "frames": ("clip_start_frame", "clip_end_frame")}
+_OUR_TIMES = (*_TIME_COLUMNS["seconds"], *_TIME_COLUMNS["frames"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,9 +55,11 @@ class RewrittenManifest:
 
     def text(self, chosen: Sequence[int], part: str) -> str:
         """Return a TSV table of the rows with the indices `chosen`, whose split is `part`."""
-        header = [name for name in self.rows[0] if name != "split"]
-        cells = ([*(self.rows[index][name] for name in header), part] for index in chosen)
-        return as_text([[*header, "split"], *cells])
+        columns = {name: [self.rows[index][name] for index in chosen] for name in self.rows[0]}
+        if "gloss" in columns:
+            columns["gloss"] = manifests.gloss_cells(columns["gloss"])
+        columns["split"] = [part] * len(chosen)
+        return as_text([list(columns), *zip(*columns.values(), strict=True)])
 
 
 def rewrite(spec: DataSpec, folder: Path) -> list[RewrittenManifest]:
@@ -68,12 +78,14 @@ def _rewrite_one(spec: DataSpec, folder: Path) -> RewrittenManifest:
     copies = {}
     if config.source != "gloss" and any(_is_there(at) for _, at in found):
         start = None if config.root else folder.resolve()
-        for row, (_, at) in zip(ours, found, strict=True):
+        unit = next((at.span.unit for _, at in found if at.span), "seconds")
+        for row, (clip, at) in zip(ours, found, strict=True):
             if content := at.content:
                 name = hashlib.sha256(os.fsencode(f"{at.path.resolve()}:{at.key}")).hexdigest()
                 at = Location(folder / "clips" / f"{name[:24]}.npy", None, at.span)
                 copies[at.path] = content
-            row |= _location_cells(at, start)
+            row["path"] = _path_cell(at, clip, start)
+            row |= zip(_TIME_COLUMNS[unit], _time_cells(at.span), strict=True)
     elif config.source != "gloss":
         if config.root:
             raise JaxsltError(f"No clip of {path} is in {config.root}. Check `root=` or data.root.")
@@ -92,18 +104,21 @@ def _is_there(at: Location) -> bool:
         return False
 
 
-def _location_cells(at: Location, start: Path | None) -> dict[str, str]:
+def _path_cell(at: Location, clip: Clip, start: Path | None) -> str:
     path = at.path.parent.resolve() / at.path.name
     named = Path(os.path.relpath(path, start) if start else path).as_posix()
-    place = {"path": f"{named}:{at.key}" if at.key and not at.key.startswith("?") else named}
-    if at.span is None:
-        return place | {"start": "", "end": ""}
-    if at.span.unit == "frames":  # The table's own columns say so, and ours would mean seconds.
-        return place
-    first, last = (
-        np.format_float_positional(float(x or 0), trim="-") for x in (at.span.start, at.span.end)
-    )
-    return place | {"start": first, "end": last}
+    key = at.key
+    if key == f"?{clip.id}":  # A path without a key stands for this guess.
+        return named
+    if key and key.startswith("?"):
+        with contextlib.suppress(JaxsltError):  # Reading the clip reports it.
+            key = arrays.array_name(at.path, key)
+    return f"{named}:{key}" if key else named
+
+
+def _time_cells(span: Span | None) -> list[str]:
+    bounds = (span.start, span.end) if span else (None, None)
+    return ["" if x is None else np.format_float_positional(float(x), trim="-") for x in bounds]
 
 
 def _original_columns(spec: DataSpec, count: int) -> dict[str, Sequence[str]]:
@@ -120,20 +135,31 @@ def _original_columns(spec: DataSpec, count: int) -> dict[str, Sequence[str]]:
 
 
 def _merged(ours: list[dict[str, str]], theirs: dict[str, Sequence[str]]) -> list[dict[str, str]]:
-    """Our columns come first, and the reader prefers them to any that the table had."""
+    """Our columns come first, and the reader prefers them to any that the table had.
+
+    So an empty column of ours is kept wherever one of theirs would be read in its place.
+    """
+    has_times = any(row.get(name) for row in ours for name in _OUR_TIMES) or any(
+        name in (*dialects.NAMES["start"], *dialects.NAMES["end"])
+        or times.may_hold_times(name, cells, has_start=False)
+        for name, cells in theirs.items()
+    )
     columns: dict[str, Sequence[str]] = {}
-    for name in dict.fromkeys(name for row in ours for name in row):
-        cells = [row.get(name, "") for row in ours]
-        if any(cells) or theirs.keys() & set(dialects.NAMES[name]):
+    for name in ours[0]:
+        cells = [row[name] for row in ours]
+        if name in _OUR_TIMES:
+            is_needed = has_times
+        else:
+            is_needed = any(cells) or not theirs.keys().isdisjoint(dialects.NAMES[name])
+        if is_needed:
             columns[name] = cells
-    counts_frames = any(dialects.describe(name).unit == "frames" for name in theirs)
-    if counts_frames and not any(columns.get("end", ())):
-        columns = {name: cells for name, cells in columns.items() if name not in ("start", "end")}
+    reserved = {*columns, "split", *(_OUR_TIMES if "path" in ours[0] else ())}
+    replaced = {"path", *_OUR_TIMES} & columns.keys()
     for name, given in theirs.items():
-        if name not in (*columns, "split"):
+        if name not in reserved:
             columns[name] = given
-        elif name not in ("path", "start", "end") and columns.get(name) != [
-            " ".join(cell.split()) for cell in given
-        ]:
-            columns[f"original_{name}"] = given
+        elif name not in replaced and columns.get(name) != [" ".join(x.split()) for x in given]:
+            while name in theirs or name in columns:
+                name = f"original_{name}"
+            columns[name] = given
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

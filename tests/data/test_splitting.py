@@ -2,16 +2,20 @@ import itertools
 import json
 import pickle
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import jaxslt
 from jaxslt.config.schema import Columns, DataConfig
 from jaxslt.data import splitting
 from jaxslt.data.clips import Clip
 from jaxslt.data.formats.manifests import read_manifest
-from tests.helpers import load_corpus, rows_of
+from tests.helpers import SRT, load_corpus, rows_of
 
 SHARES = {"train": 0.8, "dev": 0.1, "test": 0.1}
 SPELLINGS = ("the sign {}", "The  Sign {}.", "“thesign” {} !", "THE SIGN, {}", "the sign {}。")
@@ -100,6 +104,82 @@ def test_times_and_default_ids_are_kept(tmp_path, header, times):
 
     parts = jaxslt.split(tmp_path / "all.tsv", tmp_path / "out", by="sentence")
     assert clips(*(part.path for part in parts.values())) == clips(tmp_path / "all.tsv")
+
+
+# Each way to say where a clip is: the columns, their cells by first frame and length at 10 frames a
+# second, and the options that a user gives.
+DIALECTS = [
+    ("start end", lambda at, n: (at / 10, (at + n) / 10), {}),
+    ("start end", lambda at, n: (at, at + n), {"start": "start:frames"}),
+    ("start_time duration", lambda at, n: (at / 10, n / 10), {}),
+    ("start_ms end_ms", lambda at, n: (100 * at, 100 * (at + n)), {}),
+    ("start_frame end_frame", lambda at, n: (at, at + n), {}),
+    ("signs_offset signs_length", lambda at, n: (at, n), {}),
+    ("signs_offset signs_length", lambda at, n: (at, n), {"start": "signs_offset"}),
+    ("von bis", lambda at, n: (at, at + n), {"start": "von:frames", "end": "bis:frames"}),
+    ("t0 t1", lambda at, n: (at, at + n), {"start": "none"}),
+]
+ROWS = st.lists(
+    st.fixed_dictionaries(
+        {
+            "recording": st.integers(0, 3),
+            "is_named_after_it": st.booleans(),
+            "first": st.integers(0, 20),
+            "length": st.integers(1, 10),
+            "text": st.text("ab \"',;|\t=#-ü\\", max_size=6),
+            "gloss": st.sampled_from(["", "A B C", "AND/OR", "IT'S 1/2"]),
+        }
+    ),
+    min_size=3,
+    max_size=7,
+)
+
+
+@settings(max_examples=60)
+@given(ROWS, st.sampled_from(DIALECTS), st.sampled_from([".npy", ".npz"]))
+def test_every_clip_reads_back_from_its_part_as_it_was(rows, dialect, suffix):
+    header, cells, columns = dialect
+    records, ids = [], set()
+    for number, row in enumerate(rows):
+        recording = f"r{row['recording']}"
+        name = recording if row["is_named_after_it"] and recording not in ids else f"c{number}"
+        ids.add(name)
+        record = {"id": name, "path": recording + suffix, "text": f"{row['text']}{number}"}
+        record |= zip(header.split(), cells(row["first"], row["length"]), strict=True)
+        records.append(record | {"gloss": row["gloss"]})
+
+    def clips(path, **named):
+        opened = load_corpus(str(path), DataConfig(fps=10, columns=Columns(**named)))
+        assert not opened.problems
+        return {
+            clip.id: (clip.text, clip.gloss, opened.read(index).tolist())
+            for index, clip in enumerate(opened.clips)
+        }
+
+    with tempfile.TemporaryDirectory() as folder:
+        save = np.save if suffix == ".npy" else np.savez
+        for number in range(4):
+            save(Path(folder, f"r{number}{suffix}"), 100 * number + np.arange(30.0)[:, None])
+        (table := Path(folder, "all.json")).write_text(json.dumps(records))
+        parts = jaxslt.split(table, Path(folder, "out"), by="sentence", columns=columns)
+        found = {name: x for part in parts.values() for name, x in clips(part.path).items()}
+        assert found == clips(table, **columns)
+
+
+def test_a_row_of_fairseq_is_cut_whichever_rows_stand_beside_it(tmp_path):
+    np.save(tmp_path / "recording.npy", np.arange(30.0)[:, None])
+    np.save(tmp_path / "cut.npy", np.ones((4, 1)))
+    table = tmp_path / "dev.csv"
+    table.write_text("id,signs_file,signs_offset,signs_length\na,recording,10,2\nb,cut,500,16\n")
+    opened = load_corpus(str(table), DataConfig())
+    assert (opened.read(0).tolist(), len(opened.read(1))) == ([[10], [11]], 4)
+
+
+def test_subtitles_keep_their_array_in_a_container(tmp_path):
+    np.savez(tmp_path / "film.npz", film=np.arange(25.0)[:, None], film_1=np.zeros((25, 1)))
+    (tmp_path / "film.srt").write_text(SRT)
+    parts = jaxslt.split(tmp_path / "film.srt", tmp_path / "out", by="sentence")
+    assert {rows_of(part.path)[0]["path"] for part in parts.values()} == {"../film.npz:film"}
 
 
 @pytest.mark.parametrize("source", ["frames", "gloss"])

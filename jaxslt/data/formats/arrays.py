@@ -98,8 +98,7 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
             with path.open("rb") as file:
                 file.seek(int(str(key).split(":")[0]))
                 return _read_npy(file, path)
-        status = path.stat()
-        container, names = _open(path, status.st_mtime_ns, status.st_size)
+        container, names = _open(path)
         name = _choose(names, key, path)
         if isinstance(container, zipfile.ZipFile):
             with container.open(f"{name}.npy") as member:
@@ -111,9 +110,20 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
         return np.asarray(dataset)
 
 
-@functools.lru_cache(maxsize=4)
-def _open(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
+def array_name(path: Path, key: str | None) -> str:
+    """Return the name of the array that `read_frames` takes from a container."""
+    with reading(path, f"a numeric {path.suffix} file"):
+        return _choose(_open(path)[1], key, path)
+
+
+def _open(path: Path) -> tuple[Any, dict[str, None]]:
     """Return a container and its arrays' names. It stays open, since listing them is slow."""
+    status = path.stat()
+    return _open_version(path.absolute(), status.st_mtime_ns, status.st_size)
+
+
+@functools.lru_cache(maxsize=4)
+def _open_version(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
     if path.suffix.lower() in (".npz", ".zip"):
         archive = zipfile.ZipFile(path)
         return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))

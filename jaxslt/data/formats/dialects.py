@@ -125,6 +125,7 @@ COLUMNS = {
     ),
     "start": (
         KnownColumn("start", OWN),
+        KnownColumn("clip_start_frame", OWN, unit="frames"),
         KnownColumn("start_realigned", HOW2SIGN),
         KnownColumn("signal_start", MULTIMODALHUGS, unit="milliseconds"),
         KnownColumn("source_start", MULTIMODALHUGS, unit="milliseconds"),
@@ -135,6 +136,7 @@ COLUMNS = {
     ),
     "end": (
         KnownColumn("end", OWN),
+        KnownColumn("clip_end_frame", OWN, unit="frames"),
         KnownColumn("end_realigned", HOW2SIGN),
         KnownColumn("signal_end", MULTIMODALHUGS, unit="milliseconds"),
         KnownColumn("source_end", MULTIMODALHUGS, unit="milliseconds"),

@@ -253,6 +253,18 @@ def _glosses(cells: list[str]) -> list[str]:
     return [" ".join(" ".join(signs(cell)).split()) for cell in cells]
 
 
+def gloss_cells(glosses: list[str]) -> list[str]:
+    """Return a column that reads back as these glosses. Lists keep a sign such as AND/OR whole."""
+    if _glosses(glosses) == glosses:
+        return glosses
+
+    def as_list(gloss: str) -> str:
+        signs = (f'"{sign}"' if "'" in sign else f"'{sign}'" for sign in gloss.split())
+        return f"[{', '.join(signs)}]" if gloss else ""
+
+    return [as_list(gloss) for gloss in glosses]
+
+
 def split_of(clip: Clip) -> str:
     """Our name for the clip's split, or its table's where we have none."""
     return SPLIT_NAMES.get(clip.split.lower(), clip.split)
