@@ -13,6 +13,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 Advance = Callable[[int, str], None]  # Takes how many more items are done, and a note to show.
+Warn = Callable[[str], None]  # Takes a warning, as `warn` does.
 
 LOG_INTERVAL = 60.0  # Seconds between lines of progress where there is no terminal.
 _NOTEBOOK_INTERVAL = 0.5

@@ -1,7 +1,6 @@
 """The one way from a user's data to a corpus, to its rows, or to its reference sentences."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -21,8 +20,7 @@ from jaxslt.data.poses.video import IMAGES, NoEstimator
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted
-
-Warn = Callable[[str], None]
+from jaxslt.progress import Warn
 
 
 def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:

@@ -7,7 +7,7 @@ markup, and any line with two times for the start of a cue.
 import html
 import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from jaxslt import progress
 from jaxslt.data import limits
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.files import read_text
+from jaxslt.progress import Warn
 
 SUFFIXES = (".srt", ".vtt", ".eaf")
 
@@ -45,7 +46,7 @@ class Cue(NamedTuple):
     signer: str = ""
 
 
-def read_subtitles(path: Path, warn: Callable[[str], None] = progress.warn) -> list[Cue]:
+def read_subtitles(path: Path, warn: Warn = progress.warn) -> list[Cue]:
     """Read a SubRip or WebVTT file's cues, without their markup."""
     import pysubs2
 
@@ -114,7 +115,7 @@ def _text_lines(path: Path, lines: list[str], start: int, end: int, form: str) -
     return text
 
 
-def _unrolled(cues: list[Cue], path: Path, warn: Callable[[str], None]) -> list[Cue]:
+def _unrolled(cues: list[Cue], path: Path, warn: Warn) -> list[Cue]:
     """Keep only the new lines of rolling captions, in which a cue repeats the lines before it."""
     shown = [[" ".join(x.split()) for x in cue.text.split("\n") if x.strip()] for cue in cues]
     new = shown[:1] + [_new_lines(*pair) for pair in itertools.pairwise(shown)]

@@ -5,13 +5,13 @@ Some such tables count a clip's offset in its video, while their .npy files hold
 
 import collections
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
 
 from jaxslt.data.clips import Clip, Location, Rows
 from jaxslt.data.formats import arrays
 from jaxslt.data.formats.finding import is_named_after
 from jaxslt.errors import JaxsltError
+from jaxslt.progress import Warn
 
 
 def is_npy_file(location: Location) -> bool:
@@ -19,7 +19,7 @@ def is_npy_file(location: Location) -> bool:
     return location.path.suffix == ".npy" and not location.content
 
 
-def without_spans_of_cut_files(rows: Rows, manifest: Path, warn: Callable[[str], None]) -> Rows:
+def without_spans_of_cut_files(rows: Rows, manifest: Path, warn: Warn) -> Rows:
     """Drop the span of each file that is cut already. `rows` are those of all splits."""
     uses = collections.Counter(at.path for _, at in rows)
     whole = {

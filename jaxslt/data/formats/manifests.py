@@ -3,7 +3,6 @@
 import collections
 import os
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -18,9 +17,9 @@ from jaxslt.data.formats.finding import SUFFIXES, Finder, is_named_after
 from jaxslt.data.formats.skels import read_skels
 from jaxslt.data.poses.video import VIDEOS
 from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.progress import Warn
 
 T = TypeVar("T")
-Warn = Callable[[str], None]
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".skels")
 
@@ -107,7 +106,11 @@ class _TableOfClips:
         if is_signjoey:
             # SignJoey's files are read alike whatever a config says of its other splits' columns.
             named = (choice.optional | choice.required).items()
-            self.given = {"id": "name"} | {r: name for r, name in named if name in self.records[0]}
+            self.given = {"id": "name"} | {
+                role: name
+                for role, name in named
+                if name in self.records[0] or columns.JOINER in name  # Several are refused.
+            }
         else:
             self.given = choice.among(self.header)
         self.times = times.choose(self.header, self.given, path)

@@ -3,7 +3,7 @@
 import collections
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jaxslt import files
@@ -16,8 +16,8 @@ from jaxslt.data.formats.finding import Finder
 from jaxslt.data.formats.tables import column_name, tidy
 from jaxslt.data.formats.tiers import Track
 from jaxslt.errors import JaxsltError, listing
+from jaxslt.progress import Warn
 
-Warn = Callable[[str], None]
 _WHOLE = Span(0, None, "seconds")
 
 

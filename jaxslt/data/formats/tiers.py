@@ -4,7 +4,7 @@ import bisect
 import itertools
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaxslt.data.formats import columns
@@ -13,8 +13,7 @@ from jaxslt.data.formats.dialects import NAMES
 from jaxslt.data.formats.elan import Annotation, Document, Tier, Video
 from jaxslt.data.formats.tables import column_name
 from jaxslt.errors import JaxsltError, listing
-
-Warn = Callable[[str], None]
+from jaxslt.progress import Warn
 
 
 class Track(NamedTuple):
