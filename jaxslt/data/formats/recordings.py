@@ -75,7 +75,7 @@ def _of_elan_files(
     videos = []
     for track in tracks:
         path, prefix = track.document.path, track.document.path.stem
-        if tracks_in[path] > 1 or tiers.is_dialogue(track):
+        if tracks_in[path] > 1:  # Stored runs hold the ids that a single tier gives.
             prefix += "_" + re.sub(r"[\s/|]+", "_", track.sentences.name)
         recording, offset = _recording(track, finder, warn)
         by_file[path] += _clips(path, prefix, tiers.cues_of(track, offset, warn), recording)

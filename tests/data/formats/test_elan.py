@@ -95,7 +95,7 @@ def test_one_signer_from_two_cameras_has_the_first(tmp_path, capsys):
 def test_a_file_without_the_tier_is_left_out_of_a_folder(tmp_path, capsys):
     write(tmp_path / "t.eaf")
     write(tmp_path / "solo.eaf", {("Text_A", "p3"): [(0, 500, "Hi.")]}, ("solo",))
-    assert [row[0] for row in read(tmp_path, Columns(text="Text_B"))] == ["t_Text_B_1"]
+    assert [row[0] for row in read(tmp_path, Columns(text="Text_B"))] == ["t_1"]
     assert "left out solo.eaf" in capsys.readouterr().err
     with pytest.raises(JaxsltError, match="There is no tier Text_C"):
         read(tmp_path, Columns(text="Text_B + Text_C"))
