@@ -40,6 +40,12 @@ def counted(messages: Iterable[str], most: int = 3) -> list[str]:
     return lines
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    """Libraries that map a file, or that allocate outside Python, raise other errors for this."""
+    signs = ("cannot allocate memory", "memory allocation failed", "out of memory")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
 @contextlib.contextmanager
 def reading(what: object, form: str) -> Iterator[None]:
     """Turn whatever a parser raises on damaged bytes into an error that names the file."""
@@ -53,9 +59,11 @@ def reading(what: object, form: str) -> Iterator[None]:
         raise JaxsltError(f"{what} is a folder, not {form}. Name a file.") from error
     except PermissionError as error:
         raise JaxsltError(f"{what} may not be read. Check its permissions.") from error
-    except MemoryError as error:
-        raise JaxsltError(f"{what} needs more memory than is free. Split it.") from error
     except Exception as error:
+        if _is_out_of_memory(error):
+            raise JaxsltError(
+                f"{what} is too large for the memory that is free. Split it."
+            ) from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise JaxsltError(
             f"{what} is damaged or is not {form} ({cause}). Replace it with a good copy."

@@ -157,7 +157,7 @@ def _unreadable(path: Path, error: Exception) -> JaxsltError:
     if not os.path.exists(path):  # `save` renames a checkpoint before it deletes any of its files.
         return Removed(path)
     if isinstance(error, MemoryError) or _error_number(error) == errno.ENOMEM:
-        return JaxsltError(f"The checkpoint {path} is too large for the memory that is free.")
+        return JaxsltError(f"The checkpoint {path} is too large for the free memory.")
     if _error_number(error) in (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE):
         return JaxsltError(f"Could not read {path}: {_cause(error)}. Mend that, and try again.")
     return JaxsltError(

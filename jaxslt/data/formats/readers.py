@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data import limits
 from jaxslt.data.clips import Frames, Location, Signal, Span
-from jaxslt.data.formats import arrays, numbering, parquet, pose_files
+from jaxslt.data.formats import arrays, numbering, parquet, pose_files, recent
 from jaxslt.data.poses import points, units, video
 from jaxslt.errors import JaxsltError, listing
 
@@ -17,6 +17,7 @@ _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
 _IF_CUT = 'If the files are cut already, add `columns={"start": "none"}`.'
 _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
+_recordings = recent.RecentRecordings()
 
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
@@ -60,6 +61,16 @@ def _read(location: Location) -> Frames | points.Poses:
         return location.content()
     if not os.path.exists(path):
         raise JaxsltError(f"{path} is missing. Check the path, and data.root or `root=`.")
+    if location.span and suffix != ".npy":  # A long .npy file is mapped, and not read.
+        key = location.key
+        if suffix in arrays.CONTAINERS and key and key.startswith("?"):
+            key = arrays.array_name(path, key)  # Each clip's guess may lead to the same array.
+        return _recordings.get(path, key, lambda: _read_file(location))
+    return _read_file(location)
+
+
+def _read_file(location: Location) -> Frames | points.Poses:
+    path, suffix = location.path, location.path.suffix.lower()
     if video.is_video(path):
         found = pose_files.read_pose_file(video.estimate(path))
         return found._replace(fps=0.0) if path.is_dir() else found
@@ -162,7 +173,7 @@ def frames_of(
     if span is None:
         return slice(0, frames)
     if span.unit == "frames":
-        times, slack = np.arange(frames + 1.0), 0
+        times, slack = video.regular_times(frames, 1.0), 0
     elif times is None:
         raise JaxsltError(
             f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
@@ -176,8 +187,7 @@ def frames_of(
     tolerance = frame * min(2.5, frames / 10) + 1e-6
     if last > times[-1] + tolerance and abs(length - times[-1]) <= tolerance:
         return slice(0, frames)
-    places = np.interp([span.start, last], times, np.arange(frames + 1.0))
-    start, end = (round(place) for place in places.round(6).tolist())
+    start, end = _nearest_frame(times, span.start), _nearest_frame(times, last)
     if start >= end or last > times[-1] + slack:
         seconds = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
         raise JaxsltError(
@@ -186,3 +196,10 @@ def frames_of(
             f'given another unit, as in `columns={{"start": "NAME:frames"}}`. {_IF_CUT}'
         )
     return slice(start, end)
+
+
+def _nearest_frame(times: Float[np.ndarray, "frames_and_one"], time: float) -> int:
+    """Return the frame that starts nearest to `time`, without going through all of `times`."""
+    before = max(int(np.searchsorted(times, time, "right")) - 1, 0)
+    around = times[before : before + 2]
+    return round(float(np.interp(time, around, before + np.arange(len(around))).round(6)))

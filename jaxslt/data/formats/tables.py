@@ -219,7 +219,7 @@ def of_records(given: Sequence[records.Record], known: Container[str] | None, pa
             row = {names[k]: _cell(v) for k, v in record.items() if k in names}
             # A pickle may use one long text for every cell.
             if (left := left - sum(map(len, row.values()))) < 0:
-                raise ValueError("it has too much text")
+                raise JaxsltError(f"{path} is too large once its text is unpacked. Split it.")
             rows.append((number, [tidy(row.get(name, "")) for name in header]))
     return Table(header, rows)
 

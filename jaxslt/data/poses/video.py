@@ -149,14 +149,22 @@ def clock(path: Path, frames: int, fps: float | None) -> Float[np.ndarray, "fram
         return None
     if path.suffix.lower() in VIDEOS and path.is_file():
         times = _timestamps(path, cached(path))
-        if len(times) == frames > 1:
-            return np.append(times, 2 * times[-1] - times[-2])
-    return np.arange(frames + 1) / fps
+        if len(times) == frames + 1:
+            return times
+    return regular_times(frames, fps)
 
 
 @functools.lru_cache(maxsize=16)
-def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames"]:
-    """Return the frames' times as a player shows them. A raw stream has none."""
+def regular_times(frames: int, fps: float) -> Float[np.ndarray, "frames_and_one"]:
+    """Return the times of frames at a constant rate. The clips of a recording share the array."""
+    times = np.arange(frames + 1) / fps
+    times.flags.writeable = False
+    return times
+
+
+@functools.lru_cache(maxsize=256)
+def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one"]:
+    """Return the frames' times as a player shows them, and the end. A raw stream has none."""
     av = _av(path)
     from simple_video_utils.metadata import open_video  # As the estimator opens it.
 
@@ -167,7 +175,10 @@ def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames"]:
     except (av.FFmpegError, IndexError, RuntimeError):
         # Another estimator may read what PyAV cannot.
         return np.empty(0)
-    return np.sort(times) if np.isfinite(times).all() else np.empty(0)
+    if len(times) < 2 or not np.isfinite(times).all():
+        return np.empty(0)
+    times.sort()
+    return np.append(times, 2 * times[-1] - times[-2])
 
 
 def cores() -> int:

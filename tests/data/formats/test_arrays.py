@@ -1,20 +1,21 @@
 """Arrays, pickles and .skels files, and the store that they go through."""
 
+import errno
 import gzip
 import os
 import zipfile
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 
 from jaxslt import JaxsltError, files
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import inputs, limits, store
-from jaxslt.data.formats import pickles
+from jaxslt.data.formats import arrays, pickles, recent
 from jaxslt.data.formats.finding import locate
 from jaxslt.data.formats.readers import read_signal
+from jaxslt.errors import reading
 from tests.helpers import load_corpus, write_pickle
 
 TORCH = Path(__file__).parents[2] / "samples" / "torch"
@@ -50,7 +51,7 @@ def test_numeric_text(tmp_path, text):
 
 def test_keys_of_containers(tmp_path):
     np.savez_compressed(tmp_path / "all.npz", a=VALUES, b=VALUES + 1)
-    with h5py.File(tmp_path / "all.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "all.h5", "w") as file:
         file["group/c"], file["d"] = VALUES + 2, VALUES + 3
     np.save(tmp_path / "e.npy", VALUES + 4)
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
@@ -63,6 +64,28 @@ def test_keys_of_containers(tmp_path):
         np.testing.assert_array_equal(loaded.read(index), FLAT + index)
     with pytest.raises(JaxsltError, match="several arrays"):
         read(tmp_path / "all.npz")
+
+
+@pytest.mark.parametrize(("room", "wanted"), [(recent.BYTES, 2), (0, 6)])
+def test_a_recording_is_read_once_for_all_its_clips(tmp_path, monkeypatch, room, wanted):
+    reads, read_frames = [], arrays.read_frames
+    monkeypatch.setattr(arrays, "read_frames", lambda *a: reads.append(a) or read_frames(*a))
+    monkeypatch.setattr(recent, "BYTES", room)
+    for number in range(2):
+        np.savez(tmp_path / f"{number}.npz", FLAT + number)
+    rows = "".join(f"c{n},{n % 2}.npz,{n // 2},{n // 2 + 1}\n" for n in range(6))
+    (table := tmp_path / "table.csv").write_text("id,path,start,end\n" + rows)
+    loaded = load(table, fps=1)
+    assert [loaded.read(n)[0, 0] for n in range(6)] == [0, 1, 6, 7, 12, 13]
+    assert len(reads) == wanted
+    np.savez(tmp_path / "1.npz", np.vstack([FLAT, FLAT]) + 100)
+    assert load(table, fps=1).read(5)[0, 0] == 112
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOMEM, "Cannot allocate memory")])
+def test_a_file_that_does_not_fit_is_too_large_and_not_damaged(error):
+    with pytest.raises(JaxsltError, match="a is too large"), reading("a", "an array"):
+        raise error
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import gzip
 import json
 import pickle
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -128,7 +127,7 @@ def test_formats_that_are_not_read_are_named(tmp_path):
     (tmp_path / "a.ark").write_text("a [ 1 2\n3 4 ]\n")
     with pytest.raises(JaxsltError, match=r"Kaldi archive.* from Python"):
         load(listed(tmp_path / "a.ark"))
-    with h5py.File(tmp_path / "all.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "all.h5", "w") as file:
         file["a.mp4/signer_0/keypoints"] = file["a.mp4/signer_0/boxes"] = CLIPS["a"]
     (tmp_path / "meta.csv").write_text("id,label\na,hi\n")
     with pytest.raises(JaxsltError, match=r"nested HDF5 groups.* from Python"):
