@@ -61,9 +61,7 @@ def reading(what: object, form: str) -> Iterator[None]:
         raise JaxsltError(f"{what} may not be read. Check its permissions.") from error
     except Exception as error:
         if _is_out_of_memory(error):
-            raise JaxsltError(
-                f"{what} is too large for the memory that is free. Split it."
-            ) from error
+            raise JaxsltError(f"{what} is too large for the free memory. Split it.") from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise JaxsltError(
             f"{what} is damaged or is not {form} ({cause}). Replace it with a good copy."

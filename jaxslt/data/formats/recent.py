@@ -36,10 +36,7 @@ class RecentRecordings:
                 self._size -= kept.size
             if kept is None or kept.stamp != stamp:
                 frames = read()
-                parts = (
-                    [frames.values] if isinstance(frames, Frames) else frames.components.values()
-                )
-                kept = _Kept(stamp, frames, sum(part.nbytes for part in parts))
+                kept = _Kept(stamp, frames, _bytes_of(frames))
             while self._kept and self._size + kept.size > BYTES:
                 self._size -= self._kept.pop(next(iter(self._kept))).size
             self._kept[name] = kept
