@@ -133,6 +133,7 @@ train:
   moving_average: 0.0         # above 0, such as 0.999: the model is the weights' average with this decay
   ctc_weight: 0.0             # above 0, adds a CTC head to the encoder, and its loss with this factor
   ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
+  segmenter_steps: 0          # above 0, such as 600: then learn to find the sentences of long recordings
   validate_every: 80          # steps between validations
   select_by: bleu4            # or chrf, wer, sentence_accuracy or gloss_wer: picks the best checkpoint
   plateau:

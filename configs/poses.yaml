@@ -42,6 +42,7 @@ train:
   decay: linear
   label_smoothing: 0.1
   ctc_weight: 5
+  segmenter_steps: 600
   validate_every: 1000
   select_by: wer
   plateau:

@@ -1,4 +1,4 @@
-from .api.comparison import Comparison, Scoring, compare, score
+from .api.comparison import Comparison, Scoring, SubtitleScoring, compare, score
 from .api.data import DataCheck, Extraction, check_data, extract
 from .api.distillation import distill
 from .api.evaluation import evaluate
@@ -6,6 +6,7 @@ from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.poses import skeleton
 from .api.splitting import Part, split
+from .api.streaming import Sentence, Stream
 from .api.study import study
 from .api.training import Run, train
 from .api.translation import TranslatedClip, Translations, translate
@@ -43,7 +44,10 @@ __all__ = [
     "Recitation",
     "Run",
     "Scoring",
+    "Sentence",
     "Skeleton",
+    "Stream",
+    "SubtitleScoring",
     "TokenAxis",
     "TranslatedClip",
     "Translation",

@@ -46,9 +46,9 @@ def warn(message: str) -> None:
 
 
 @contextlib.contextmanager
-def bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
+def bar(title: str, total: int | None, done: int = 0, *, shown: bool = True) -> Iterator[Advance]:
     """Show progress as a bar on a terminal, as one line in a notebook, and otherwise in the log."""
-    if not logger.isEnabledFor(logging.INFO):
+    if not (shown and logger.isEnabledFor(logging.INFO)):
         yield lambda count, note: None
     elif "ipykernel" in sys.modules:
         _overwrite_line(f"{title} {done}/{total or '?'}")

@@ -15,11 +15,13 @@ from msgspec import Meta
 from jaxslt.api.arguments import AnyPath, public
 from jaxslt.config.conversion import build
 from jaxslt.config.schema import BleuTokenizer, DataConfig, DecodeConfig, SplitName
-from jaxslt.data.formats import sentences
+from jaxslt.data.formats import cues, sentences
+from jaxslt.data.formats.cues import Cue
 from jaxslt.data.formats.sentences import Match, Sentences
-from jaxslt.data.opening import open_references
+from jaxslt.data.opening import open_references, open_rows
 from jaxslt.data.spec import Data, DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.evaluation import cue_scores
 from jaxslt.evaluation.gloss_clean_up import CleanUp, cleaned
 from jaxslt.evaluation.metrics import counts_characters
 from jaxslt.evaluation.scores import Scorer, Scores, fitting_tokenizer
@@ -43,6 +45,18 @@ class Scoring(Scores):
     first_hypothesis: str = ""
     first_reference: str = ""
     error_unit: Literal["word", "character"] = "word"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SubtitleScoring(Scoring):
+    """The scores of subtitles against others, with those of the cues' times, in percent.
+
+    A cue is found if it shares over half of its combined time with a cue of the references.
+    """
+
+    time_precision: float
+    time_recall: float
+    time_f1: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +96,9 @@ def score(
 ) -> Scoring:
     """Score translations against their references.
 
+    If both are .srt, .vtt or .eaf files, their cues may differ. The words are then re-aligned to
+    the references' cues, and the result is a `SubtitleScoring`.
+
     Args:
         hypotheses: a file of sentences, a list of them, or a dict of them by id.
         references: the same, or a manifest.
@@ -94,15 +111,24 @@ def score(
         split: the rows to read from a manifest that has several splits.
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
     """
+    if _has_cues(hypotheses) and _has_cues(references):
+        if match != "auto" or field or reference_field:
+            raise JaxsltError(
+                "Subtitles have no ids or fields. Drop `match=`, `field=` and `reference_field=`."
+            )
+        return _score_cues(hypotheses, references, tokenizer, lowercase, clean_up, columns)
     wanted = _references(references, split, columns, match, reference_field)
     system = _aligned(hypotheses, "hypotheses", wanted, match, field)
     ready = _ready_to_score([system], wanted, tokenizer, lowercase, clean_up)
-    (texts,), scorer = ready.systems, ready.scorer
+    return _scoring(ready.systems[0], ready, system.matched)
+
+
+def _scoring(texts: list[str], ready: "_Ready", matched: str) -> Scoring:
     return Scoring(
-        **vars(dataclasses.replace(scorer(texts), signature=ready.signature)),
-        matched=system.matched,
+        **vars(dataclasses.replace(ready.scorer(texts), signature=ready.signature)),
+        matched=matched,
         first_hypothesis=texts[0],
-        first_reference=scorer.references[0],
+        first_reference=ready.scorer.references[0],
         error_unit="character" if counts_characters(ready.signature) else "word",
     )
 
@@ -245,6 +271,42 @@ def _for_each_system(extensions: Any, count: int) -> list[Any]:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _has_cues(given: Any) -> bool:
+    return _is_path(given) and Path(given).suffix.lower() in cues.SUFFIXES
+
+
+def _read_cues(path: Any, columns: Mapping[str, str] | None) -> list[Cue]:
+    """Return a file's cues that have a text, in the order of their times."""
+    rows = open_rows(DataSpec.of(path, DataConfig(), columns=columns))
+    timed = ((at.span, clip.text) for clip, at in rows if clip.text)
+    return sorted(Cue(span.start, span.end, text) for span, text in timed if span and span.end)
+
+
+def _score_cues(
+    hypotheses: Any,
+    references: Any,
+    tokenizer: BleuTokenizer,
+    lowercase: bool,
+    clean_up: CleanUp,
+    columns: Mapping[str, str] | None,
+) -> SubtitleScoring:
+    ours, theirs = _read_cues(hypotheses, None), _read_cues(references, columns)
+    if not theirs:
+        raise JaxsltError(f"{references} has no cue with a sentence. Name the references.")
+    matched = f"Re-aligned the words of {len(ours):,} cues to the {len(theirs):,} references."
+    system = _Aligned([cue.text for cue in ours], matched, are_glosses=False)
+    wanted = Sentences(str(references), None, [cue.text for cue in theirs])
+    ready = _ready_to_score([system], wanted, tokenizer, lowercase, clean_up)
+    texts = cue_scores.realigned(ready.systems[0], ready.scorer)
+    found = len(cue_scores.pairs_in_time(ours, theirs))
+    return SubtitleScoring(
+        **vars(_scoring(texts, ready, matched)),
+        time_precision=100 * found / max(len(ours), 1),
+        time_recall=100 * found / len(theirs),
+        time_f1=200 * found / (len(ours) + len(theirs)),
+    )
 
 
 def _sentences_in_memory(given: Any, name: str) -> Sentences:

@@ -4,35 +4,35 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, new_file, public
+from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames
 from jaxslt.api.suffixes import LINES, Format
-from jaxslt.api.translator import BareClips, Confidence
+from jaxslt.api.translator import BareClips, Confidence, FrameRate
 from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
 from jaxslt.confidence.thresholds import stored_threshold
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
 from jaxslt.data import subtitling
+from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats import cues
 from jaxslt.data.formats.sentences import format_lines
+from jaxslt.data.recordings import open_recording
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.evaluation.model_data import open_clips, open_split
+from jaxslt.evaluation.long_clips import warn_of_long_clips, warn_of_unfinished
+from jaxslt.evaluation.model_data import open_clips, open_recordings, open_split
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.model.extensions import Extensions
-from jaxslt.progress import say
+from jaxslt.progress import say, warn
 
-FrameRate = Annotated[
-    float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
-]
-_LINES_OR_SUBTITLES = Format(
-    f"{LINES.name}, unless the suffix is one of {listing(cues.SUFFIXES)}",
-    (*LINES.suffixes, *cues.SUFFIXES),
+_OUTPUT = Format(
+    f"{LINES.name}, unless the suffix is one of {listing([*cues.SUFFIXES, '.json'])}",
+    (*LINES.suffixes, *cues.SUFFIXES, ".json"),
 )
 
 
@@ -48,6 +48,8 @@ class TranslatedClip:
         alternatives: the search's next best sentences.
         withheld: whether the confidence was under the least that was asked for.
         glosses: the recognised signs, or None if they were not asked for.
+        recording: with `segment`, the id of the recording. The sentence's id adds #1, #2 and so on.
+        start, end: with `segment`, the sentence's times in its recording, in seconds.
     """
 
     id: str
@@ -57,6 +59,9 @@ class TranslatedClip:
     alternatives: tuple[Translation, ...] = ()
     withheld: bool = False
     glosses: list[Gloss] | None = None
+    recording: str | None = None
+    start: float | None = None
+    end: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,8 +75,9 @@ class Translations:
         """Return the object that `translate --json` prints."""
         fields = msgspec.to_builtins(self)
         for clip in fields["translations"]:
-            if clip["glosses"] is None:
-                del clip["glosses"]
+            for name in ("glosses", "recording", "start", "end"):
+                if clip[name] is None:
+                    del clip[name]
         return fields
 
 
@@ -84,6 +90,7 @@ def translate(
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     fps: FrameRate | None = None,
+    segment: bool = False,
     n_best: int = 1,
     min_confidence: Confidence | None = None,
     confidence: bool = True,
@@ -101,13 +108,14 @@ def translate(
         root: where the manifest's clips are, if not beside it.
         columns: the manifest's columns by their role, as in {"path": "Datei"}.
         fps: the frame rate of clips that state none.
+        segment: take each clip for a long recording, and find and translate its sentences.
         n_best: how many sentences to give for a clip, up to the beam.
         min_confidence: a sentence below this is withheld. By default it is the threshold that
             `calibrate` stored with the model, or 0.
         confidence: if False, the second pass that computes confidences is left out, unless
             alternatives, a threshold or subtitles need it.
         glosses: also recognise each clip's signs, with the model's CTC head.
-        output: a file for id|sentence lines, or an .srt, .vtt or ELAN .eaf file.
+        output: a file for id|sentence lines, or an .srt, .vtt, ELAN .eaf or .json file.
         extensions: the Python parts that a model was trained with, if it has any.
         decoding: the options of `Translator.load`.
     """
@@ -115,40 +123,105 @@ def translate(
         raise JaxsltError("Say what to translate: either clips or `data=MANIFEST`.")
     path = None
     if output is not None:
-        path = new_file(output, "output", model, data, clips, writes=_LINES_OR_SUBTITLES)
+        path = new_file(output, "output", model, data, clips, writes=_OUTPUT)
     ensemble = Ensemble(load_models(model), extensions, **decoding)
-    card = ensemble.card
-    if clips is None:
-        corpus = open_split(card, None, data, root=root, columns=columns, fps=fps, references=False)
-        ids = [clip.id for clip in corpus.clips]
-    else:
-        corpus = open_clips(card, clips, fps)
-        ids = _ids_of_bare_clips(clips, corpus)
-    places = None
-    if subtitling.is_timed(path):  # Clips without times are refused before any is translated.
-        places = subtitling.places(corpus.locations, fps or card.config.data.fps)
-    signs = ensemble.recognize(corpus) if glosses else None
-
+    card, is_json = ensemble.card, path is not None and path.suffix.lower() == ".json"
     if min_confidence is None:
         min_confidence = stored_threshold(ensemble)
-    if confidence or places or n_best != 1 or min_confidence:
-        sentences = translate_with_confidence(ensemble, corpus, n_best, min_confidence)
-        found = [TranslatedClip(i, **vars(x)) for i, x in zip(ids, sentences, strict=True)]
+
+    places, recordings = None, []
+    if segment:
+        require_frames(ensemble)
+        rows = open_recordings(card, clips, data, root=root, columns=columns, fps=fps)
+        recordings = [subtitling.recording_of(location) for _, location in rows]
+        rate = fps or card.config.data.fps
+        found, places = _of_recordings(ensemble, rows, rate, n_best, min_confidence, glosses)
     else:
-        found = [
-            TranslatedClip(*pair) for pair in zip(ids, ensemble.translate(corpus), strict=True)
-        ]
-    if signs is not None:
-        found = [dataclasses.replace(x, glosses=s) for x, s in zip(found, signs, strict=True)]
+        if clips is None:
+            corpus = open_split(
+                card, None, data, root=root, columns=columns, fps=fps, references=False
+            )
+            ids = [clip.id for clip in corpus.clips]
+        else:
+            corpus = open_clips(card, clips, fps)
+            ids = _ids_of_bare_clips(clips, corpus)
+        if subtitling.is_timed(path):  # Clips without times are refused before any is translated.
+            places = subtitling.places(corpus.locations, fps or card.config.data.fps)
+        confidence = bool(confidence or places or is_json or n_best != 1 or min_confidence)
+        found = _of_clips(ensemble, corpus, ids, n_best, min_confidence, confidence, glosses)
     if min_confidence:
         note_if_uncalibrated(ensemble)
         say(f"Withheld {sum(clip.withheld for clip in found)} of {len(found)} sentences.")
 
-    if path and places:
-        _write_subtitles(path, places, found)
+    result = Translations(found, is_calibrated(ensemble))
+    if path and is_json:
+        files.write(path, msgspec.json.format(msgspec.json.encode(result.to_json())) + b"\n")
+    elif path and places is not None and subtitling.is_timed(path):
+        _write_subtitles(path, places, found, recordings)
     elif path:
-        files.write(path, format_lines(ids, (clip.text for clip in found)))
-    return Translations(found, is_calibrated(ensemble))
+        files.write(path, format_lines((x.id for x in found), (x.text for x in found)))
+    return result
+
+
+def _of_clips(
+    ensemble: Ensemble,
+    corpus: Corpus,
+    ids: Sequence[str],
+    n_best: int,
+    min_confidence: float,
+    confidence: bool,
+    glosses: bool,
+) -> list[TranslatedClip]:
+    """Translate each clip as one sentence."""
+    warn_of_long_clips(ensemble, corpus)
+    signs = ensemble.recognize(corpus) if glosses else None
+    if confidence:
+        sentences = translate_with_confidence(ensemble, corpus, n_best, min_confidence)
+        found = [TranslatedClip(i, **vars(x)) for i, x in zip(ids, sentences, strict=True)]
+    else:
+        texts = ensemble.translate(corpus)
+        found = [TranslatedClip(i, text) for i, text in zip(ids, texts, strict=True)]
+    if signs is not None:
+        found = [dataclasses.replace(x, glosses=s) for x, s in zip(found, signs, strict=True)]
+    warn_of_unfinished(ensemble, corpus, [clip.text for clip in found])
+    return found
+
+
+def _of_recordings(
+    ensemble: Ensemble,
+    rows: Rows,
+    fps: float | None,
+    n_best: int,
+    min_confidence: float,
+    glosses: bool,
+) -> tuple[list[TranslatedClip], list[subtitling.Place]]:
+    """Find and translate the sentences of each recording, and say where they are."""
+    if not ensemble.card.segmenter:
+        say(f"This model has no segmenter, so it needs pauses between sentences. {ADD_A_SEGMENTER}")
+    found, places = [], []
+    for clip, location in rows:
+        recording = open_recording(location, fps)
+        stream = Stream(
+            ensemble,
+            recording.fps,
+            n_best=n_best,
+            min_confidence=min_confidence,
+            glosses=glosses,
+            name=clip.id,
+        )
+        sentences = stream.read(recording)
+        if not sentences:
+            warn(f"No signing was found in {clip.id}. The signer's hands must be in view.")
+        for number, sentence in enumerate(sentences, 1):
+            # A video's frames need not be evenly spaced, so its own clock gives the times.
+            fields = vars(sentence).copy()
+            frames = [fields.pop("start_frame"), fields.pop("end_frame")]
+            start, end = recording.times[frames].round(3).tolist()
+            fields |= {"recording": clip.id, "start": start, "end": end}
+            found.append(TranslatedClip(f"{clip.id}#{number}", **fields))
+            path = subtitling.recording_of(location)
+            places.append(subtitling.Place(path, start, end, recording.times.view))
+    return found, places
 
 
 def _ids_of_bare_clips(clips: BareClips, corpus: Corpus) -> list[str]:
@@ -160,7 +233,10 @@ def _ids_of_bare_clips(clips: BareClips, corpus: Corpus) -> list[str]:
 
 
 def _write_subtitles(
-    path: Path, places: Sequence[subtitling.Place], clips: Sequence[TranslatedClip]
+    path: Path,
+    places: Sequence[subtitling.Place],
+    clips: Sequence[TranslatedClip],
+    recordings: Sequence[Path],
 ) -> None:
     written = subtitling.write(
         path,
@@ -168,5 +244,6 @@ def _write_subtitles(
         [clip.text for clip in clips],
         [clip.confidence for clip in clips if clip.confidence is not None],
         [[(sign.text, sign.start, sign.end) for sign in clip.glosses or ()] for clip in clips],
+        recordings,
     )
     say(f"Wrote {listing(written, 3)}.")

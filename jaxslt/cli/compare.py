@@ -29,7 +29,7 @@ ReferenceFieldOption = Annotated[
 def score(
     hypotheses: Annotated[
         Path,
-        Argument(metavar="HYPOTHESES", help="id|sentence or plain lines, CTM, XML, JSON Lines..."),
+        Argument(metavar="HYPOTHESES", help="id|sentence or plain lines, subtitles, CTM, XML..."),
     ],
     references: Annotated[
         Path, Argument(metavar="REFERENCES", help="The same, STM, or a manifest.")
@@ -46,7 +46,10 @@ def score(
     column: o.Column = None,
     json: o.Json = False,
 ) -> None:
-    """Score a file of translations."""
+    """Score a file of translations.
+
+    Two subtitle files may have different cues. Their times are then scored too.
+    """
     result = jaxslt.score(
         hypotheses,
         references,
@@ -63,6 +66,11 @@ def score(
         o.print_json(result)
         return
     o.print_scores(result)
+    if isinstance(result, jaxslt.SubtitleScoring):
+        print(
+            f"Times: F1 {result.time_f1:.2f}  precision {result.time_precision:.2f}  "
+            f"recall {result.time_recall:.2f}"
+        )
     if result.error_unit == "character":
         print("CER is the character error rate. To count glosses or words, add --tokenizer none.")
     print(f"First hypothesis: {_printable(result.first_hypothesis)}")

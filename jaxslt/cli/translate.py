@@ -28,6 +28,9 @@ def translate(
     members: Annotated[
         list[Path] | None, Option("--model", help="A further member of an ensemble; repeatable.")
     ] = None,
+    segment: Annotated[
+        bool, Option("--segment", help="Find the sentences of long recordings, with their times.")
+    ] = False,
     n_best: Annotated[
         int, Option(metavar="N", help="Sentences for each clip, up to the beam.")
     ] = 1,
@@ -43,7 +46,7 @@ def translate(
     fps: Annotated[float | None, Option(help="Frame rate of clips that state none.")] = None,
     output: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write id|sentence lines, or an .srt, .vtt or ELAN .eaf file."),
+        Option(metavar="FILE", help="Write id|sentence lines, or .srt, .vtt, ELAN .eaf or .json."),
     ] = None,
     json: o.Json = False,
     **decoding: Any,
@@ -51,9 +54,10 @@ def translate(
     """Translate clips. No references are needed.
 
     Prints a sentence for each CLIP, or id|sentence for each row of a manifest. On a terminal,
-    doubtful words are underlined and the sentence's confidence follows it.
+    doubtful words are underlined and the sentence's confidence follows it. With --segment, each
+    sentence comes after its start and end.
     """
-    if output and n_best != 1 and not json:
+    if output and n_best != 1 and not json and output.suffix.lower() != ".json":
         raise JaxsltError("--output holds one sentence a clip. For the alternatives, add --json.")
     o.configure_jax()
     styled = sys.stdout.isatty() and not (output or json)
@@ -64,6 +68,7 @@ def translate(
         root=root,
         columns=o.columns(column),
         fps=fps,
+        segment=segment,
         n_best=n_best,
         min_confidence=min_confidence,
         confidence=json or styled,
@@ -76,11 +81,20 @@ def translate(
     elif glosses or not output:
         for clip in result.translations:
             line = _line(clip, styled=styled, with_confidence=n_best > 1)
-            print(f"{clip.id}|{line}" if data else line)
+            if clip.start is not None and clip.end is not None:
+                line = f"[{_time(clip.start)} --> {_time(clip.end)}] {line}"
+            named = data or (segment and len(clips or ()) > 1)
+            print(f"{clip.id}|{line}" if named else line)
             for other in clip.alternatives:
                 print("  or " + _line(other, styled=styled, with_confidence=True))
             for gloss in clip.glosses or ():
                 print(f"  {gloss.start:5} {gloss.end:5}  {gloss.text}")
+
+
+def _time(seconds: float) -> str:
+    """Format a time as minutes and seconds, such as 01:07.5."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes:02}:{tenths / 10:04.1f}"
 
 
 def _line(sentence: "TranslatedClip | Translation", *, styled: bool, with_confidence: bool) -> str:

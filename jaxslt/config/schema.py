@@ -227,6 +227,7 @@ class TrainConfig(Section, frozen=True):
     moving_average: Fraction = 0.0
     ctc_weight: NonNegative = 0.0
     ctc_labels: Literal["auto", "gloss", "text"] = "auto"
+    segmenter_steps: Natural = 0
     validate_every: Count = 80
     select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()

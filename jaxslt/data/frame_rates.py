@@ -26,5 +26,9 @@ def resampled_length(frames: int, step: float) -> int:
 
 def nearest_frames(frames: int, step: float) -> Int[np.ndarray, "resampled"]:
     """Return the frames that are nearest to 0, `step`, 2 `step` and so on."""
-    places = np.arange(resampled_length(frames, step)) * step
-    return np.minimum(np.ceil(places - 0.5).astype(int), frames - 1)
+    return np.minimum(source_frames(0, resampled_length(frames, step), step), frames - 1)
+
+
+def source_frames(start: int, end: int, step: float) -> Int[np.ndarray, "resampled"]:
+    """Return the frame that each resampled frame from `start` to before `end` is taken from."""
+    return np.ceil(np.arange(start, end) * step - 0.5).astype(int)

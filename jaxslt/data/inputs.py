@@ -92,7 +92,11 @@ class Inputs(Struct, frozen=True, dict=True):
         """Count the frames or the tokens that the network gets for a clip."""
         if self.glosses:
             return len(self.of_glosses(clip.gloss))
-        return self.length(frame_rates.resampled_length(clip.frames, self.frame_step(clip.fps)))
+        return self.length(self.frame_count(clip))
+
+    def frame_count(self, clip: Clip) -> int:
+        """Count a clip's frames at the model's rate."""
+        return frame_rates.resampled_length(clip.frames, self.frame_step(clip.fps))
 
     def of_glosses(self, glosses: str) -> Source:
         """Return the ids of glosses. A language model gets them as a sentence, with an end."""

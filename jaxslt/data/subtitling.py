@@ -54,10 +54,14 @@ def places(locations: Sequence[Location], fps: float | None = None) -> list[Plac
         timed = span if span and span.unit == "seconds" else None
         start = timed.start if timed else times()[0]
         end = timed.end if timed and timed.end else times()[-1]
-        name = (location.key or "").lstrip("?").replace("/", "_")
-        recording = location.path.parent / name if name else location.path
-        found.append(Place(recording, float(start), float(end), times))
+        found.append(Place(recording_of(location), float(start), float(end), times))
     return found
+
+
+def recording_of(location: Location) -> Path:
+    """Return the path that stands for a clip's recording. An array in a container has its key."""
+    name = (location.key or "").lstrip("?").replace("/", "_")
+    return location.path.parent / name if name else location.path
 
 
 def write(
@@ -66,12 +70,14 @@ def write(
     sentences: Sequence[str],
     confidences: Sequence[float],
     glosses: Sequence[Sequence[tuple[str, int, int]]],
+    recordings: Sequence[Path] = (),
 ) -> list[Path]:
     """Write `path`, or a file for each of several recordings. Only ELAN's has more than text.
 
-    A gloss comes with its first frame, and the one after its last.
+    A gloss comes with its first frame, and the one after its last. Each of `recordings` gets
+    its file even if it has no clip.
     """
-    by_recording: dict[Path, list[_Line]] = {}
+    by_recording: dict[Path, list[_Line]] = {recording: [] for recording in recordings}
     for place, sentence, sure, signs in zip(clips, sentences, confidences, glosses, strict=True):
         timed = [(text, place.times()[start], place.times()[end]) for text, start, end in signs]
         line = _Line(place, sentence, sure, timed)

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from jaxslt.config.schema import DataConfig
+from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.opening import open_corpus, open_references
+from jaxslt.data.opening import open_corpus, open_references, open_rows
 from jaxslt.data.spec import AnyPath, Data, DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import recitation
@@ -66,6 +67,23 @@ def open_clips(card: Card, clips: Iterable[Any], fps: float | None = None) -> Co
     """Open a list of arrays, paths of clips, or strings of glosses."""
     config = data_config(card)
     return open_corpus(DataSpec.of_clips(clips, replace(config, fps=fps or config.fps)))
+
+
+def open_recordings(
+    card: Card,
+    clips: Iterable[Any] | None,
+    data: Data | None,
+    *,
+    root: AnyPath | None,
+    columns: Mapping[str, str] | None,
+    fps: float | None,
+) -> Rows:
+    """List the recordings that `clips` or else `data` names, without reading any of them."""
+    config = data_config(card)
+    if clips is not None:
+        return open_rows(DataSpec.of_clips(clips, config))
+    assert data is not None
+    return open_rows(DataSpec.of(data, config, root=root, columns=columns, fps=fps))
 
 
 def training_hashes(card: Card, train_data: Path | None = None) -> bytes:

@@ -74,6 +74,15 @@ class Scorer:
         """Split a sentence as BLEU does. ROUGE-L and the error rates count the same tokens."""
         return self.bleu.tokenizer(sentence.lower() if self.bleu.lowercase else sentence).split()
 
+    def spaced_tokens(self, sentence: str) -> list[str]:
+        """Return the tokens as the sentence writes them, each with the space before it.
+
+        The first gets a space too, so that the tokens of several sentences can be joined.
+        """
+        pieces = [text for text, _ in _marked(sentence, self.tokens(sentence), set())]
+        spaces = [" ", *pieces[2::2]]
+        return [space + token for space, token in zip(spaces, pieces[1::2], strict=False)]
+
     def bleu4(self, hypotheses: Sequence[str]) -> float:
         """Return BLEU-4 alone."""
         return self.bleu.corpus_score(hypotheses, None).score

@@ -31,6 +31,7 @@ class Sources:
     lengths: Sequence[int]
     read: Callable[[int], Source]
     frames: Sequence[int] = ()  # Before the stride.
+    padded: int | None = None  # One length for all, for a stream. It has its own progress bar.
 
 
 class Search(NamedTuple):
@@ -127,8 +128,8 @@ class Engine:
         weight = np.float32(self.options.ctc_weight) if labels or self.options.ctc_weight else None
         by_length = collections.defaultdict(list)
         for index in np.argsort(clips.lengths, kind="stable").tolist():
-            by_length[padded_length(clips.lengths[index])].append(index)
-        with progress.bar("Translating", len(clips.lengths)) as advance:
+            by_length[clips.padded or padded_length(clips.lengths[index])].append(index)
+        with progress.bar("Translating", len(clips.lengths), shown=not clips.padded) as advance:
             for frames, group in by_length.items():
                 rows, at_once = self._fit(frames, beam, len(group))
                 for start in range(0, len(group), rows):

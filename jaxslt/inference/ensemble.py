@@ -56,7 +56,8 @@ class Ensemble:
         if aspect_ratio is not None:
             self.card = replace(self.card, inputs=self.card.inputs.with_aspect_ratio(aspect_ratio))
         self.options = _decoding_options(self.models, decoding)
-        # The copies that `with_search` makes share this function, and so share one engine.
+        self._padded: int | None = None
+        # The copies that the methods below make share this function, and so share one engine.
         self._get_engine = functools.cache(functools.partial(Engine, self.models, self.options))
 
     @property
@@ -75,6 +76,12 @@ class Ensemble:
         other.options = replace(self.options, beam=beam, alpha=alpha)
         return other
 
+    def with_padding(self, length: int) -> "Ensemble":
+        """Return an ensemble that pads every clip to this length, and so compiles only once."""
+        other = copy.copy(self)
+        other._padded = length
+        return other
+
     def sources(self, corpus: Corpus) -> Sources:
         """Return the clips prepared as the models' training clips were."""
         inputs = self.card.inputs
@@ -82,7 +89,7 @@ class Ensemble:
             inputs.require(corpus.kind, corpus.width, corpus.name)
         frames = [clip.frames for clip in corpus.clips]
         lengths = [inputs.length_of(clip) for clip in corpus.clips]
-        return Sources(lengths, functools.partial(inputs.of_clip, corpus), frames)
+        return Sources(lengths, functools.partial(inputs.of_clip, corpus), frames, self._padded)
 
     def translate(self, corpus: Corpus) -> list[str]:
         """Return a sentence for each clip."""

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from jaxslt import keys
 from jaxslt.backend import runtime
-from jaxslt.config.schema import Config, DecodeConfig
+from jaxslt.config.schema import Config, Count, DecodeConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import Vocabulary
@@ -18,6 +18,7 @@ from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.extensions import IN_NETWORK, NONE, Extensions, missing_extension
 from jaxslt.model.network import Mode, Network, TokenAxis
 from jaxslt.model.posterior import point_values, posteriors
+from jaxslt.model.segmenter import Segmenter
 from jaxslt.model.structure import (
     Structure,
     Variables,
@@ -31,6 +32,7 @@ from jaxslt.model.t5.network import T5
 from jaxslt.model.transformer import Transformer
 
 Bits = float | np.ndarray  # For a whole matrix, or for each of its rows or columns.
+_USUAL_MAX_FRAMES = 400
 
 
 class Threshold(Struct, frozen=True):
@@ -56,6 +58,13 @@ class Card(Struct, frozen=True):
     sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
     downsampling: int | None = None  # By a user's encoder or network, in place of model.frame_pool.
     pretrained: Pretrained | None = None
+    longest_clip: Count | None = None  # The frames of the longest training clip, at `inputs.fps`.
+    segmenter: Segmenter | None = None
+
+    @property
+    def sentence_frames(self) -> int:
+        """The most frames that a training clip had, or that it could have if that is not known."""
+        return self.longest_clip or self.config.data.max_frames or _USUAL_MAX_FRAMES
 
     @property
     def encoder_stride(self) -> int:

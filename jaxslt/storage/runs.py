@@ -56,6 +56,7 @@ class RunRecord(msgspec.Struct, frozen=True):
         card: the model's card, which holds the whole config.
         gloss_fingerprints: a hash of each split's glosses, if a CTC head learns from them.
         origin: where the config came from, if that is known.
+        segmenter_checkpoint: the step of the checkpoint that the card's segmenter belongs to.
     """
 
     version: int
@@ -64,6 +65,7 @@ class RunRecord(msgspec.Struct, frozen=True):
     card: Card
     gloss_fingerprints: dict[str, str] = {}
     origin: Origin | None = None
+    segmenter_checkpoint: int | None = None
 
 
 class Checkpoint(NamedTuple):
@@ -170,12 +172,15 @@ def load_checkpoint(path: Path) -> Checkpoint:
     """Load RUN/checkpoints/STEP, or the best checkpoint of a run. The run may be training."""
     is_a_step = path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS
     run = path.absolute().parent.parent if is_a_step else path
-    card = read_record(run).card
+    record = read_record(run)
     checkpoints.import_orbax()  # This takes seconds, in which a chosen checkpoint could go.
 
     def load() -> Checkpoint:
         step = int(path.name) if is_a_step else _best_step(run)
         variables = checkpoints.restore(run / CHECKPOINTS, step, "model")
+        card = record.card
+        if step != record.segmenter_checkpoint:
+            card = msgspec.structs.replace(card, segmenter=None)
         return Checkpoint(run, step, Model(str(path), card, variables))
 
     return _despite_training(load)

@@ -30,6 +30,7 @@ from jaxslt.training import (
     resuming,
     saving,
     schedule,
+    segmenter_training,
     setup,
     step,
     training_data,
@@ -94,7 +95,11 @@ def train(
             batches, validation = data.batches(card), Validation(card, data.dev, extensions)
             loop = _Loop(run, card, extensions, batches, validation, log, saver, progress, state)
             del state  # The loop donates it.
-            return loop.run_to_end()
+            end = loop.run_to_end()
+            del loop  # Frees the device for the segmenter.
+            if first:
+                segmenter_training.add_segmenter(run, data, extensions)
+            return end
 
 
 @contextlib.contextmanager

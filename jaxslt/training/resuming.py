@@ -17,7 +17,13 @@ from jaxslt.storage import runs
 from jaxslt.training.training_data import TrainingData
 
 # These keys do not affect training. Validation has its own search.
-_FREE_KEYS = ("train.tensorboard", "decode.weights", "decode.beam", "decode.alpha")
+_FREE_KEYS = (
+    "train.tensorboard",
+    "train.segmenter_steps",
+    "decode.weights",
+    "decode.beam",
+    "decode.alpha",
+)
 
 
 def config_for_run(name: str, run: Path, *overrides: Overrides) -> tuple[Config, runs.Origin]:

@@ -100,6 +100,7 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
         max_length=max(len(words.encode(sentence)) for sentence in sentences) + 1,
         labels=ctc_labels,
         extensions=extensions.names(),
+        longest_clip=data.longest_clip(prepared),
         sentences=recitation.hashes(sentences),
         pretrained=pretrained,
     )

@@ -46,6 +46,10 @@ class TrainingData:
     dev: Corpus
     distilled: list[tuple[int, Clip]]
 
+    def longest_clip(self, inputs: Inputs) -> int:
+        """Count the frames of the longest clip that is trained on, at the model's rate."""
+        return max(inputs.frame_count(self.train.clips[index]) for index in self.used)
+
     def fingerprints(self) -> dict[str, str]:
         """Return a hash of each split's ids, sentences and frames."""
         clips = self.train.clips + [clip for _, clip in self.distilled]

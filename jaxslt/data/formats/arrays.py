@@ -43,7 +43,8 @@ def as_numbers(array: Any, what: object) -> Float32[np.ndarray, "frames *width"]
     if frames > limits.FRAMES or width > limits.WIDTH:
         raise JaxsltError(
             f"{what} has {frames:,} frames of {width:,} features; the limits are "
-            f"{limits.FRAMES:,} and {limits.WIDTH:,}. Cut it into sentences."
+            f"{limits.FRAMES:,} and {limits.WIDTH:,}. Cut it into sentences, or translate it "
+            "with `segment=True`."
         )
     limits.check_values(array.shape, what)
     with np.errstate(all="ignore"):

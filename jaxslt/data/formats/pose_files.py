@@ -52,15 +52,21 @@ def _recognized(components: dict[str, Detections], fps: float, what: object) -> 
     )
 
 
-def open_pose_file(path: Path) -> Any:
+def open_pose_file(path: Path, **part: Any) -> Any:
+    """Read a file with pose-format. `part` are its options that choose what to read."""
     try:
         from pose_format import Pose
     except ImportError as error:
         raise JaxsltError(
             f'Reading {path} needs pose-format. Run pip install ".[pose]" in jaxslt\'s folder.'
         ) from error
-    with reading(path, "a .pose file"), np.errstate(all="ignore"), _ONE_AT_A_TIME:
-        return Pose.read(path.read_bytes())
+    with (
+        reading(path, "a .pose file"),
+        np.errstate(all="ignore"),
+        _ONE_AT_A_TIME,
+        path.open("rb") as file,
+    ):
+        return Pose.read(file, **part)
 
 
 def read_pose_file(path: Path) -> Poses:
@@ -71,8 +77,32 @@ def read_pose_file(path: Path) -> Poses:
     return read(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
+def read_part(path: Path, part: slice) -> Poses:
+    """Read some frames of a .pose file, and none of the others."""
+    return _poses_of(open_pose_file(path, start_frame=part.start, end_frame=part.stop), path)
+
+
+def read_outline(path: Path) -> Poses | None:
+    """Return poses with a .pose file's shape and frame rate, which take no memory.
+
+    The oldest version of the format can only be read whole, and gives None.
+    """
+    first = open_pose_file(path, end_frame=1)
+    if not first.header.version:
+        return None
+    from pose_format.pose_body import EmptyPoseBody
+
+    poses = _poses_of(first, path)
+    frames = len(open_pose_file(path, pose_body=EmptyPoseBody).body.data)
+    stretched = {n: np.broadcast_to(x, (frames, *x.shape[1:])) for n, x in poses.components.items()}
+    return poses._replace(components=stretched)
+
+
 def _read_pose_file(path: Path, version: object) -> Poses:
-    pose = open_pose_file(path)
+    return _poses_of(open_pose_file(path), path)
+
+
+def _poses_of(pose: Any, path: Path) -> Poses:
     with reading(path, "a .pose file"):
         coordinates = np.ma.getdata(pose.body.data)[..., :2]
         points = np.concatenate([coordinates, pose.body.confidence[..., None]], -1)

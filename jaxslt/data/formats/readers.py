@@ -3,7 +3,7 @@
 import os
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import PoseConfig
@@ -22,18 +22,17 @@ _recordings = recent.RecentRecordings()
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
     """Read a clip's frames. `fps` applies to a file that states no frame rate."""
-    found = _read(location)
-    part = _part(location, found, fps) if location.span else None
-    return _signal_of(found, part, pose, _name(location))._replace(fps=_rate(found, fps))
+    found = read_stored(location)
+    if location.span:
+        found = cut(found, clip_part(location, found, fps))
+    return signal_of(found, pose, _name(location))._replace(fps=_rate(found, fps))
 
 
-def _signal_of(
-    found: Frames | points.Poses, part: slice | None, pose: PoseConfig, what: str
-) -> Signal:
+def signal_of(found: Frames | points.Poses, pose: PoseConfig, what: object) -> Signal:
+    """Turn frames as a file holds them into one clip's signal."""
     if isinstance(found, points.Poses):
-        cut = {name: each[part or slice(None)] for name, each in found.components.items()}
-        return _signal_of_poses(found._replace(components=cut), pose, what)
-    values = found.values[part] if part else found.values
+        return _signal_of_poses(found, pose, what)
+    values = found.values
     fitting = points.fitting_layouts(values.shape) if found.are_points and values.ndim > 2 else []
     if pose.layout is None and len(fitting) == 1:
         named = points.of_array(arrays.as_numbers(values, what), fitting[0], what)
@@ -43,8 +42,14 @@ def _signal_of(
 
 def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, "frames_and_one"]:
     """Return the second at which each of a clip's frames starts, and at which the last ends."""
-    found = _read(location)
-    part = _part(location, found, fps)
+    return times_in(location, read_stored(location), fps)
+
+
+def times_in(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> Float[np.ndarray, "frames_and_one"]:
+    """Do as `times_of` does, for a file that has been read."""
+    part = clip_part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
         raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
     return times[part.start : part.stop + 1]
@@ -55,7 +60,8 @@ def _name(location: Location) -> str:
     return f"{path}:{key.removeprefix('?')}" if key else str(path)
 
 
-def _read(location: Location) -> Frames | points.Poses:
+def read_stored(location: Location) -> Frames | points.Poses:
+    """Return all frames of a clip's file, as it holds them."""
     path, suffix = location.path, location.path.suffix.lower()
     if location.content:
         return location.content()
@@ -123,7 +129,16 @@ def _rate(found: Frames | points.Poses, fps: float | None) -> float | None:
     return stated if stated and 0 < stated < 1e6 else fps
 
 
-def _length(found: Frames | points.Poses) -> int:
+def cut(
+    found: Frames | points.Poses, part: slice | Int[np.ndarray, "chosen"]
+) -> Frames | points.Poses:
+    """Return some of a file's frames."""
+    if isinstance(found, Frames):
+        return found._replace(values=found.values[part])
+    return found._replace(components={name: x[part] for name, x in found.components.items()})
+
+
+def frame_count(found: Frames | points.Poses) -> int:
     values = found.values if isinstance(found, Frames) else next(iter(found.components.values()))
     return len(values) if values.ndim else 0
 
@@ -134,13 +149,14 @@ def _clock(
     rate = _rate(found, fps)
     if rate and (gaps := numbering.numbering_with_gaps(location.path)):
         return np.append(gaps.positions, gaps.positions[-1] + 1) / rate
-    return video.clock(location.path, _length(found), rate)
+    return video.clock(location.path, frame_count(found), rate)
 
 
-def _part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
+def clip_part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
+    """Return which of a file's frames are the clip's."""
     timed = location.span is not None and location.span.unit == "seconds"
     times = _clock(location, found, fps) if timed else None
-    return part_of(location, _length(found), times)
+    return part_of(location, frame_count(found), times)
 
 
 def part_of(

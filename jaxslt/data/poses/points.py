@@ -20,8 +20,12 @@ class Poses(NamedTuple):
     image: tuple[int, int] | None = None  # The width and height in pixels, if the file says.
 
 
-def nobody_in(what: object) -> JaxsltError:
-    return JaxsltError(f"Nobody was found in {what}. The signer's upper body must be in view.")
+class NobodyFound(JaxsltError):
+    """No frame of a clip shows a person."""
+
+
+def nobody_in(what: object) -> NobodyFound:
+    return NobodyFound(f"Nobody was found in {what}. The signer's upper body must be in view.")
 
 
 def fitting_layouts(shape: tuple[int, ...]) -> list[str]:
@@ -97,7 +101,7 @@ def signer_points(
     points, body = points[frames, person], body[frames, person][present]
     seen, xy = (points[..., 2] > 0) & present[:, None], points[..., :2]
     if config.normalize:
-        origin, unit = _by_shoulders(body, layout) or _by_spread(xy[seen])
+        origin, unit = _by_shoulders(body, layout) or by_spread(xy[seen])
         xy = (xy - origin) / unit
     return np.where(seen[..., None], xy, 0)
 
@@ -121,7 +125,8 @@ def _by_shoulders(
     return np.median(shoulders.mean(1), 0), float(np.median(widths))
 
 
-def _by_spread(seen: Float[np.ndarray, "points 2"]) -> tuple[Float[np.ndarray, "2"], float]:
+def by_spread(seen: Float[np.ndarray, "points 2"]) -> tuple[Float[np.ndarray, "2"], float]:
+    """Return the origin and the unit of points that come without shoulders."""
     if not len(seen):
         return np.zeros(2), 1.0
     return seen.mean(0), float(np.sqrt(seen.var(0).mean())) or 1.0

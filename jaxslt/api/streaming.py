@@ -1,0 +1,175 @@
+"""A `Stream` takes a recording's frames as they come, and gives each sentence once it has ended."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxslt.confidence.translations import Translation, translate_with_confidence
+from jaxslt.data.clips import Clip
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats import readers
+from jaxslt.data.pauses import Values
+from jaxslt.data.recordings import Pending, Piece, Recording, Resampler, piece_of_array
+from jaxslt.errors import JaxsltError
+from jaxslt.evaluation.model_data import data_config
+from jaxslt.inference.ensemble import Ensemble, Gloss
+from jaxslt.inference.segmentation import Reader, SentenceFinder
+from jaxslt.progress import bar, warn
+
+_CHECK_EVERY = 0.3  # Seconds of signing between two looks for a sentence's end.
+ADD_A_SEGMENTER = (
+    "To add one to a run, repeat its `train` command with "
+    '`settings={"train.segmenter_steps": 600}`.'
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sentence(Translation):
+    """A `Translation` with its place in a recording.
+
+    Attributes:
+        start, end: its times, in seconds.
+        start_frame, end_frame: its first frame and the one after its last, counted from 0.
+        glosses: the recognised signs with their frames in the recording, if they were asked for.
+    """
+
+    start: float
+    end: float
+    start_frame: int
+    end_frame: int
+    glosses: list[Gloss] | None = None
+
+
+class Stream:
+    """Finds and translates the sentences of one recording. `Translator.stream` opens one.
+
+    Iterate over it if it was opened with frames. Otherwise call `push`, and at the end `finish`.
+    The sentences do not depend on how many frames come at a time.
+    """
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        fps: float,
+        frames: Iterable[ArrayLike] | None = None,
+        *,
+        n_best: int = 1,
+        min_confidence: float = 0.0,
+        glosses: bool = False,
+        name: str = "The stream",
+    ) -> None:
+        card = ensemble.card
+        require_frames(ensemble)
+        reader = Reader(ensemble.models[0])
+        self._ensemble = ensemble.with_padding(reader.padded)
+        # From here on, frames are counted at the model's rate.
+        step = card.inputs.frame_step(fps)
+        self._resample = Resampler(step)
+        self._interval = max(1, round(_CHECK_EVERY * fps / step))
+        self._finder = SentenceFinder(reader, fps / step)
+        self._pending = Pending(card.inputs, data_config(card).pose, name)
+        self._fps, self._frames, self._name = fps, frames, name
+        self._n_best, self._min_confidence, self._glosses = n_best, min_confidence, glosses
+        self._finished = self._has_warned = False
+        # Every program has one shape, so running each once leaves nothing to compile later.
+        empty = np.zeros((1, card.inputs.width), np.float32)
+        reader(empty)
+        self._sentence(empty, 0, 1)
+
+    def __iter__(self) -> Iterator[Sentence]:
+        if self._frames is None:
+            raise JaxsltError("This stream was opened without frames. Give them to its `push`.")
+        for frames in self._frames:
+            yield from self.push(frames)
+        yield from self.finish()
+
+    def push(self, frames: ArrayLike) -> list[Sentence]:
+        """Take one frame or an array of several, and return the sentences that have now ended.
+
+        A frame in which nobody is in view is all NaN, or all 0.
+        """
+        return self._take(piece_of_array(frames, self._ensemble.card.inputs, self._name))
+
+    def read(self, recording: Recording) -> list[Sentence]:
+        """Take a whole recording, with a progress bar, and return all of its sentences."""
+        sentences = []
+        with bar(f"Translating {self._name}", len(recording.times) - 1) as advance:
+            for piece in recording.pieces:
+                sentences += self._take(piece)
+                advance(readers.frame_count(piece), f"frames, {len(sentences)} sentences")
+        return sentences + self.finish()
+
+    def _take(self, piece: Piece) -> list[Sentence]:
+        if self._finished:
+            raise JaxsltError("This stream has finished. Open another for the next recording.")
+        piece, interval = self._resample(piece), self._interval
+        sentences, taken = [], 0
+        while taken < readers.frame_count(piece):
+            until_check = interval - self._pending.end % interval
+            self._pending.add(readers.cut(piece, slice(taken, taken + until_check)))
+            taken += until_check
+            if self._pending.end % interval == 0:
+                sentences += self._ended_sentences()
+        return sentences
+
+    def finish(self) -> list[Sentence]:
+        """End the recording, and return the sentences that had not been returned yet."""
+        self._finished = True
+        return self._ended_sentences()
+
+    def _ended_sentences(self) -> list[Sentence]:
+        pending, sentences = self._pending, []
+        while pending.first < pending.end:
+            start, end, forced = self._finder.next_cut(pending.values(), last=self._finished)
+            if not end:
+                break
+            if start < end:
+                values = pending.values(start, end)
+                sentence = self._sentence(values, pending.first + start, pending.first + end)
+                if sentence.text or sentence.withheld:
+                    sentences.append(sentence)
+            if forced and not self._has_warned:
+                self._warn_of_forced_cut(pending.first + end)
+            pending.drop(end)
+        return sentences
+
+    def _warn_of_forced_cut(self, frame: int) -> None:
+        self._has_warned = True
+        seconds, advice = self._resample.original_span(0, frame)[1] / self._fps, ""
+        if not self._ensemble.card.segmenter:
+            advice = f" The model has no segmenter. {ADD_A_SEGMENTER}"
+        warn(
+            f"{self._name}: no end of a sentence was found in the longest stretch that the model "
+            f"takes. It was cut at {seconds:.1f} s, and later ones may be too.{advice}"
+        )
+
+    def _sentence(self, values: Values, start: int, end: int) -> Sentence:
+        """Translate the recording's frames from `start` to before `end`, whose values are given."""
+        ensemble, inputs = self._ensemble, self._ensemble.card.inputs
+        clips = [Clip(self._name, frames=len(values))]
+        corpus = Corpus(self._name, inputs.kind, inputs.width, clips, lambda _: values, [])
+        (found,) = translate_with_confidence(ensemble, corpus, self._n_best, self._min_confidence)
+        original, glosses = self._resample.original_span, None
+        if self._glosses:
+            (signs,) = ensemble.recognize(corpus)
+            glosses = [Gloss(x.text, *original(start + x.start, start + x.end)) for x in signs]
+        start, end = original(start, end)
+        return Sentence(
+            **vars(found),
+            start=start / self._fps,
+            end=end / self._fps,
+            start_frame=start,
+            end_frame=end,
+            glosses=glosses,
+        )
+
+
+def require_frames(ensemble: Ensemble) -> None:
+    """Refuse a model that translates glosses, since those have no times."""
+    if ensemble.card.inputs.glosses:
+        raise JaxsltError(
+            f"{ensemble.models[0].name} translates glosses, and cannot find the sentences of a "
+            "recording. Give it one sentence at a time."
+        )

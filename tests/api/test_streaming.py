@@ -1,0 +1,206 @@
+"""Long recordings, from the training of a segmenter to subtitles and streams."""
+
+import dataclasses
+import itertools
+import json
+import logging
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import jaxslt
+from jaxslt.data.formats.cues import read_subtitles
+from jaxslt.storage import runs
+from tests.helpers import WIDTH, WORDS, saved_state
+
+FPS = 5
+SETTINGS = {"train.steps": 300, "train.validate_every": 300, "train.segmenter_steps": 200}
+SHAPES = np.random.default_rng(0).standard_normal((len(WORDS), WIDTH))
+
+
+def sentences(count, seed):
+    """Clips of two frames a word. Each ends with the last word, which occurs nowhere else."""
+    random, clips = np.random.default_rng(seed), []
+    for number in range(count):
+        words = [*random.permutation(4)[: random.integers(3, 5)], 4]
+        frames = SHAPES[words].repeat(2, 0) + random.normal(0, 0.03, (2 * len(words), WIDTH))
+        clips.append({"id": number, "frames": frames, "text": " ".join(WORDS[w] for w in words)})
+    return clips
+
+
+def train(config, folder, **changes):
+    clips = {"train": sentences(30, 1), "dev": sentences(8, 2)}
+    return jaxslt.train(config, folder, **clips, settings=SETTINGS | changes).path
+
+
+@pytest.fixture(scope="module")
+def plain(config, tmp_path_factory):
+    return train(config, tmp_path_factory.mktemp("plain"), **{"train.segmenter_steps": 0})
+
+
+@pytest.fixture(scope="module")
+def segmenting(config, plain, tmp_path_factory):
+    """The same run, resumed to add a segmenter."""
+    return train(config, shutil.copytree(plain, tmp_path_factory.mktemp("segmenting") / "run"))
+
+
+CLIPS = [clip["frames"] for clip in sentences(8, 3)]
+
+
+def film(pause):
+    """Returns the clips with `pause(clip)` after each, and each clip's frames in the result."""
+    parts = [part for clip in CLIPS for part in (clip, pause(clip))]
+    ends = np.cumsum([0, *map(len, parts)]).tolist()
+    return np.concatenate(parts), list(zip(ends[:-1:2], ends[1::2], strict=True))
+
+
+def nobody(clip):
+    return np.full((7, WIDTH), np.nan)
+
+
+def still(clip):
+    return clip[-1:].repeat(14, 0)
+
+
+def no_pause(clip):
+    return clip[:0]
+
+
+def spans(found):
+    return [(sentence.start_frame, sentence.end_frame) for sentence in found]
+
+
+def test_a_model_without_a_segmenter_splits_at_pauses(plain):
+    translator = jaxslt.Translator.load(plain)
+    frames, true = film(nobody)
+    found = list(translator.stream(frames, fps=FPS))
+    assert spans(found) == true
+    assert [x.text for x in found] == translator.translate(CLIPS)
+    assert (found[1].start, found[1].end) == (true[1][0] / FPS, true[1][1] / FPS)
+    frames, true = film(still)
+    found = spans(translator.stream(frames, fps=FPS))
+    assert len(found) == len(true) and np.abs(np.subtract(found, true)).max() <= 3
+
+
+def test_a_segmenter_needs_no_pauses_and_answers_within_a_second(segmenting):
+    frames, true = film(no_pause)
+    stream = jaxslt.Translator.load(segmenting).stream(fps=FPS)
+    given = [(x, count) for count, frame in enumerate(frames, 1) for x in stream.push(frame)]
+    given += [(x, len(frames)) for x in stream.finish()]
+    found = spans(x for x, _ in given)
+    assert len(found) == len(true) and np.abs(np.subtract(found, true)).max() <= 1
+    assert all(count - end <= FPS for (_, count), (_, end) in zip(given, true, strict=True))
+    with pytest.raises(jaxslt.JaxsltError, match="has finished"):
+        stream.push(frames[0])
+
+
+def test_a_segmenter_changes_no_weight_and_belongs_to_one_checkpoint(plain, segmenting, tmp_path):
+    before, after = saved_state(plain, 300), saved_state(segmenting, 300)
+    assert all(np.array_equal(before[path], after[path]) for path in before)
+    segmenter = runs.load_model(segmenting).card.segmenter
+    assert segmenter.steps == 200 and runs.load_model(plain).card.segmenter is None
+    exported = jaxslt.export(segmenting, tmp_path / "model.safetensors")
+    assert runs.load_model(exported).card.segmenter == segmenter
+    record = shutil.copytree(segmenting, tmp_path / "run") / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"segmenter_checkpoint": 200}))
+    assert runs.load_model(record.parent).card.segmenter is None
+
+
+def test_a_stream_compiles_nothing_and_holds_few_frames_once_it_is_open(segmenting, caplog):
+    translator = jaxslt.Translator.load(segmenting)
+    frames = np.concatenate([film(no_pause)[0], np.full((300, WIDTH), np.nan), film(still)[0]])
+    whole = list(translator.stream([frames], fps=FPS, n_best=2))
+    stream, buffer, found = translator.stream(fps=FPS, n_best=2), np.empty(WIDTH), []
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        for buffer[:] in frames:  # As a camera does, this reuses one array.
+            found += stream.push(buffer)
+            assert stream._pending.end - stream._pending.first < 32
+        found += stream.finish()
+    assert "Compiling" not in caplog.text
+    assert found == whole and len(found) == 2 * len(CLIPS)
+
+
+def test_a_stream_at_another_rate_is_resampled(segmenting):
+    (model,) = jaxslt.Translator.load(segmenting).models
+    inputs = replace(model.card.inputs, fps=FPS)
+    card = replace(model.card, inputs=inputs)
+    translator = jaxslt.Translator([dataclasses.replace(model, card=card)])
+    frames = film(no_pause)[0]
+    usual, fast = translator.stream(frames), translator.stream(frames.repeat(3, 0), fps=3 * FPS)
+    for one, other in zip(usual, fast, strict=True):
+        assert (one.text, one.start, 3 * one.start_frame) == (
+            other.text,
+            pytest.approx(other.start),
+            other.start_frame,
+        )
+
+
+def test_endless_signing_is_cut_with_one_warning(plain, capsys):
+    frames = film(no_pause)[0]
+    found = spans(jaxslt.Translator.load(plain).stream(frames, fps=1.5 * FPS))
+    assert (found[0][0], found[-1][1]) == (0, len(frames)) and len(found) > 2
+    assert all(one[1] == other[0] for one, other in itertools.pairwise(found))
+    assert capsys.readouterr().err.count("train.segmenter_steps") == 1
+
+
+def test_the_command_writes_the_sentences_with_their_times(cli, segmenting, tmp_path):
+    frames, true = film(nobody)
+    np.save(path := tmp_path / "film.npy", frames)
+    command = ("translate", segmenting, path, "--segment", "--fps", FPS)
+    cli(*command, "--output", tmp_path / "film.json")
+    rows = json.loads((tmp_path / "film.json").read_text())["translations"]
+    times = [(row["start"], row["end"]) for row in rows]
+    assert np.abs(np.subtract(times, np.divide(true, FPS))).max() < 1.5 / FPS
+    assert (rows[1]["id"], rows[1]["recording"]) == (f"{path}#2", str(path))
+    for suffix in (".srt", ".vtt", ".eaf"):
+        cli(*command, "--output", path.with_suffix(suffix))
+        scores = jaxslt.score(path.with_suffix(suffix), path.with_suffix(".srt"))
+        assert (scores.wer, scores.time_f1) == (0, 100)
+    cues = read_subtitles(path.with_suffix(".srt"))
+    assert [cue[:3] for cue in cues] == [(x["start"], x["end"], x["text"]) for x in rows]
+    first = f"[00:00.0 --> 00:{rows[0]['end']:04.1f}] {rows[0]['text']}"
+    assert cli(*command).out.splitlines()[0] == first
+    assert "--fps" in cli(*command[:4], code=1).err
+
+
+def test_a_manifest_names_parts_of_recordings_and_an_empty_one_gets_its_file(
+    cli, segmenting, tmp_path
+):
+    frames, true = film(nobody)
+    np.save(tmp_path / "film.npy", frames)
+    np.save(tmp_path / "empty.npy", np.full((20_000, WIDTH), np.nan))  # Over a clip's limit.
+    start, end = true[2][0] / FPS, true[3][1] / FPS
+    table = f"id,path,start,end\na,film.npy,{start},{end}\nb,empty.npy,,\n"
+    (tmp_path / "films.csv").write_text(table)
+    options = ("--segment", "--fps", FPS, "--output", tmp_path / "out.srt")
+    result = cli("translate", segmenting, "--data", tmp_path / "films.csv", *options)
+    cues = read_subtitles(tmp_path / "out-film.srt")
+    assert len(cues) == 2 and (cues[0].start, cues[1].end) == pytest.approx((start, end), abs=0.21)
+    assert "No signing was found in b" in result.err
+    assert not (tmp_path / "out-empty.srt").read_text().strip()
+    assert "--segment" in cli("translate", segmenting, tmp_path / "empty.npy", code=1).err
+
+
+def test_a_long_clip_and_an_unfinished_sentence_get_a_warning(cli, plain, tmp_path):
+    np.save(short := tmp_path / "short.npy", CLIPS[0])
+    np.save(long := tmp_path / "long.npy", np.concatenate(CLIPS[:3]))
+    assert "Warning" not in cli("translate", plain, short).err
+    err = cli("translate", plain, short, long).err
+    assert "long.npy" in err and "--segment" in err and "short.npy" not in err
+    err = cli("translate", plain, short, "--max-length", 2).err
+    assert "--max-length" in err and "--segment" in err
+
+
+def test_a_stream_refuses_what_it_cannot_time_or_read(plain):
+    translator = jaxslt.Translator.load(plain)
+    with pytest.raises(jaxslt.JaxsltError, match="`fps=`"):
+        translator.stream()
+    with pytest.raises(jaxslt.JaxsltError, match="`segment=True`"):
+        translator.stream("film.mp4", fps=FPS)
+    with pytest.raises(jaxslt.JaxsltError, match="width 7, but the model takes"):
+        translator.stream(fps=FPS).push(np.ones((9, WIDTH + 1)))
+    with pytest.raises(jaxslt.JaxsltError, match="give NaNs"):
+        translator.stream(fps=FPS).push(None)
