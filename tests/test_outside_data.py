@@ -1,7 +1,6 @@
 """Other people's files, from the folder that JAXSLT_TEST_DATA names."""
 
 import json
-import os
 import subprocess
 import sys
 import tarfile
@@ -14,7 +13,6 @@ from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data.clips import Location
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.data.formats.sentences import read_sentences
-from jaxslt.data.poses import video
 from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
@@ -141,12 +139,8 @@ def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_pat
 
 
 def test_from_video_to_translation(cli, shared, tmp_path):
-    """With the real estimator. Naming it in JAXSLT_VIDEO_TO_POSE makes this test obligatory."""
-    if "JAXSLT_VIDEO_TO_POSE" not in os.environ:
-        try:
-            video.find_estimator()
-        except video.NoEstimator:
-            pytest.skip("video_to_pose is not set up")
+    """With the real estimator, which jaxslt installs unless the machine has one."""
+    pytest.importorskip("uv")
     clip, nobody = (next((shared / "formats/video").glob(p)) for p in ("_fZ*", "no_signer*"))
     sentence = "the next area is rhythm"
     rows = f"whole,{clip},,,{sentence}\nstart,{clip},0,0.5,hello\nend,{clip},1,,goodbye now\n"

@@ -16,7 +16,7 @@ from jaxslt.data.formats.columns import ColumnUse
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.opening import read_corpus, read_rows
 from jaxslt.data.poses import layouts, units
-from jaxslt.data.poses.video import NoEstimator
+from jaxslt.data.poses.estimator import NoEstimator
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, listing
 

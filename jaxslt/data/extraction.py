@@ -14,6 +14,7 @@ from jaxslt.data.formats import numbering, pose_files
 from jaxslt.data.formats.readers import part_of
 from jaxslt.data.opening import open_rows
 from jaxslt.data.poses import points, video
+from jaxslt.data.poses.estimator import NoEstimator
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted
 
@@ -97,9 +98,10 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
         was_cached, cached = video.cached(path).exists(), video.estimate(path)
         pose = pose_files.open_pose_file(cached)
         frames, is_cut = len(pose.body.data), any(at.span for _, at in clips)
-        rate = pose.body.fps if path.is_file() else None
-        times = video.clock(path, frames, rate) if is_cut else None
-    except video.NoEstimator:
+        if path.is_dir():
+            pose.body.fps = 0  # Images have no frame rate, so data.fps applies to their poses.
+        times = video.clock(path, frames, pose.body.fps) if is_cut else None
+    except NoEstimator:
         raise
     except JaxsltError as error:
         return [f"{clip.id}: {error}" for clip, _ in clips]

@@ -16,7 +16,8 @@ from jaxslt.data.formats.cut_files import is_npy_file, without_spans_of_cut_file
 from jaxslt.data.formats.finding import SUFFIXES
 from jaxslt.data.formats.sentences import Match, Sentences
 from jaxslt.data.joining import join
-from jaxslt.data.poses.video import IMAGES, NoEstimator
+from jaxslt.data.poses.estimator import NoEstimator
+from jaxslt.data.poses.video import IMAGES
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted

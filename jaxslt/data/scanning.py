@@ -1,7 +1,6 @@
 """Builds a corpus by reading each clip once, to measure it and to check it."""
 
 import collections
-import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Rows, Signal
 from jaxslt.data.corpus import Corpus, digest
 from jaxslt.data.formats.readers import read_signal
 from jaxslt.data.poses import units, video
+from jaxslt.data.poses.estimator import NoEstimator
 from jaxslt.errors import JaxsltError
 
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
@@ -26,8 +26,12 @@ def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
     """Return a reader for each row. The poses of new videos are estimated first, in parallel."""
 
     def estimate(path: Path) -> None:
-        with contextlib.suppress(JaxsltError):  # Reading the clip reports it.
+        try:
             video.estimate(path)
+        except NoEstimator:
+            raise
+        except JaxsltError:
+            pass  # Reading the clip reports it.
 
     videos = [path for path in dict.fromkeys(at.path for _, at in rows) if video.is_video(path)]
     new = [path for path in videos if path.exists() and not video.cached(path).exists()]
@@ -43,7 +47,7 @@ def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) ->
     for clip, read in progress.track(readers, f"Checking {Path(name).name}", len(readers)):
         try:
             kind, values, fps, their_units = read()
-        except video.NoEstimator:
+        except NoEstimator:
             raise
         except JaxsltError as error:
             problems.append(str(error) if clip.id in str(error) else f"{clip.id}: {error}")

@@ -1,7 +1,4 @@
-"""Poses from a video or a folder of its frames, by pose-format's `video_to_pose`.
-
-That program runs in an environment of its own, because MediaPipe needs a NumPy that JAX refuses.
-"""
+"""Poses from a video or a folder of its frames, which are estimated once and then cached."""
 
 import contextlib
 import datetime
@@ -10,11 +7,10 @@ import hashlib
 import importlib
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,38 +19,13 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxslt import files, progress
+from jaxslt.data.poses import estimator
 from jaxslt.errors import JaxsltError, reading
 
 T = TypeVar("T")
 VIDEOS = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 _IMAGE_RATE = 25  # For the file's header alone: the estimator goes by the order of the frames.
-SET_UP = (
-    "python3 -m venv ~/.jaxslt-pose && "
-    "~/.jaxslt-pose/bin/pip install pose-format==0.15.0 mediapipe==0.10.21"
-)
-
-
-class NoEstimator(JaxsltError):
-    """The pose estimator cannot run. That is no video's fault, so it stops work on them all."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}. Set it up once, with Python 3.11 or 3.12:\n  {SET_UP}")
-
-
-def find_estimator() -> str:
-    if named := os.environ.get("JAXSLT_VIDEO_TO_POSE"):
-        if program := shutil.which(named):
-            return program
-        raise NoEstimator(f"JAXSLT_VIDEO_TO_POSE names {named}, which is not video_to_pose")
-    # Our own environment has the program too, but without MediaPipe.
-    others = [
-        folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
-    ]
-    folders = [*(str(Path.home() / ".jaxslt-pose" / name) for name in ("bin", "Scripts")), *others]
-    if program := shutil.which("video_to_pose", path=os.pathsep.join(folders)):
-        return program
-    raise NoEstimator("Video needs the program video_to_pose, which is not installed")
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -89,26 +60,44 @@ def estimate(video: Path) -> Path:
     if (target := cached(video)).exists():
         files.mark_used(target)
         return target
-    program = find_estimator()
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.pose"
         source = _write_as_video(video, Path(folder) / "frames.mkv") if video.is_dir() else video
-        finished = subprocess.run(
-            [program, "--format", "mediapipe", "-i", str(source.absolute()), "-o", str(result)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        if finished.returncode or not result.exists():
-            cause = (finished.stderr.strip().splitlines() or ["no message"])[-1][:200]
-            if "ImportError" in cause or "ModuleNotFoundError" in cause:
-                raise NoEstimator(f"video_to_pose cannot start ({cause})")
-            raise JaxsltError(f"video_to_pose failed on {video} ({cause}). Check that it plays.")
-        files.write(target, result.read_bytes())
+        with _frame_counter(source, video.name) as on_frames:
+            estimator.run(source, result, video, on_frames)
+        with result.open("rb") as poses, files.atomic(target) as file:
+            shutil.copyfileobj(poses, file)
     files.trim(target.parent)
     return target
+
+
+@contextlib.contextmanager
+def _frame_counter(video: Path, name: str) -> Iterator[Callable[[int], None]]:
+    """Show how many frames of a video are done. Videos in parallel share `in_parallel`'s bar."""
+    if threading.current_thread() is not threading.main_thread():
+        yield lambda frames: None
+        return
+    total, done = None, 0
+    with contextlib.suppress(JaxsltError), _opened(video) as container:
+        total = container.streams.video[0].frames or None
+    with progress.bar(f"Estimating poses in {name}", total) as advance:
+
+        def on_frames(frames: int) -> None:
+            nonlocal done
+            advance(frames - done, "frames")
+            done = frames
+
+        yield on_frames
+
+
+@contextlib.contextmanager
+def _opened(video: Path) -> Iterator[Any]:
+    """Open a video with PyAV. Any fault while it is open becomes a `JaxsltError`."""
+    av = _av(video)
+    # Before version 19, PyAV refuses a file whose title is not UTF-8.
+    options = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    with reading(video, "a video"), av.open(str(video.absolute()), **options) as container:
+        yield container
 
 
 def _av(path: Path) -> Any:
@@ -166,13 +155,12 @@ def regular_times(frames: int, fps: float) -> Float[np.ndarray, "frames_and_one"
 def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one"]:
     """Return the frames' times as a player shows them, and the end. A raw stream has none."""
     av = _av(path)
-    from simple_video_utils.metadata import open_video  # As the estimator opens it.
-
     try:
-        with open_video(str(path.absolute())) as container:
+        with _opened(path) as container:
+            container.streams.video[0].thread_type = "AUTO"
             times = np.array([frame.time for frame in container.decode(video=0)], float)
             times -= (container.start_time or 0) / av.time_base
-    except (av.FFmpegError, IndexError, RuntimeError):
+    except JaxsltError:
         # Another estimator may read what PyAV cannot.
         return np.empty(0)
     if len(times) < 2 or not np.isfinite(times).all():
@@ -192,7 +180,7 @@ def _import_video_libraries() -> None:
     PyAV imports its subtitle streams only when it opens a file. A library that is not installed is
     reported by the code that needs it.
     """
-    for name in ("av", "av.subtitles.stream", "pose_format", "simple_video_utils.metadata"):
+    for name in ("av", "av.subtitles.stream", "pose_format", "uv"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
 

@@ -143,7 +143,7 @@ def test_extract_keeps_the_labels_that_a_user_filled_in(cli, estimator, tmp_path
     assert "also an input" in cli("extract", manifest, "--out", manifest.parent, code=1).err
 
 
-def test_a_missing_estimator_prints_its_set_up(cli, tmp_path, monkeypatch):
+def test_a_wrongly_named_estimator_is_reported(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXSLT_VIDEO_TO_POSE", str(tmp_path / "absent"))
     (tmp_path / "a.mp4").write_bytes(b"video")
-    assert "pip install pose-format==" in cli("extract", tmp_path, "--out", tmp_path, code=1).err
+    assert "Unset JAXSLT_VIDEO_TO_POSE" in cli("extract", tmp_path, "--out", tmp_path, code=1).err

@@ -138,6 +138,10 @@ def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
     assert done.manifest.read_text().split("\n")[1] == "'-a\t'-a.pose\t'=hi\t\t"
     (tmp_path / "direct.csv").write_text("path\nframes/dev/-a\n")
     assert reds_of(done.manifest) == reds_of(tmp_path / "direct.csv") == [[9, 10, 100]]
+    assert (
+        load_corpus(str(done.manifest), DataConfig(fps=12, pose=PoseConfig(("body",)))).clips[0].fps
+        == 12
+    )
     whole = jaxslt.extract(tmp_path / "frames", tmp_path / "all").manifest
     assert [clip.id for clip, _ in read_manifest(whole, None, Columns())] == ["dev/-a"]
 
