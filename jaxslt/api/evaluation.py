@@ -1,6 +1,7 @@
 """`evaluate` translates clips that have references, and scores the sentences."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from msgspec import Meta
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
 from jaxslt.api.suffixes import LINES, PAGE
+from jaxslt.api.translation import FrameRate
 from jaxslt.confidence.calibration import note_if_uncalibrated
 from jaxslt.config.schema import SplitName
 from jaxslt.data.corpus import Corpus
@@ -26,6 +28,7 @@ from jaxslt.inference.ensemble import Ensemble, load_models
 from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say, warn
 
+_Clips = Annotated[int, Meta(ge=0, description="Give a number of clips.")]
 _ATTENTION_CLIPS = 4
 _SYNTHETIC = "This model was trained on synthetic data."
 _RECITES = (
@@ -42,13 +45,16 @@ def evaluate(
     data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
+    fps: FrameRate | None = None,
+    aspect_ratio: float | str | None = None,
     tune: bool = False,
     tune_data: Data | None = None,
     confidence: bool = False,
     diagnose: bool = False,
     train_data: AnyPath | None = None,
     report: AnyPath | None = None,
-    attention: Annotated[int, Meta(ge=0, description="Give a number of clips.")] | None = None,
+    attention: _Clips | None = None,
+    skeletons: _Clips | None = None,
     output: AnyPath | None = None,
     extensions: Extensions | None = None,
     **decoding: Any,
@@ -61,6 +67,8 @@ def evaluate(
         data: a manifest, or mappings with an `id`, `frames` and a `text`.
         root: where the manifest's clips are, if not beside it.
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
+        fps: the frame rate of clips that state none.
+        aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
         tune: first choose the beam and α on dev. Without `split` or `data`, test is then scored.
         tune_data: tune on this data in place of the model's dev.
         confidence: also measure how far the confidences can be trusted.
@@ -69,6 +77,7 @@ def evaluate(
             `diagnose`.
         report: an HTML page to write. It implies `confidence` and `diagnose`.
         attention: the number of clips whose attention the page shows. By default, 4.
+        skeletons: the most pose clips that the page can play. By default, all that fit in 5 MB.
         output: a file for the sentences, as id|sentence lines.
         extensions: the Python parts that a model was trained with, if it has any.
         decoding: the options of `Translator.load`.
@@ -82,6 +91,8 @@ def evaluate(
         split = "test"
     if attention is not None and not report:
         raise JaxsltError("Attention is shown in the report. Add `report=FILE`.")
+    if skeletons is not None and not report:
+        raise JaxsltError("Skeletons are shown in the report. Add `report=FILE`.")
     inputs = (model, data, tune_data, train_data)
     page = new_file(report, "report", *inputs, writes=PAGE) if report else None
     lines = new_file(output, "output", *inputs, writes=LINES) if output else None
@@ -90,13 +101,14 @@ def evaluate(
     confidence = confidence or bool(report)
     diagnose = diagnose or bool(report) or bool(train_data)
 
-    ensemble = Ensemble(load_models(model), extensions, **decoding)
+    ensemble = Ensemble(load_models(model), extensions, aspect_ratio=aspect_ratio, **decoding)
     card = ensemble.card
-    corpus = open_split(card, split, data, root=root, columns=columns)
+    open_data = functools.partial(open_split, card, root=root, columns=columns, fps=fps)
+    corpus = open_data(split, data)
     hashes = training_hashes(card, as_path(train_data, "train_data") if train_data else None)
     trials = None
     if tune:
-        dev = open_split(card, "dev", tune_data, root=root, columns=columns, argument="tune_data")
+        dev = open_data("dev", tune_data, argument="tune_data")
         ensemble, trials = tuning.with_tuned_search(ensemble, dev)
     if confidence:
         note_if_uncalibrated(ensemble)
@@ -118,7 +130,7 @@ def evaluate(
         files.write(lines, format_lines((clip.id for clip in corpus.clips), result.hypotheses))
     if page:
         count = _ATTENTION_CLIPS if attention is None else attention
-        files.write(page, _page(ensemble, corpus, result, notes, hashes, count))
+        files.write(page, _page(ensemble, corpus, result, notes, hashes, count, skeletons))
         say(f"The report is {page}.")
     return result
 
@@ -130,8 +142,10 @@ def _page(
     notes: list[str],
     hashes: bytes,
     attention_clips: int,
+    skeletons: int | None,
 ) -> str:
-    from jaxslt.reports import attention_figures, evaluation_report  # Matplotlib is slow to import.
+    # Matplotlib is slow to import.
+    from jaxslt.reports import attention_figures, evaluation_report, signing
 
     card = ensemble.card
     scorer, kinds = scorer_for(card, corpus.clips), None
@@ -140,8 +154,12 @@ def _page(
             seen(result.hypotheses, hashes, card.vocabulary),
             seen(scorer.references, hashes, card.vocabulary),
         )
-    sentences = evaluation_report.sentence_table(corpus.clips, result.hypotheses, scorer, kinds)
+    error_rates = scorer.sentence_error_rates(result.hypotheses)
+    player = signing.player(ensemble, corpus, error_rates, skeletons)
+    sentences = evaluation_report.sentence_table(
+        corpus.clips, result.hypotheses, scorer, kinds, player
+    )
     pictures = attention_figures.pictures(ensemble, corpus, attention_clips)
     names = " + ".join(Path(model.name).resolve().name for model in ensemble.models)
     title = f"{names} on {Path(corpus.name).name}"
-    return evaluation_report.report(title, notes, result, [*pictures, sentences])
+    return evaluation_report.report(title, notes, result, sentences, pictures)

@@ -37,14 +37,20 @@ def evaluate(
     ] = None,
     report: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write an HTML page with all scores, plots and sentences."),
+        Option(metavar="FILE", help="Write an HTML page with the scores, sentences and signing."),
     ] = None,
     attention: Annotated[
         int | None,
         Option(metavar="N", help="Clips whose attention the page shows. [default: 4]"),
     ] = None,
+    skeletons: Annotated[
+        int | None,
+        Option(metavar="N", help="Pose clips that the page can play. [default: up to 5 MB]"),
+    ] = None,
     root: o.Root = None,
     column: o.Column = None,
+    fps: o.Fps = None,
+    aspect_ratio: o.AspectRatio = None,
     output: o.Output = None,
     json: o.Json = False,
     **decoding: Any,
@@ -62,6 +68,8 @@ def evaluate(
         data=data or None,
         root=root,
         columns=o.columns(column),
+        fps=fps,
+        aspect_ratio=aspect_ratio,
         tune=tune,
         tune_data=tune_data or None,
         confidence=confidence,
@@ -69,6 +77,7 @@ def evaluate(
         train_data=train_data,
         report=report,
         attention=attention,
+        skeletons=skeletons,
         output=output,
         **decoding,
     )
@@ -79,6 +88,11 @@ def evaluate(
     print(evaluation_report.describe_decoding(result))
     if result.recitation:
         print(evaluation_report.describe_recitation(result.recitation))
-    for table in evaluation_report.tables(result):
+    tables = []  # A report measures these too, but they are printed only on request.
+    if confidence and result.confidence:
+        tables += evaluation_report.confidence_tables(result.confidence)
+    if (diagnose or train_data) and result.diagnosis:
+        tables += evaluation_report.diagnosis_tables(result.diagnosis, result)
+    for table in tables:
         print(f"\n{table.title}")
         o.print_table(table.header, table.rows)

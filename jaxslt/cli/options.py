@@ -32,6 +32,11 @@ Column = Annotated[
     list[str] | None,
     Option(metavar="ROLE=NAME", help="Name a column or ELAN tier, as in text=Satz; repeatable."),
 ]
+Fps = Annotated[float | None, Option(help="Frame rate of clips that state none.")]
+AspectRatio = Annotated[
+    str | None,
+    Option(metavar="W:H", help="Shape of the images that points in shares refer to, as 16:9."),
+]
 Output = Annotated[
     Path | None, Option(metavar="FILE", help="Write id|sentence lines to this file.")
 ]

@@ -2,23 +2,26 @@
 
 import dataclasses
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxslt.evaluation.scores import Scorer
+from jaxslt.evaluation.scores import Scorer, word_error_rate
 
 SHUFFLES = 10
+# Scores the outputs of the clips at the first indices against the references at the second.
+_Measure = Callable[[Sequence[int], Sequence[int]], float]
 
 
 @dataclasses.dataclass(frozen=True)
 class GroupScore:
-    """The BLEU-4 of a group of so many `clips`."""
+    """The scores of a group of so many `clips`. `score` is in the diagnosis's `metric`."""
 
     name: str
     clips: int
     bleu4: float
+    score: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,12 +34,16 @@ class Diagnosis:
         sentences: the clips whose reference is seen in training, and the others. It is empty if
             the training sentences are not known.
         shuffled_bleu4: the score when each sentence gets the wrong clip. It is None for one clip.
+        metric: that of the groups' `score`, such as "wer". It is the one that chose the model.
+        shuffled_score: as `shuffled_bleu4`, in that metric.
     """
 
     signers: list[GroupScore]
     lengths: list[GroupScore]
     sentences: list[GroupScore]
     shuffled_bleu4: float | None
+    metric: str = "bleu4"
+    shuffled_score: float | None = None
 
 
 def diagnose(
@@ -46,12 +53,41 @@ def diagnose(
     signers: Sequence[str],
     lengths: Sequence[int],
     seen: Sequence[bool] | None,
+    metric: str = "bleu4",
+    glosses: Sequence[tuple[str, str]] | None = None,
 ) -> Diagnosis:
-    """Score groups of the clips. `seen` says whether each reference is a training sentence."""
+    """Score groups of the clips.
+
+    Args:
+        hypotheses: a sentence for each clip.
+        scorer: has the clips' references.
+        signers: each clip's signer, or "".
+        lengths: each clip's length.
+        seen: whether each reference is a training sentence, if that is known.
+        metric: the metric to give beside BLEU-4.
+        glosses: each clip's recognised and reference glosses. The metric gloss_wer becomes wer
+            unless every clip has both.
+    """
+    if metric == "gloss_wer" and not (glosses and all(reference for _, reference in glosses)):
+        metric = "wer"
+
+    def bleu4(outputs: Sequence[int], references: Sequence[int]) -> float:
+        wanted = [scorer.references[index] for index in references]
+        return scorer.bleu.corpus_score([hypotheses[index] for index in outputs], [wanted]).score
+
+    def other_metric(outputs: Sequence[int], references: Sequence[int]) -> float:
+        if glosses and metric == "gloss_wer":
+            recognized = [glosses[index][0] for index in outputs]
+            return word_error_rate(recognized, [glosses[index][1] for index in references])
+        wanted = [scorer.references[index] for index in references]
+        of_group = Scorer(wanted, scorer.tokenizer, scorer.bleu.lowercase)
+        return getattr(of_group([hypotheses[index] for index in outputs]), metric)
+
+    measure = bleu4 if metric == "bleu4" else other_metric
 
     def scores(groups: dict[str, list[int]]) -> list[GroupScore]:
         return [
-            GroupScore(name, len(indices), scorer.bleu4_of(hypotheses, indices))
+            GroupScore(name, len(indices), bleu4(indices, indices), measure(indices, indices))
             for name, indices in groups.items()
             if indices
         ]
@@ -67,7 +103,9 @@ def diagnose(
         scores(dict(sorted(by_signer.items()))),
         scores(_quarters(np.array(lengths))),
         scores(by_novelty),
-        _shuffled_bleu4(hypotheses, scorer) if len(hypotheses) > 1 else None,
+        _shuffled(bleu4, len(hypotheses)),
+        metric,
+        _shuffled(measure, len(hypotheses)),
     )
 
 
@@ -78,16 +116,18 @@ def _quarters(lengths: Int[np.ndarray, "clips"]) -> dict[str, list[int]]:
     return {f"{lengths[at].min()}-{lengths[at].max()}": at.tolist() for at in groups}
 
 
-def _shuffled_bleu4(hypotheses: Sequence[str], scorer: Scorer) -> float:
-    """Return the mean BLEU-4 when each reference is paired with another clip.
+def _shuffled(measure: _Measure, clips: int) -> float | None:
+    """Return the mean score when each reference is paired with another clip, if there is one.
 
     A translation depends on its clip alone, so it is enough to shuffle the translations.
     """
+    if clips < 2:
+        return None
     random = np.random.RandomState(0)  # NumPy keeps its stream fixed across versions.
 
     def once() -> float:
-        order = random.permutation(len(hypotheses))
+        order = random.permutation(clips)
         taken = np.roll(order, 1)[np.argsort(order)]  # One cycle: no clip keeps its sentence.
-        return scorer.bleu4([hypotheses[index] for index in taken])
+        return measure(taken.tolist(), range(clips))
 
     return statistics.fmean(once() for _ in range(SHUFFLES))

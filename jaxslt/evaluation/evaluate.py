@@ -88,6 +88,8 @@ def evaluate(
             signers=[clip.signer for clip in clips],
             lengths=[clip.frames for clip in clips],
             seen=seen,
+            metric=card.config.train.select_by,
+            glosses=list(zip(glosses, (c.gloss for c in clips), strict=True)) if glosses else None,
         )
     return Evaluation(
         **vars(scores),

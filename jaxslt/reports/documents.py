@@ -19,6 +19,14 @@ class Table(NamedTuple):
     numeric: bool = True
 
 
+class Player(NamedTuple):
+    """A panel above a table that shows the clicked row. `html` is escaped already."""
+
+    html: str
+    script: str
+    caption: str
+
+
 class SearchableTable(NamedTuple):
     """A long table that the reader of an HTML page can sort and search."""
 
@@ -26,6 +34,7 @@ class SearchableTable(NamedTuple):
     caption: str
     header: list[str]
     rows: list[list[Cell]]
+    player: Player | None = None
 
 
 class Picture(NamedTuple):
@@ -64,6 +73,8 @@ th { border-bottom-color: #333; vertical-align: bottom; font-size: .85rem }
 .numeric td { white-space: nowrap }
 mark { background: #ffd9b8; text-decoration: underline; border-radius: 2px }
 input { font: inherit; padding: .3rem .5rem; margin: 0 .7rem .5rem 0; width: min(20rem, 70%) }
+.rows { max-height: 60vh }
+.rows th { position: sticky; top: 0; background: #fff }
 .listing { width: 100%; min-width: 40rem }
 .listing td:first-child { font-size: .85rem; overflow-wrap: anywhere; min-width: 5rem }
 th button { font: inherit; color: inherit; border: 0; background: none; padding: 0; cursor: pointer;
@@ -71,11 +82,30 @@ th button { font: inherit; color: inherit; border: 0; background: none; padding:
 th button::after { content: " ↕"; color: #888 }
 [aria-sort=ascending] button::after { content: " ↑"; color: inherit }
 [aria-sort=descending] button::after { content: " ↓"; color: inherit }
+.player { display: flex; gap: 1rem; margin-bottom: .7rem }
+.player canvas { flex: none; width: min(260px, 35vw); height: min(260px, 35vw);
+                 background: #f4f5f7; border-radius: 4px }
+.player > div { flex: 1; max-height: 260px }
+.player button { font: inherit; width: 4.5rem; margin-right: .5rem; cursor: pointer }
+.player input { box-sizing: border-box; width: 100%; margin: 0; padding: 0 }
+.player small { display: block; margin: .4rem 0 .2rem; color: #555 }
+.player [hidden] { display: none }
+.time, .time div { position: relative; overflow: hidden }
+.time span { position: absolute; box-sizing: border-box; padding: 0 .3rem; font-size: .85rem;
+             line-height: 24px; text-align: center; white-space: nowrap; border-radius: 3px;
+             background: linear-gradient(90deg, var(--colour) var(--filled), #eee 0) }
+.signs span { --colour: #cfe3f3 }
+.words span { --colour: #bfe5cf }
+.words .doubtful { --colour: #ffc08f; text-decoration: underline }
+.cursor { position: absolute; z-index: 1; height: 100%; border-left: 2px solid #1c1c1c80 }
+.playable { cursor: pointer }
+.playable:hover, .chosen { background: #eef4fa }
+.playable td:first-child::before { content: "▶ "; color: #0072b2 }
 """
 # The script sorts and searches the table before it. It is constant, so no user's text enters it.
 _SCRIPT = """
 const box = document.currentScript.parentNode, body = box.querySelector("tbody");
-const rows = [...body.rows], search = box.querySelector("input");
+const rows = [...body.rows], search = box.querySelector("input[type=search]");
 const heads = box.querySelectorAll("th");
 const fold = text => text.normalize("NFC").toLowerCase();
 const texts = rows.map(row => fold([...row.cells].map(cell => cell.textContent).join("\\n")));
@@ -150,11 +180,15 @@ def page(
 
     def searchable(section: SearchableTable) -> str:
         heads = "".join(f"<th>{element('button', name)}</th>" for name in section.header)
+        player = section.player
         lines = [
-            '<section><input type="search" placeholder="Search" aria-label="Search">',
-            f'<output></output><div><table class="listing"><thead><tr>{heads}</tr></thead><tbody>',
+            f"<section>{player.html if player else ''}",
+            '<input type="search" placeholder="Search" aria-label="Search">',
+            '<output></output><div class="rows">',
+            f'<table class="listing"><thead><tr>{heads}</tr></thead><tbody>',
             *(f"<tr>{''.join(map(cell, cells))}</tr>" for cells in section.rows),
-            f"</tbody></table></div><script>{{{_SCRIPT}}}</script></section>",
+            f"</tbody></table></div><script>{{{_SCRIPT}}}</script>",
+            f"<script>{{{player.script}}}</script></section>" if player else "</section>",
         ]
         return "\n".join(lines)
 

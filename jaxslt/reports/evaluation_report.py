@@ -9,7 +9,7 @@ from jaxslt.evaluation.evaluate import Evaluation
 from jaxslt.evaluation.metrics import label, labelled_values
 from jaxslt.evaluation.recitation import Recitation
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.reports.documents import Cell, Picture, SearchableTable, Table, page
+from jaxslt.reports.documents import Cell, Picture, Player, SearchableTable, Table, page
 
 CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
 CONFIDENCE_DIGITS = (3, 2, 2, 3)
@@ -50,7 +50,11 @@ def sentence_kinds(outputs_seen: Sequence[bool], references_seen: Sequence[bool]
 
 
 def sentence_table(
-    clips: Sequence[Clip], hypotheses: Sequence[str], scorer: Scorer, kinds: Sequence[str] | None
+    clips: Sequence[Clip],
+    hypotheses: Sequence[str],
+    scorer: Scorer,
+    kinds: Sequence[str] | None,
+    player: Player | None = None,
 ) -> SearchableTable:
     """List every sentence with its errors marked. `kinds` comes from `sentence_kinds`, if known."""
     pairs = list(map(scorer.differences, hypotheses, scorer.references))
@@ -65,6 +69,8 @@ def sentence_table(
     if not any(columns["signer"]):
         del columns["signer"]
     caption = "Marks show the words that are missing, added or changed. Click a heading to sort."
+    if player:
+        caption = f"{player.caption} {caption}"
     if kinds is not None:
         columns["sentence"] = kinds
         caption += (
@@ -72,26 +78,20 @@ def sentence_table(
             "marked recited if the model answered it with a training sentence."
         )
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return SearchableTable("Sentences", caption, list(columns), rows)
-
-
-def tables(result: Evaluation) -> list[Table]:
-    """Return the tables of the result's assessments and of its diagnosis, where it has them."""
-    found = []
-    if result.confidence is not None:
-        found += _confidence_tables(result.confidence)
-    if result.diagnosis is not None:
-        found += _diagnosis_tables(result.diagnosis, result.bleu4)
-    return found
+    return SearchableTable("Sentences", caption, list(columns), rows, player)
 
 
 def report(
-    title: str, notes: Sequence[str], result: Evaluation, more: Sequence[Picture | SearchableTable]
+    title: str,
+    notes: Sequence[str],
+    result: Evaluation,
+    sentences: SearchableTable,
+    pictures: Sequence[Picture],
 ) -> str:
-    """Return the HTML page of a result that has assessments. The sections `more` come last."""
+    """Return the HTML page of a result that has assessments and a diagnosis."""
     from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
 
-    assert result.confidence is not None
+    assert result.confidence is not None and result.diagnosis is not None
     scores = labelled_values(result)
     overall = Table(
         "Scores",
@@ -106,11 +106,22 @@ def report(
     )
     if result.recitation:
         notes = [*notes, describe_recitation(result.recitation)]
-    summary, *others = tables(result)
-    return page(title, notes, [overall, summary, confidence, *others, *more])
+    summary, coverage = confidence_tables(result.confidence)
+    breakdowns = diagnosis_tables(result.diagnosis, result)
+    sections: list[Table | SearchableTable | Picture] = [
+        overall,
+        sentences,
+        *breakdowns,
+        summary,
+        confidence,
+        coverage,
+        *pictures,
+    ]
+    return page(title, notes, sections)
 
 
-def _confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
+def confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
+    """Return a summary of the assessments, and the table of quality against coverage."""
     rows = []
     for kind, assessment in assessments.items():
         figures = zip(confidence_figures(assessment), CONFIDENCE_DIGITS, strict=True)
@@ -130,9 +141,11 @@ def _confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
     ]
 
 
-def _diagnosis_tables(diagnosis: Diagnosis, bleu4: float) -> list[Table]:
+def diagnosis_tables(diagnosis: Diagnosis, result: Evaluation) -> list[Table]:
+    """Return the tables of the diagnosis of a result, in the metric that chose the model."""
+    metric, overall = label(diagnosis.metric, result.signature), getattr(result, diagnosis.metric)
     breakdowns = [
-        ("By signer", "BLEU-4 of few clips is rough.", "signer", diagnosis.signers),
+        ("By signer", "The score of few clips is rough.", "signer", diagnosis.signers),
         (
             "By clip length",
             "Each row is a quarter of the clips. Lengths are in frames or glosses.",
@@ -149,13 +162,13 @@ def _diagnosis_tables(diagnosis: Diagnosis, bleu4: float) -> list[Table]:
     found = []
     for title, caption, column, groups in breakdowns:
         if groups:
-            rows = [[group.name, str(group.clips), f"{group.bleu4:.2f}"] for group in groups]
-            found.append(Table(title, caption, [column, "clips", "BLEU-4"], rows))
-    if diagnosis.shuffled_bleu4 is not None:
+            rows = [[group.name, str(group.clips), f"{group.score:.2f}"] for group in groups]
+            found.append(Table(title, caption, [column, "clips", metric], rows))
+    if diagnosis.shuffled_score is not None:
         caption = (
             "We gave each sentence the wrong clip. The score that remains comes from the language "
             "model alone."
         )
-        rows = [["their own", f"{bleu4:.2f}"], ["shuffled", f"{diagnosis.shuffled_bleu4:.2f}"]]
-        found.append(Table("Shuffled clips", caption, ["clips", "BLEU-4"], rows))
+        rows = [["their own", f"{overall:.2f}"], ["shuffled", f"{diagnosis.shuffled_score:.2f}"]]
+        found.append(Table("Shuffled clips", caption, ["clips", metric], rows))
     return found

@@ -19,18 +19,19 @@ def test_each_part_is_scored_alone():
         signers=["two", "", "two", "one"],
         lengths=[9, 30, 9, 20],
         seen=[True, False, True, False],
+        metric="wer",
     )
     assert found.signers == [
-        GroupScore("(none)", 1, 0),
-        GroupScore("one", 1, 0),
-        GroupScore("two", 2, PERFECT),
+        GroupScore("(none)", 1, 0, 100),
+        GroupScore("one", 1, 0, 100),
+        GroupScore("two", 2, PERFECT, 0),
     ]
     assert found.lengths == [
-        GroupScore("9-9", 2, PERFECT),
-        GroupScore("20-20", 1, 0),
-        GroupScore("30-30", 1, 0),
+        GroupScore("9-9", 2, PERFECT, 0),
+        GroupScore("20-20", 1, 0, 100),
+        GroupScore("30-30", 1, 0, 100),
     ]
-    assert found.sentences == [GroupScore("seen", 2, PERFECT), GroupScore("unseen", 2, 0)]
+    assert found.sentences == [GroupScore("seen", 2, PERFECT, 0), GroupScore("unseen", 2, 0, 100)]
 
 
 def test_shuffling_costs_a_watching_model_everything_and_a_blind_one_nothing():
@@ -42,6 +43,28 @@ def test_shuffling_costs_a_watching_model_everything_and_a_blind_one_nothing():
 
     assert shuffled(REFERENCES) == 0
     assert shuffled([REFERENCES[0]] * 4) == pytest.approx(25)
+
+
+@pytest.mark.parametrize(
+    ("metric", "second_gloss", "used", "scores", "shuffled"),
+    [
+        ("sentence_accuracy", "C", "sentence_accuracy", [100, 0], 0),
+        ("gloss_wer", "C", "gloss_wer", [50, 0], 100),
+        ("gloss_wer", "", "wer", [0, 25], 100),
+    ],
+)
+def test_groups_are_scored_in_the_models_metric(metric, second_gloss, used, scores, shuffled):
+    found = diagnose(
+        ["a b c d", "e f g x"],
+        Scorer(REFERENCES[:2]),
+        signers=["one", "two"],
+        lengths=[1, 1],
+        seen=None,
+        metric=metric,
+        glosses=[("A", "A B"), ("C", second_gloss)],
+    )
+    assert (found.metric, found.shuffled_score) == (used, shuffled)
+    assert [group.score for group in found.signers] == scores
 
 
 def test_the_command_finds_the_training_sentences_or_says_how_to(

@@ -1,0 +1,173 @@
+"""Prepares pose clips for the report's player: the skeleton, the signs and the words in time."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from jaxtyping import Bool, Float, Int, UInt8
+
+from jaxslt.confidence.calibration import curves_of
+from jaxslt.confidence.probabilities import TokenProbabilities, of_search
+from jaxslt.confidence.translations import translation
+from jaxslt.data.clips import Clip
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.poses import features, layouts
+from jaxslt.data.poses.layouts import HANDS
+from jaxslt.data.poses.skeleton import Skeleton
+from jaxslt.inference.ensemble import Ensemble
+from jaxslt.reports.documents import Player
+
+MOST_BYTES = 5_000_000  # For the points of all clips in a page.
+_MOST_FRAMES = 120  # Of one clip. A longer one is thinned out.
+_DRAWN_RATE = 15
+_ASSUMED_RATE = 15  # For clips that state none. Corpora of poses have about 10 to 30.
+_FACE_POINTS = 70
+_COLOURS = {"left_hand": "#0072b2", "right_hand": "#d55e00"}
+_PANEL = """<div class="player"><canvas width="520" height="520" role="img" aria-label="Skeleton">
+</canvas><div><p><button>Play</button> <b dir="auto"></b> <span class="clock"></span></p>
+<input type="range" min="0" max="0.999" step="any" aria-label="Time"><div class="time">
+<i class="cursor"></i><small>Recognised signs</small><div class="signs"></div>
+<small>Words and their confidence, where the model attended</small><div class="words"></div>
+</div></div><script type="application/json">{}</script></div>"""
+
+
+class _Mark(msgspec.Struct, omit_defaults=True):
+    """A sign or a word, from the frame `start` to the one before `end`."""
+
+    text: str
+    start: int
+    end: int
+    confidence: float | None = None
+
+
+class _PlayedClip(msgspec.Struct):
+    """A clip as `player.js` reads it. `points` holds `drawn` of the clip's `frames`."""
+
+    id: str
+    frames: int
+    fps: float | None
+    seconds: float
+    drawn: int
+    points: bytes
+    signs: list[_Mark] | None
+    words: list[_Mark]
+
+
+def player(
+    ensemble: Ensemble, corpus: Corpus, error_rates: Sequence[float], most_clips: int | None = None
+) -> Player | None:
+    """Return a player of the clips that fit into `MOST_BYTES`, those with most errors first.
+
+    There is none unless the model takes poses.
+    """
+    inputs = ensemble.card.inputs
+    if inputs.pose is None:
+        return None
+    skeleton = Skeleton(inputs.kind, tuple(layouts.stored_components(inputs.kind, inputs.pose)))
+    kept = _drawn_points(skeleton)
+    by_errors = np.argsort(np.negative(error_rates), kind="stable")[:most_clips]
+    sizes = [len(_drawn_frames(corpus.clips[index])) * len(kept) * 2 for index in by_errors]
+    in_base64 = np.cumsum(sizes) * 4 / 3
+    if not (chosen := sorted(by_errors[in_base64 <= MOST_BYTES].tolist())):
+        return None
+
+    part = dataclasses.replace(
+        corpus, clips=[corpus.clips[i] for i in chosen], read=lambda at: corpus.read(chosen[at])
+    )
+    signs = ensemble.recognize(part) if ensemble.card.labels else None
+    clips = {}
+    for at, (sentence,) in of_search(ensemble, ensemble.sources(part), 1):
+        clip = part.clips[at]
+        points = part.read(at).reshape(clip.frames, -1, 2)[_drawn_frames(clip)]
+        clips[chosen[at]] = _PlayedClip(
+            clip.id,
+            clip.frames,
+            clip.fps,
+            seconds=clip.frames / (clip.fps or inputs.fps or _ASSUMED_RATE),
+            drawn=len(points),
+            points=_as_bytes(points, skeleton)[:, kept].tobytes(),
+            signs=[_Mark(s.text, s.start, s.end) for s in signs[at]] if signs else None,
+            words=_words_in_time(ensemble, clip, sentence),
+        )
+    return Player(_panel(skeleton, kept, clips), _script(), _caption(len(clips), len(corpus.clips)))
+
+
+def _caption(playable: int, clips: int) -> str:
+    if playable == clips:
+        return "Click a row to play its signing."
+    return f"Click a row with ▶ to play its signing. Those are the {playable:,} with most errors."
+
+
+def _script() -> str:
+    return Path(__file__).with_name("player.js").read_text(encoding="utf-8")
+
+
+def _panel(skeleton: Skeleton, kept: list[int], clips: dict[int, _PlayedClip]) -> str:
+    """Return the player's HTML with its data. Points are numbered by their place in `kept`."""
+    place = {point: number for number, point in enumerate(kept)}
+    # Without a body, trackers swap the hands, and two colours would flicker.
+    is_sided = not features.has_bare_hands(skeleton.kind)
+    hands = [
+        (place[part.start], place[part.stop - 1] + 1, _COLOURS[name if is_sided else HANDS[0]])
+        for name, part in skeleton.parts.items()
+        if name in HANDS
+    ]
+    bones = [(place[start], place[end]) for start, end in skeleton.bones]
+    data = msgspec.json.encode({"bones": bones, "hands": hands, "clips": clips}).decode()
+    return _PANEL.format(data.replace("<", "\\u003c"))  # No text can then end the script.
+
+
+def _drawn_points(skeleton: Skeleton) -> list[int]:
+    """Return all points of the body and hands, and an even sample of the face's."""
+    points: list[int] = []
+    for name, part in skeleton.parts.items():
+        step = math.ceil((part.stop - part.start) / _FACE_POINTS) if name == "face" else 1
+        points += range(part.start, part.stop, step)
+    return points
+
+
+def _drawn_frames(clip: Clip) -> Int[np.ndarray, "drawn"]:
+    at_drawn_rate = math.ceil(clip.frames * _DRAWN_RATE / (clip.fps or _DRAWN_RATE))
+    count = min(clip.frames, at_drawn_rate, _MOST_FRAMES)
+    return np.arange(count) * clip.frames // count
+
+
+def _as_bytes(
+    points: Float[np.ndarray, "frames points 2"], skeleton: Skeleton
+) -> UInt8[np.ndarray, "frames points 2"]:
+    """Fit the signing into a square of 1 to 255. A point that is missing or outside it is 0."""
+    seen = features.seen(points)[..., 0]
+    framed = points[seen & _frames_the_picture(skeleton)]
+    if not len(framed):
+        return np.zeros(points.shape, np.uint8)
+    low, high = framed.min(0), framed.max(0)
+    side = 1.2 * (high - low).max() or 1.0
+    scaled = np.rint(128 + 254 * (points - (low + high) / 2) / side)
+    inside = seen & ((scaled >= 1) & (scaled <= 255)).all(-1)
+    return np.where(inside[..., None], scaled, 0).astype(np.uint8)
+
+
+def _frames_the_picture(skeleton: Skeleton) -> Bool[np.ndarray, "points"]:
+    """Mark the points that must be in the picture. Estimators guess at legs far outside it."""
+    needed = np.ones(skeleton.size, bool)
+    if body := skeleton.parts.get("body"):
+        layout = layouts.LAYOUTS[skeleton.kind]
+        last_of_the_arms = max(layout.components["body"].wrists)
+        needed[body.start + last_of_the_arms + 1 : body.stop] = False
+    return needed
+
+
+def _words_in_time(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> list[_Mark]:
+    """Place each word at the position that has half of its attention on either side."""
+    card = ensemble.card
+    words = translation([sentence], card.vocabulary, curves_of(ensemble), 0).words
+    marks = []
+    for word, (_, tokens) in zip(words, card.vocabulary.words(sentence.tokens), strict=True):
+        attended = sentence.attention[tokens].mean(0).cumsum()
+        middle = int(np.searchsorted(attended, attended[-1] / 2))
+        start, end = card.frames_covered(middle, middle + 1, clip.frames, clip.fps)
+        marks.append(_Mark(word.text, start, end, round(word.confidence, 2)))
+    return marks
