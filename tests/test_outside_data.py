@@ -1,6 +1,7 @@
 """Other people's files, from the folder that JAXSLT_TEST_DATA names."""
 
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -140,7 +141,8 @@ def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_pat
 
 def test_from_video_to_translation(cli, shared, tmp_path):
     """With the real estimator, which jaxslt installs unless the machine has one."""
-    pytest.importorskip("uv")
+    if "JAXSLT_VIDEO_TO_POSE" not in os.environ:
+        pytest.importorskip("uv")
     clip, nobody = (next((shared / "formats/video").glob(p)) for p in ("_fZ*", "no_signer*"))
     sentence = "the next area is rhythm"
     rows = f"whole,{clip},,,{sentence}\nstart,{clip},0,0.5,hello\nend,{clip},1,,goodbye now\n"

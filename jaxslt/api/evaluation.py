@@ -11,7 +11,7 @@ from msgspec import Meta
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
 from jaxslt.api.suffixes import LINES, PAGE
-from jaxslt.api.translation import FrameRate
+from jaxslt.api.translator import FrameRate
 from jaxslt.confidence.calibration import note_if_uncalibrated
 from jaxslt.config.schema import SplitName
 from jaxslt.data.corpus import Corpus

@@ -90,6 +90,7 @@ def translate(
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     fps: FrameRate | None = None,
+    aspect_ratio: float | str | None = None,
     segment: bool = False,
     n_best: int = 1,
     min_confidence: Confidence | None = None,
@@ -108,6 +109,7 @@ def translate(
         root: where the manifest's clips are, if not beside it.
         columns: the manifest's columns by their role, as in {"path": "Datei"}.
         fps: the frame rate of clips that state none.
+        aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
         segment: take each clip for a long recording, and find and translate its sentences.
         n_best: how many sentences to give for a clip, up to the beam.
         min_confidence: a sentence below this is withheld. By default it is the threshold that
@@ -124,7 +126,7 @@ def translate(
     path = None
     if output is not None:
         path = new_file(output, "output", model, data, clips, writes=_OUTPUT)
-    ensemble = Ensemble(load_models(model), extensions, **decoding)
+    ensemble = Ensemble(load_models(model), extensions, aspect_ratio=aspect_ratio, **decoding)
     card, is_json = ensemble.card, path is not None and path.suffix.lower() == ".json"
     if min_confidence is None:
         min_confidence = stored_threshold(ensemble)

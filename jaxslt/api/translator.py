@@ -36,17 +36,23 @@ class Translator:
 
     @classmethod
     def load(
-        cls, path: Paths, *, extensions: Extensions | None = None, **options: Any
+        cls,
+        path: Paths,
+        *,
+        extensions: Extensions | None = None,
+        aspect_ratio: float | str | None = None,
+        **options: Any,
     ) -> "Translator":
         """Open a run folder or a model file, or a list of them as an ensemble.
 
         Args:
             path: the model or models.
             extensions: the Python parts that a model was trained with, if it has any.
+            aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
             options: the config's `decode` keys, such as `samples`, `deterministic`, `beam` and
                 `alpha`. One that is left out has the model's value.
         """
-        return cls(load_models(path), extensions, **options)
+        return cls(load_models(path), extensions, aspect_ratio=aspect_ratio, **options)
 
     @property
     def models(self) -> list[Model]:
@@ -63,13 +69,14 @@ class Translator:
         """The decoding options that are in force."""
         return self._ensemble.options
 
-    def translate(self, clips: BareClips) -> list[str]:
+    def translate(self, clips: BareClips, *, fps: float | None = None) -> list[str]:
         """Return a sentence for each clip.
 
         A clip is an array of (frames, features) as the training data had them, or the path of a
-        file. For a gloss-to-text model, it is a string of glosses.
+        file. For a gloss-to-text model, it is a string of glosses. `fps` is the frame rate of
+        clips that state none, if it is not that of the training clips.
         """
-        corpus = open_clips(self.card, clips)
+        corpus = open_clips(self.card, clips, fps)
         warn_of_long_clips(self._ensemble, corpus)
         sentences = self._ensemble.translate(corpus)
         warn_of_unfinished(self._ensemble, corpus, sentences)
@@ -77,12 +84,17 @@ class Translator:
 
     @public
     def translate_with_confidence(
-        self, clips: BareClips, *, n_best: int = 1, min_confidence: Confidence | None = None
+        self,
+        clips: BareClips,
+        *,
+        fps: FrameRate | None = None,
+        n_best: int = 1,
+        min_confidence: Confidence | None = None,
     ) -> list[Translation]:
         """Return the same sentences as `translate`, with their own and their words' confidences.
 
         Args:
-            clips: as for `translate`.
+            clips, fps: as for `translate`.
             n_best: how many sentences to give for a clip, its alternatives included. It can be at
                 most the beam, and the search may have finished fewer.
             min_confidence: a sentence below this is withheld, with its words and alternatives.
@@ -90,7 +102,7 @@ class Translator:
         """
         if min_confidence is None:
             min_confidence = stored_threshold(self._ensemble)
-        corpus = open_clips(self.card, clips)
+        corpus = open_clips(self.card, clips, fps)
         warn_of_long_clips(self._ensemble, corpus)
         found = translate_with_confidence(self._ensemble, corpus, n_best, min_confidence)
         warn_of_unfinished(self._ensemble, corpus, [each.text for each in found])
@@ -136,9 +148,9 @@ class Translator:
             glosses=glosses,
         )
 
-    def recognize(self, clips: BareClips) -> list[list[Gloss]]:
+    def recognize(self, clips: BareClips, *, fps: float | None = None) -> list[list[Gloss]]:
         """Return each clip's signs as the CTC head reads them. An ensemble uses its first member.
 
         A sign's span holds the frames at which the head names it, which may be fewer than it lasts.
         """
-        return self._ensemble.recognize(open_clips(self.card, clips))
+        return self._ensemble.recognize(open_clips(self.card, clips, fps))

@@ -43,7 +43,8 @@ def translate(
     ] = False,
     root: o.Root = None,
     column: o.Column = None,
-    fps: Annotated[float | None, Option(help="Frame rate of clips that state none.")] = None,
+    fps: o.Fps = None,
+    aspect_ratio: o.AspectRatio = None,
     output: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write id|sentence lines, or .srt, .vtt, ELAN .eaf or .json."),
@@ -68,6 +69,7 @@ def translate(
         root=root,
         columns=o.columns(column),
         fps=fps,
+        aspect_ratio=aspect_ratio,
         segment=segment,
         n_best=n_best,
         min_confidence=min_confidence,

@@ -59,9 +59,8 @@ class Inputs(Struct, frozen=True, dict=True):
         config = replace(config, source="gloss" if self.kind == "gloss" else "frames")
         if self.pose is None:
             return config
-        return replace(
-            config, pose=ModelPose(**asdict(self.pose), kind=self.kind, units=self.units)
-        )
+        pose = ModelPose(**asdict(self.pose), kind=self.kind, units=self.units, fps=self.fps)
+        return replace(config, pose=pose)
 
     def with_aspect_ratio(self, ratio: float | str) -> "Inputs":
         """Return the inputs with another `data.pose.aspect_ratio`, for the clips to be read."""

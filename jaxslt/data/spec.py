@@ -114,12 +114,14 @@ class DataSpec:
         return dataclasses.replace(spec, mappings=items)
 
     @classmethod
-    def of_clips(cls, clips: Iterable[Any], config: DataConfig) -> "DataSpec":
+    def of_clips(
+        cls, clips: Iterable[Any], config: DataConfig, fps: float | None = None
+    ) -> "DataSpec":
         """Describe a list of arrays, paths of clips, or strings of glosses."""
         is_one_clip = isinstance(clips, str) or getattr(clips, "ndim", 3) < 3
         if is_one_clip or not isinstance(clips, Iterable):
             raise JaxsltError("translate takes a list of clips. Write translate([clip]).")
-        return cls("clips", config, bare_clips=tuple(clips))
+        return cls("clips", _with_options(config, None, fps), bare_clips=tuple(clips))
 
 
 def require_split_name(split: object) -> None:

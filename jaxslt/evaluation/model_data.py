@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
@@ -65,8 +63,7 @@ def open_split(
 
 def open_clips(card: Card, clips: Iterable[Any], fps: float | None = None) -> Corpus:
     """Open a list of arrays, paths of clips, or strings of glosses."""
-    config = data_config(card)
-    return open_corpus(DataSpec.of_clips(clips, replace(config, fps=fps or config.fps)))
+    return open_corpus(DataSpec.of_clips(clips, data_config(card), fps))
 
 
 def open_recordings(

@@ -73,7 +73,7 @@ th { border-bottom-color: #333; vertical-align: bottom; font-size: .85rem }
 .numeric td { white-space: nowrap }
 mark { background: #ffd9b8; text-decoration: underline; border-radius: 2px }
 input { font: inherit; padding: .3rem .5rem; margin: 0 .7rem .5rem 0; width: min(20rem, 70%) }
-.rows { max-height: 60vh }
+@media screen { .rows { max-height: 60vh } }
 .rows th { position: sticky; top: 0; background: #fff }
 .listing { width: 100%; min-width: 40rem }
 .listing td:first-child { font-size: .85rem; overflow-wrap: anywhere; min-width: 5rem }
@@ -83,16 +83,16 @@ th button::after { content: " ↕"; color: #888 }
 [aria-sort=ascending] button::after { content: " ↑"; color: inherit }
 [aria-sort=descending] button::after { content: " ↓"; color: inherit }
 .player { display: flex; gap: 1rem; margin-bottom: .7rem }
-.player canvas { flex: none; width: min(260px, 35vw); height: min(260px, 35vw);
+.player canvas { flex: none; width: min(280px, 35vw); height: min(280px, 35vw);
                  background: #f4f5f7; border-radius: 4px }
-.player > div { flex: 1; max-height: 260px }
+.player > div { flex: 1; max-height: 280px }
 .player button { font: inherit; width: 4.5rem; margin-right: .5rem; cursor: pointer }
 .player input { box-sizing: border-box; width: 100%; margin: 0; padding: 0 }
 .player small { display: block; margin: .4rem 0 .2rem; color: #555 }
 .player [hidden] { display: none }
 .time, .time div { position: relative; overflow: hidden }
 .time span { position: absolute; box-sizing: border-box; padding: 0 .3rem; font-size: .85rem;
-             line-height: 24px; text-align: center; white-space: nowrap; border-radius: 3px;
+             line-height: 22px; text-align: center; white-space: nowrap; border-radius: 3px;
              background: linear-gradient(90deg, var(--colour) var(--filled), #eee 0) }
 .signs span { --colour: #cfe3f3 }
 .words span { --colour: #bfe5cf }

@@ -4,7 +4,7 @@ const box = document.currentScript.parentNode, find = selector => box.querySelec
 const {bones, hands, clips} = JSON.parse(find(".player script").textContent);
 const rows = [...find("tbody").rows], canvas = find("canvas"), pen = canvas.getContext("2d");
 const slider = find("input[type=range]"), button = find(".player button");
-const DOUBTFUL = 0.5, LANE_HEIGHT = 28, BODY_COLOUR = "#8a8f98";
+const DOUBTFUL = 0.5, LANE_HEIGHT = 25, BODY_COLOUR = "#8a8f98";
 let clip, points, playing = false, position = 0, lastTime;
 
 function draw() {

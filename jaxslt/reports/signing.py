@@ -26,7 +26,7 @@ _DRAWN_RATE = 15
 _ASSUMED_RATE = 15  # For clips that state none. Corpora of poses have about 10 to 30.
 _FACE_POINTS = 70
 _COLOURS = {"left_hand": "#0072b2", "right_hand": "#d55e00"}
-_PANEL = """<div class="player"><canvas width="520" height="520" role="img" aria-label="Skeleton">
+_PANEL = """<div class="player"><canvas width="560" height="560" role="img" aria-label="Skeleton">
 </canvas><div><p><button>Play</button> <b dir="auto"></b> <span class="clock"></span></p>
 <input type="range" min="0" max="0.999" step="any" aria-label="Time"><div class="time">
 <i class="cursor"></i><small>Recognised signs</small><div class="signs"></div>

@@ -77,7 +77,7 @@ def test_a_click_plays_the_rows_clip_in_a_browser(hands, tmp_path):
     const one = selector => document.querySelector(selector);
     one("th").click();  // Sorting brings the second clip to the top.
     one("tbody tr").click();
-    const pixels = one("canvas").getContext("2d").getImageData(0, 0, 520, 520).data;
+    const pixels = one("canvas").getContext("2d").getImageData(0, 0, 560, 560).data;
     const seen = [one(".player b").textContent == one(".chosen").textContent, pixels.some(x => x)];
     document.title = [...seen, one(".player button").textContent, document.images.length];
     </script>"""

@@ -18,15 +18,20 @@ from jaxslt.data.poses.points import Poses
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import warn
 
-NAMES = {"pixels": "pixels", "shares": "shares of the image's width and height"}
-STATE_THE_RATIO = "Set data.pose.aspect_ratio to the width and height of their images, as in 16:9."
+_NAMES = {"pixels": "pixels", "shares": "shares of the image's width and height"}
 
 
 class ModelPose(PoseConfig, frozen=True):
-    """A trained model's `data.pose`, with the kind and the units of the points that it takes."""
+    """A trained model's `data.pose`, with the kind, units and frame rate of what it takes."""
 
     kind: Kind | None = None
     units: Units | None = None
+    fps: float | None = None
+
+    @property
+    def has_read_arrays(self) -> bool:
+        """Whether the training clips were plain arrays, as far as the config tells."""
+        return self.layout is not None or self.kind == "hands"
 
 
 def units_of(poses: Poses) -> Units | None:
@@ -56,7 +61,8 @@ def mixture_problems(clips: Sequence[Clip]) -> list[str]:
     if "pixels" in example and "shares" in example:
         return [
             f"{example['pixels']} and others are in pixels, but {example['shares']} and others are "
-            f"in {NAMES['shares']}. {STATE_THE_RATIO}"
+            f"in {_NAMES['shares']}. Set data.pose.aspect_ratio to the shape of their images, "
+            "as in 16:9."
         ]
     return []
 
@@ -70,12 +76,15 @@ def converted(poses: Poses, pose: PoseConfig, what: object) -> tuple[Poses, Unit
     found, ratio = units_of(poses), pose.aspect_ratio
     wanted: Units | None = "pixels" if ratio else None
     if isinstance(pose, ModelPose):
-        wanted = pose.units or _assumed_units(poses, found, pose)
-        if pose.kind == "hands" and poses.layout.mediapipe:
-            hands = {name: each for name, each in poses.components.items() if name in HANDS}
-            poses = poses._replace(layout=LAYOUTS["hands"], components=hands) if hands else poses
+        poses = _hands_alone(poses) if pose.kind == "hands" else poses
         if pose.kind != poses.layout.kind:
             return poses, found  # The model will refuse them for their kind.
+        wanted = pose.units or _assumed_units(poses, found, pose)
+        if poses.fps and pose.has_read_arrays and not pose.fps:
+            _warn_once(
+                f"The model does not know its frame rate, so clips at {poses.fps:.0f} fps are not "
+                "resampled. Set data.fps when you train on arrays."
+            )
     if wanted == "pixels" and found != "pixels" and ratio:
         return _scaled(poses, ratio, 1), "pixels"
     if (found, wanted) == ("pixels", "shares") and ratio:
@@ -83,7 +92,7 @@ def converted(poses: Poses, pose: PoseConfig, what: object) -> tuple[Poses, Unit
     if (found, wanted) == ("pixels", "shares") and poses.image:
         width, height = poses.image
         _warn_once(
-            f"The model takes {NAMES['shares']}, and does not know its training images' shape. "
+            f"The model takes {_NAMES['shares']}, and does not know its training images' shape. "
             f"Unless that was like {width}:{height}, give it with `aspect_ratio=`."
         )
         return _scaled(poses, 1 / width, 1 / height), "shares"
@@ -91,7 +100,7 @@ def converted(poses: Poses, pose: PoseConfig, what: object) -> tuple[Poses, Unit
         whose = "this clip's" if found == "shares" else "the model's training"
         remedy = f'Give the shape of {whose} images, as in `aspect_ratio="16:9"`.'
         raise JaxsltError(
-            f"{what} is in {NAMES[found]}, but the model takes {NAMES[wanted]}. "
+            f"{what} is in {_NAMES[found]}, but the model takes {_NAMES[wanted]}. "
             + (remedy if pose.normalize else "Convert its points.")
         )
     if found == wanted == "shares" and ratio:
@@ -99,19 +108,26 @@ def converted(poses: Poses, pose: PoseConfig, what: object) -> tuple[Poses, Unit
     return poses, found
 
 
+def _hands_alone(poses: Poses) -> Poses:
+    """Return MediaPipe's hands in the layout `hands`. Other poses are returned as they are."""
+    hands = {name: each for name, each in poses.components.items() if name in HANDS}
+    if hands and poses.layout.mediapipe:
+        return poses._replace(layout=LAYOUTS["hands"], components=hands)
+    return poses
+
+
 def _assumed_units(poses: Poses, found: Units | None, pose: ModelPose) -> Units | None:
     """Return the units to convert to, for a model that recorded none. Mostly there are none.
 
     Such a model has always read its input as it comes, which is right for its own kind of input.
     """
-    has_read_arrays = pose.layout is not None or pose.kind == "hands"
-    likely: Units = "shares" if has_read_arrays else "pixels"
+    likely: Units = "shares" if pose.has_read_arrays else "pixels"
     if pose.aspect_ratio or (pose.kind == "hands" and poses.image):
         return likely
-    is_another_kind = poses.image is not None if has_read_arrays else found == "shares"
+    is_another_kind = poses.image is not None if pose.has_read_arrays else found == "shares"
     if is_another_kind and poses.layout.mediapipe:
         _warn_once(
-            f"The model does not record its units. If it was trained on {NAMES[likely]}, it reads "
+            f"The model does not record its units. If it was trained on {_NAMES[likely]}, it reads "
             "these points distorted. Then give `aspect_ratio=`, the shape of the images that the "
             "shares refer to."
         )

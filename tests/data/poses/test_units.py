@@ -90,9 +90,10 @@ def test_an_aspect_ratio_in_training_makes_shares_count_as_pixels(pose_file):
 
 
 @pytest.mark.parametrize("recorded", ["shares", None])
-def test_a_model_of_hands_takes_the_hands_of_a_holistic_file(pose_file, recorded):
+def test_a_model_of_hands_takes_the_hands_of_a_holistic_file(pose_file, recorded, caplog):
     model, wanted = fitted(SHARES[:, -42:], layout="hands")
     same(read(replace(model, units=recorded), pose_file), wanted)
+    assert "clips at 30 fps are not resampled" in caplog.text
 
 
 def test_a_model_that_recorded_no_units_reads_as_it_always_did(pose_file, caplog):
