@@ -144,7 +144,7 @@ def _make_environment(folder: Path, python: Path) -> None:
     is_usable = sys.version_info[:2] in _PYTHONS
     say(
         "Installing the pose estimator, once: MediaPipe Holistic, pose-format and their libraries "
-        f"are downloaded from PyPI (about 160 MB) into {folder}."
+        f"are downloaded from PyPI (about 170 MB) into {folder}."
         + ("" if is_usable else " It needs Python 3.11 or 3.12, which uv finds or downloads.")
     )
     shutil.rmtree(folder, ignore_errors=True)  # What an interrupted installation left.
