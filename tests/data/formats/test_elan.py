@@ -53,7 +53,8 @@ def test_each_signer_has_their_video_and_both_hands(tmp_path, videos, participan
         ("t_Text_B_1", "MAT KEY UNDER UNDER", videos[2], (3, 6)),
     ]
     assert read(path, BOTH) == wanted
-    assert read(path, Columns(text="Text_B", gloss="Gloss_l_B + Gloss_r_B")) == wanted[1:]
+    one_tier = Columns(text="Text_B", gloss="Gloss_l_B + Gloss_r_B")
+    assert read(path, one_tier) == [("t_1", *wanted[1][1:])]
 
 
 def test_videos_that_name_no_signer_must_be_chosen(cli, tmp_path):
