@@ -121,7 +121,8 @@ class Stream:
 
     def _ended_sentences(self) -> list[Sentence]:
         pending, sentences = self._pending, []
-        while pending.first < pending.end:
+        least = 1 if self._finished else self._finder.least_frames
+        while pending.end - pending.first >= least:
             start, end, forced = self._finder.next_cut(pending.values(), last=self._finished)
             if not end:
                 break

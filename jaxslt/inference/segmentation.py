@@ -32,9 +32,9 @@ _STILL_WITH_SEGMENTER = 2.0
 _MARGIN = 0.3  # A sentence keeps so much of a pause, since clips begin and end at rest.
 _LEAST_MOVEMENT = 0.3  # Less is no sentence, and nor is less than a third of the shortest clip.
 _FIDGET = 1.5  # Nor is a shorter stretch in which a CTC head reads no sign.
+_COUNT_EVERY = 1.0  # How often a model without a segmenter counts the signs.
 
 _SURE = 0.9  # The segmenter ends a sentence when it gives the end this probability.
-_EXTRA = 0
 
 
 class Cut(NamedTuple):
@@ -107,6 +107,12 @@ class SentenceFinder:
     def __init__(self, reader: Reader, fps: float) -> None:
         self._read, self._card, self._fps = reader, reader.card, fps
         self._pauses = Pauses(reader.card.inputs, fps)
+        self._counted_at = 0  # How many frames there were when the signs were last counted.
+
+    @property
+    def least_frames(self) -> int:
+        """Hardly any sentence has ended before there are so many frames."""
+        return self._card.segmenter.shortest_frames if self._card.segmenter else 1
 
     def _frames(self, seconds: float) -> int:
         return max(1, round(seconds * self._fps))
@@ -129,8 +135,10 @@ class SentenceFinder:
         pauses += [min(a + margin, b) for a, b in runs_of(~moving) if a and b - a >= still]
         stop = min([*pauses, count, capacity])
         closed = stop in pauses or (last and stop == count)
-        if not closed and stop < min(capacity, self._frames(1.0)):
-            return _skip(0)
+        if not (closed or self._card.segmenter or stop == capacity):
+            if abs(count - self._counted_at) < self._frames(_COUNT_EVERY):
+                return _skip(0)
+            self._counted_at = count
         # The segmenter has learnt from stretches with pauses, and the CTC head from bare clips.
         reading = self._read(values[: capacity if self._card.segmenter else stop])
         if reading.classes is not None:
@@ -158,7 +166,7 @@ class SentenceFinder:
     def _by_signs(self, signs: list[int], moving: FrameMask, closed: bool) -> Cut:
         """Cut between two signs if there are more than fit into any training sentence."""
         labels, most = self._card.labels, self._card.max_length - 1
-        if labels and labels.joint and len(signs) > most + (0 if closed else _EXTRA):
+        if labels and labels.joint and len(signs) > most:
             gaps = list(itertools.pairwise(signs))[:most]
             start, end = max(gaps, key=lambda gap: gap[1] - gap[0] + (~moving[slice(*gap)]).sum())
             return Cut(0, _stillest(moving, start, end))
