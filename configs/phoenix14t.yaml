@@ -46,6 +46,10 @@ data:
     hand_rotation: 0.0        # degrees, for each hand about its own centre; `scale` applies too
     hand_dropout: 0.0         # the mean share of frames that lose one hand
     resting_hand: 0.0         # the chance that the lower hand is out of view while it rests
+  replay:                     # the clips that train.init_from was trained on, to mix with data.train
+    train: null               # their manifest; they then make half of every epoch
+    root: null                # this and the columns are as above, but for that manifest
+    columns: {id: null, path: null, text: null, gloss: null, signer: null, start: null, end: null, split: null}
 
 text:
   level: word                 # word, char or subword (SentencePiece)
@@ -106,6 +110,9 @@ kl:
   updates:                    # of model.pretrained; the keys above do not apply to them
     factor: 0.01              # β in β·KL / training clips; 1 is the exact ELBO
     prior_scale: 0.05         # s of the prior N(pretrained weight, s²), as a share of a weight's size
+  parent:                     # holds the weights near those of train.init_from
+    prior: none               # posterior: β·KL to its posterior; distance: β·½ Σ (weight − its weight)²
+    factor: 1.0               # β; both terms are divided by the number of training clips
 
 train:
   steps: null                 # stop after this many; may change on resuming
@@ -125,22 +132,25 @@ train:
     decoder: 1.0              # the rest of the decoder
     sigma: 1.0                # a further factor for the σ of all parts
   freeze: []                  # parts that are not trained, such as [input, encoder]
+  freeze_statistics: false    # batch norms use their stored statistics, and do not update them
   warmup: 0                   # steps over which the rate rises from 0
   decay: none                 # or linear: from the warm-up's end to 0 at `steps`, or else at `epochs`
   betas: [0.9, 0.998]
   weight_decay: 0.0           # added to the gradient
+  decoupled_weight_decay: 0.0 # as in AdamW: a step shrinks each matrix by this × its learning rate
   label_smoothing: 0.0
   moving_average: 0.0         # above 0, such as 0.999: the model is the weights' average with this decay
   ctc_weight: 0.0             # above 0, adds a CTC head to the encoder, and its loss with this factor
   ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
   segmenter_steps: 0          # above 0, such as 600: then learn to find the sentences of long recordings
-  validate_every: 80          # steps between validations
+  validate_every: 80          # steps between validations; null needs no dev, and keeps the last step
   select_by: bleu4            # or chrf, wer, sentence_accuracy or gloss_wer: picks the best checkpoint
   plateau:
     factor: 0.8               # on the learning rate; 1 keeps it constant
     patience: 6               # after more validations than this without a gain
     min_learning_rate: 0.00001   # stop below this
   init_from: null             # a run or model file whose weights to start from
+  init_parts: []              # take only these parts of it, such as [encoder]; [] takes all
   distilled: null             # id|sentence lines: a second sentence for training clips; `distill` sets it
   tensorboard: false          # also log to RUN/tensorboard; needs the extra
 

@@ -74,6 +74,12 @@ class AugmentConfig(Section, frozen=True):
     resting_hand: Share = 0.0
 
 
+class ReplayConfig(Section, frozen=True):
+    train: Files = None
+    root: PathString | None = None
+    columns: Columns = Columns()
+
+
 class DataConfig(Section, frozen=True):
     folder: PathString | None = None
     train: Files = None
@@ -90,6 +96,7 @@ class DataConfig(Section, frozen=True):
     standardize: bool = False
     pose: PoseConfig = PoseConfig()
     augment: AugmentConfig = AugmentConfig()
+    replay: ReplayConfig = ReplayConfig()
 
 
 class TextConfig(Section, frozen=True):
@@ -180,6 +187,11 @@ class KLUpdates(Section, frozen=True):
     prior_scale: Positive = 0.05
 
 
+class KLParent(Section, frozen=True):
+    prior: Literal["none", "posterior", "distance"] = "none"
+    factor: NonNegative = 1.0
+
+
 class KLConfig(Section, frozen=True):
     form: Literal["normalized", "sum"] = "normalized"
     scale: NonNegative = 1.0
@@ -188,6 +200,7 @@ class KLConfig(Section, frozen=True):
     repeats: KLRepeats = KLRepeats()
     winner_factor: NonNegative = 100.0
     updates: KLUpdates = KLUpdates()
+    parent: KLParent = KLParent()
 
 
 class PlateauConfig(Section, frozen=True):
@@ -219,19 +232,22 @@ class TrainConfig(Section, frozen=True):
     learning_rate: Positive = 1e-3
     rates: Rates = Rates()
     freeze: tuple[Part, ...] = ()
+    freeze_statistics: bool = False
     warmup: Natural = 0
     decay: Literal["none", "linear"] = "none"
     betas: tuple[Fraction, Fraction] = (0.9, 0.998)
     weight_decay: NonNegative = 0.0
+    decoupled_weight_decay: NonNegative = 0.0
     label_smoothing: Fraction = 0.0
     moving_average: Fraction = 0.0
     ctc_weight: NonNegative = 0.0
     ctc_labels: Literal["auto", "gloss", "text"] = "auto"
     segmenter_steps: Natural = 0
-    validate_every: Count = 80
+    validate_every: Count | None = 80
     select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
     init_from: PathString | None = None
+    init_parts: tuple[Part, ...] = ()
     distilled: PathString | None = None
     tensorboard: bool = False
 

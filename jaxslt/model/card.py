@@ -111,7 +111,8 @@ class Card(Struct, frozen=True):
         if extensions.network:
             return extensions.network(words=words, labels=labels, training=training)
         glosses = len(self.inputs.glosses) if self.inputs.glosses else None
-        mode = Mode(training, axis_name, extensions.only(IN_NETWORK))
+        frozen_statistics = training and self.config.train.freeze_statistics
+        mode = Mode(training, axis_name, extensions.only(IN_NETWORK), frozen_statistics)
         if self.pretrained:
             architecture, reads_text = self.pretrained.architecture, glosses is not None
             return T5(self.config.model, architecture, words, reads_text, labels, mode)

@@ -40,7 +40,7 @@ class FrameEmbedding(nn.Module):
         config = self.config
         self.frames = dense(config, config.width, "frames")
         self.activate = activation(config.activation_of_frames, config, self.mode, "frames")
-        self.norm = MaskedBatchNorm(self.mode.training, self.mode.axis_name)
+        self.norm = MaskedBatchNorm(self.mode.uses_batch_statistics, self.mode.axis_name)
 
     def __call__(self, x: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
         h = self.frames(x, noise)
@@ -60,5 +60,5 @@ class WordEmbedding(nn.Module):
     ) -> Hidden:
         shape = (self.words, self.config.width)
         table = parameter(self, "table", lambda *a: xavier(*shape)(*a).at[PAD].set(0), shape)
-        h = MaskedBatchNorm(self.mode.training, self.mode.axis_name, name="norm")(table[ids], mask)
-        return POINTWISE[self.config.word_activation](h)
+        norm = MaskedBatchNorm(self.mode.uses_batch_statistics, self.mode.axis_name, name="norm")
+        return POINTWISE[self.config.word_activation](norm(table[ids], mask))

@@ -1,5 +1,6 @@
 """The negative ELBO (eq. 1), as shares that add up over devices and accumulated micro-batches."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import jax
@@ -18,7 +19,8 @@ from jaxslt.model.layers import Params
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import UPDATE, Gaussian, gaussian_kl, posteriors
-from jaxslt.model.structure import Variables
+from jaxslt.model.prior import Prior, distance_to_prior, kl_to_prior
+from jaxslt.model.structure import Variables, flatten
 
 Scalar = Float[Array, ""]
 
@@ -46,11 +48,13 @@ def negative_elbo(
     label_smoothing: float = 0.0,
     ctc_weight: float = 0.0,
     extensions: Extensions = NONE,
+    prior: Prior | None = None,
 ) -> tuple[Terms, Params]:
     """Eq. 1: return the terms of the loss, and the new statistics of the batch norms.
 
     `batch` is one of `shares` parts of a whole batch, which `counts` describes. The parts' terms
-    add up to the whole batch's. `training_clips` is the size of the training set.
+    add up to the whole batch's. `training_clips` is the size of the training set. `prior` comes
+    from the run's parent, and `kl.parent` says how it is used.
     """
     result = forward(network, variables, batch, noise, counts)
     encoding, decoded = result.encoding, result.decoded
@@ -59,9 +63,14 @@ def negative_elbo(
         return jnp.where(decoded.real, values, 0).sum() / counts.sentences
 
     likelihood = cross_entropy(decoded.logits, decoded.tokens, label_smoothing) / counts.sentences
-    weight_kl, winner_kl = kl_terms(kl, variables["params"], result, extensions)
+    params, is_posterior = variables["params"], kl.parent.prior == "posterior"
+    inherited = flatten(prior.mean) if prior and is_posterior else {}
+    weight_kl, winner_kl = kl_terms(kl, params, result, extensions, inherited)
     if UPDATE in result.roles.values():
-        weight_kl += update_kl(kl, variables["params"], result, extensions) / training_clips
+        weight_kl += update_kl(kl, params, result, extensions, inherited) / training_clips
+    if prior:
+        to_parent = kl_to_prior if is_posterior else distance_to_prior
+        weight_kl += kl.parent.factor * to_parent(params, prior) / training_clips
     ctc = extra = None
     if ctc_weight:
         assert encoding.ctc_logits is not None
@@ -87,9 +96,15 @@ def cross_entropy(
 
 
 def kl_terms(
-    kl: KLConfig, params: Params, result: Forward, extensions: Extensions
+    kl: KLConfig,
+    params: Params,
+    result: Forward,
+    extensions: Extensions,
+    inherited: Collection[str] = (),
 ) -> tuple[Scalar, Scalar]:
     """Return the KL of the weights and that of the winners.
+
+    It leaves out the weights whose paths are in `inherited`, since their prior is a parent's.
 
     A layer's role gives it a factor k and a number of repeats m, both 1 for a role that the config
     does not know. The plain form is Σ k·KL. The authors' normalised form is
@@ -105,7 +120,8 @@ def kl_terms(
         if (role := result.role_of(path)) == UPDATE:
             continue
         m, k = repeats_and_factor(role)
-        of_weights.append((m * k, _to_prior(q, kl.prior_scale, extensions)))
+        if path not in inherited:
+            of_weights.append((m * k, _to_prior(q, kl.prior_scale, extensions)))
         size += m * q.mean.size
     for layer in result.winners:
         m, k = repeats_and_factor(layer.role)
@@ -118,7 +134,13 @@ def kl_terms(
     return scale * weights, scale * kl.winner_factor * winners
 
 
-def update_kl(kl: KLConfig, params: Params, result: Forward, extensions: Extensions) -> Scalar:
+def update_kl(
+    kl: KLConfig,
+    params: Params,
+    result: Forward,
+    extensions: Extensions,
+    inherited: Collection[str] = (),
+) -> Scalar:
     """Return β·KL of the updates to pretrained weights, whose prior is centred on no change.
 
     It is a term of the whole training set's ELBO, which is exact where β is 1.
@@ -126,7 +148,7 @@ def update_kl(kl: KLConfig, params: Params, result: Forward, extensions: Extensi
     terms = [
         (kl.updates.factor, _to_prior(q, kl.updates.prior_scale, extensions))
         for path, q in posteriors(params).items()
-        if result.role_of(path) == UPDATE
+        if result.role_of(path) == UPDATE and path not in inherited
     ]
     return weighted_total(terms)
 

@@ -34,12 +34,18 @@ class TokenAxis(NamedTuple):
 class Mode(NamedTuple):
     """How our networks run.
 
-    Training uses the warm temperature, and the batch's statistics summed over `axis_name`.
+    Training uses the warm temperature. Unless `frozen_statistics` is set, its batch norms use the
+    batch's statistics, summed over `axis_name`.
     """
 
     training: bool = False
     axis_name: str | None = None
     extensions: Extensions = NONE
+    frozen_statistics: bool = False
+
+    @property
+    def uses_batch_statistics(self) -> bool:
+        return self.training and not self.frozen_statistics
 
 
 class Network(Protocol):

@@ -82,7 +82,7 @@ def train(
                 )
             else:
                 say(f"Resuming {run} from step {progress.step}.")
-                state = saving.restore(run, progress.step, extensions, config.train)
+                state = saving.restore(run, progress.step, extensions, config)
             state = step.replicate(state)
             cluster.meet("record")
             log = saver = None

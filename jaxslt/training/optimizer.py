@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from jaxslt.backend.ops import einsum
 from jaxslt.config.schema import Rates, TrainConfig
 from jaxslt.model.layers import Params
-from jaxslt.model.parts import part_of
+from jaxslt.model.parts import part_of, with_values
 from jaxslt.model.posterior import RHO
 
 Matrices = Float[Array, "matrices rows columns"]
@@ -67,6 +67,17 @@ def at_rates(updates: Params, rates: Rates) -> Params:
             factor *= rates.sigma
         scaled[path] = update if factor == 1 else factor * update
     return unflatten_dict(scaled)
+
+
+def decayed(params: Params, learning_rate: Float[Array, ""], config: TrainConfig) -> Params:
+    """Shrink the matrices as AdamW does, each by its part's learning rate. A ρ stays as it is."""
+    matrices = {
+        path: x
+        for path, x in flatten_dict(params).items()
+        if x.ndim > 1 and not path[-1].endswith(RHO)
+    }
+    chosen, share = unflatten_dict(matrices), learning_rate * config.decoupled_weight_decay
+    return with_values(params, optax.tree.add_scale(chosen, -share, at_rates(chosen, config.rates)))
 
 
 def orthogonalize(x: Matrices, precision: str) -> Matrices:

@@ -10,10 +10,11 @@ import jax
 import numpy as np
 import optax
 
-from jaxslt.config.schema import TrainConfig
+from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
 from jaxslt.model import parts
 from jaxslt.model.extensions import Extensions
+from jaxslt.model.prior import Prior
 from jaxslt.storage import checkpoints, runs
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training.step import State
@@ -79,6 +80,8 @@ class Saver:
             trees = {"model": state.variables, "optimizer": _named(state.optimizer)}
             if state.average:
                 trees["latest"] = state.latest
+            if state.prior:  # So that the run resumes without its parent.
+                trees["prior"] = state.prior._asdict()
             checkpoints.save(self._run / runs.CHECKPOINTS, progress, trees)
 
 
@@ -93,15 +96,16 @@ def _named(optimizer: Any) -> dict[str, Any]:
     return {"leaves": np.array(len(leaves))} | {str(n): x for n, x in enumerate(leaves)}
 
 
-def restore(run: Path, step: int, extensions: Extensions, config: TrainConfig) -> State:
+def restore(run: Path, step: int, extensions: Extensions, config: Config) -> State:
     """Read the state of a step from its checkpoint."""
     tree = functools.partial(checkpoints.restore, run / runs.CHECKPOINTS, step)
-    average = tree("model") if config.moving_average else None
+    average = tree("model") if config.train.moving_average else None
     model = tree("latest") if average else tree("model")
-    state = State(model["params"], model.get("batch_stats", {}), None, average)
+    prior = None if config.kl.parent.prior == "none" else Prior(**tree("prior"))
+    state = State(model["params"], model.get("batch_stats", {}), None, average, prior)
     if "leaves" not in (saved := tree("optimizer")):
         return state._replace(optimizer=optax.ScaleByAdamState(**saved))
-    trained = parts.trained(model["params"], config.freeze)
+    trained = parts.trained(model["params"], config.train.freeze)
     wanted, structure = jax.tree.flatten(jax.eval_shape(extensions.optimizer.init, trained))
     leaves = [saved[str(n)] for n in range(saved["leaves"])]
     if [x.shape for x in leaves] != [x.shape for x in wanted]:

@@ -22,6 +22,7 @@ from jaxslt.model.layers import Params
 from jaxslt.model.loss import Scalar, Terms, negative_elbo
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
+from jaxslt.model.prior import Prior
 from jaxslt.model.structure import Variables
 from jaxslt.training import optimizer
 
@@ -35,6 +36,7 @@ class State(NamedTuple):
     batch_stats: Params
     optimizer: Any
     average: Variables | None = None  # Of `latest`, under train.moving_average.
+    prior: Prior | None = None  # Under kl.parent.prior. It never changes.
 
     @property
     def latest(self) -> Variables:
@@ -67,13 +69,16 @@ class Controls(NamedTuple):
 
 
 def initial_state(
-    variables: Variables, extensions: Extensions = NONE, config: TrainConfig | None = None
+    variables: Variables,
+    extensions: Extensions = NONE,
+    config: TrainConfig | None = None,
+    prior: Prior | None = None,
 ) -> State:
     """Return the state with which a run begins. The optimiser knows only what it trains."""
     config = config or TrainConfig()
     start = extensions.optimizer.init if extensions.optimizer else optimizer.no_moments
     moments = start(parts.trained(variables["params"], config.freeze))
-    state = State(variables["params"], variables.get("batch_stats", {}), moments)
+    state = State(variables["params"], variables.get("batch_stats", {}), moments, prior=prior)
     return state._replace(average=state.latest) if config.moving_average else state
 
 
@@ -134,8 +139,8 @@ class Objective(NamedTuple):
     @classmethod
     def of(cls, card: Card, extensions: Extensions = NONE, training_clips: int = 1) -> "Objective":
         network, config = card.network(extensions, training=True, axis_name=AXIS), card.config
-        if not card.pretrained:
-            training_clips = 1  # Only the KL of updates depends on it.
+        if not card.pretrained and config.kl.parent.prior == "none":
+            training_clips = 1  # Only the KL of updates and the parent's prior depend on it.
         stride, precision = card.encoder_stride, config.model.precision
         return cls(network, stride, precision, config.kl, config.train, extensions, training_clips)
 
@@ -179,6 +184,7 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
                 label_smoothing=train.label_smoothing,
                 ctc_weight=train.ctc_weight,
                 extensions=extensions,
+                prior=state.prior,
             )
             return jnp.stack(jax.tree.leaves(terms)).sum(), (terms, stats)
 
@@ -200,11 +206,16 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
                 grads, state.optimizer, train, objective.precision, network.token_axes()
             )
             factor = -learning_rate
+        if train.decoupled_weight_decay:
+            trained = optimizer.decayed(trained, learning_rate, train)
         trained = optax.tree.add_scale(trained, factor, optimizer.at_rates(updates, train.rates))
+        if train.freeze_statistics:  # A user's batch norm returns new ones all the same.
+            stats = {}
         after = State(
             parts.with_values(state.params, trained),
             parts.with_values(state.batch_stats, parts.trained(stats, train.freeze)),
             moments,
+            prior=state.prior,
         )
         if state.average:  # Early on it forgets faster, so that the random start does not linger.
             decay = jnp.minimum(train.moving_average, (1 + number) / (10 + number))
