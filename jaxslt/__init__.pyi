@@ -1,4 +1,5 @@
 from .api.comparison import Comparison, Scoring, SubtitleScoring, compare, score
+from .api.adaptation import adapt
 from .api.data import DataCheck, Extraction, check_data, extract
 from .api.distillation import distill
 from .api.evaluation import evaluate
@@ -54,6 +55,7 @@ __all__ = [
     "Translations",
     "Translator",
     "Word",
+    "adapt",
     "calibrate",
     "check_data",
     "compare",

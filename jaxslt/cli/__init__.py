@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxslt.cli import (
+    adapt,
     compare,
     data,
     distill,
@@ -31,7 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(train.demo, train.train, evaluate.evaluate, translate.translate),
+    *(train.demo, train.train, adapt.adapt, evaluate.evaluate, translate.translate),
     *(compare.score, compare.compare, study.study, models.calibrate, models.export),
     *(inspect.info, inspect.inspect),
     *(models.compress, distill.distill, data.extract),

@@ -21,13 +21,17 @@ class Labels(Struct, frozen=True):
     """The labels of a CTC head.
 
     `joint` says that a label has the id of an output token, so that the head can score sentences.
+    With `words`, the output's vocabulary, a clip's sentence gives those ids, and it needs no gloss.
     """
 
     vocabulary: Vocabulary
     source: Literal["gloss", "text"]
     joint: bool
+    words: Vocabulary | None = None
 
     def of(self, clip: Clip) -> list[int]:
+        if self.words:
+            return self.words.encode(clip.text)
         return self.vocabulary.encode(getattr(clip, self.source))
 
 

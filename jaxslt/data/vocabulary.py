@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxslt.config.schema import TextConfig
 from jaxslt.errors import JaxsltError
@@ -110,12 +111,16 @@ def build(sentences: Sequence[str], config: TextConfig) -> Vocabulary:
         if config.vocabulary:
             raise JaxsltError("Subwords are learned from the data. Remove text.vocabulary.")
         return _learn_subwords(sentences, config)
-    empty = Vocabulary(SPECIALS, config.level, config.lowercase)
     if config.vocabulary:
         return Vocabulary(read_tokens(Path(config.vocabulary)), config.level, config.lowercase)
-    counts = collections.Counter(token for text in sentences for token in empty.split(text))
-    ranked = sorted(counts.keys() - set(SPECIALS), key=lambda token: (-counts[token], token))
-    return Vocabulary((*SPECIALS, *ranked), config.level, config.lowercase)
+    return extended(Vocabulary(SPECIALS, config.level, config.lowercase), sentences)
+
+
+def extended(known: Vocabulary, sentences: Sequence[str]) -> Vocabulary:
+    """Add the sentences' new tokens at the end, commonest first. Known tokens keep their ids."""
+    counts = collections.Counter(token for text in sentences for token in known.split(text))
+    ranked = sorted(counts.keys() - set(known.tokens), key=lambda token: (-counts[token], token))
+    return replace(known, tokens=(*known.tokens, *ranked))
 
 
 def read_tokens(path: Path) -> tuple[str, ...]:

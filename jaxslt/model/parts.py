@@ -28,6 +28,11 @@ def part_of(path: str) -> Part | None:
     return next((part for start, part in _PARTS.items() if path.startswith(start)), None)
 
 
+def present(params: Params) -> set[Part]:
+    """Return the parts that a tree of parameters has."""
+    return {part for path in flatten_dict(params, sep="/") if (part := part_of(path))}
+
+
 def trained(tree: Params, freeze: Collection[Part]) -> Params:
     """Return the branches of a tree of variables that training changes."""
     kept = {

@@ -3,6 +3,7 @@
 A checkpoint is a folder named after its step. It is written under another name, synced and then
 renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orbax checkpoints.
 Where `model` is a moving average, `latest` has the weights that training goes on from.
+Where the prior comes from a parent model, `prior` has its means and precisions.
 """
 
 import contextlib
@@ -92,7 +93,8 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def _checksum(tree: Any) -> str:
+def checksum(tree: Any) -> str:
+    """Return a hash of a tree's paths and values."""
     digest = hashlib.sha256()
     for name, array in flatten(tree).items():
         digest.update(name.encode())
@@ -110,7 +112,7 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
     """Add a checkpoint, and only then remove those that are neither the latest nor the best."""
     final = folder.absolute() / str(progress.step)
     partial = final.with_suffix(".partial")
-    record = _Record(VERSION, progress, {name: _checksum(tree) for name, tree in trees.items()})
+    record = _Record(VERSION, progress, {name: checksum(tree) for name, tree in trees.items()})
     try:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
@@ -187,7 +189,7 @@ def restore(folder: Path, step: int, name: str) -> Any:
     checkpointer = _checkpointer()
     try:
         tree = checkpointer.restore(path / name)
-        intact = _checksum(tree) == record.sha256[name]
+        intact = checksum(tree) == record.sha256[name]
     except Exception as error:  # Orbax and TensorStore raise many kinds.
         raise _unreadable(path, error) from error
     if not intact:

@@ -57,6 +57,7 @@ class RunRecord(msgspec.Struct, frozen=True):
         gloss_fingerprints: a hash of each split's glosses, if a CTC head learns from them.
         origin: where the config came from, if that is known.
         segmenter_checkpoint: the step of the checkpoint that the card's segmenter belongs to.
+        parent: the checksum of the weights of `train.init_from`, if the run began with any.
     """
 
     version: int
@@ -66,6 +67,7 @@ class RunRecord(msgspec.Struct, frozen=True):
     gloss_fingerprints: dict[str, str] = {}
     origin: Origin | None = None
     segmenter_checkpoint: int | None = None
+    parent: str | None = None
 
 
 class Checkpoint(NamedTuple):

@@ -77,9 +77,9 @@ def train(
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
-                state = step.initial_state(
-                    finetuning.first_variables(card, extensions), extensions, config.train
-                )
+                variables, prior = finetuning.start(card, extensions)
+                state = step.initial_state(variables, extensions, config.train, prior)
+                del variables, prior  # The devices get their own copy.
             else:
                 say(f"Resuming {run} from step {progress.step}.")
                 state = saving.restore(run, progress.step, extensions, config)
@@ -92,7 +92,8 @@ def train(
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
                 saver = stack.enter_context(saving.Saver(run))
-            batches, validation = data.batches(card), Validation(card, data.dev, extensions)
+            batches = data.batches(card)
+            validation = Validation(card, data.dev, extensions) if data.dev else None
             loop = _Loop(run, card, extensions, batches, validation, log, saver, progress, state)
             del state  # The loop donates it.
             end = loop.run_to_end()
@@ -128,7 +129,7 @@ class _Loop:
     card: Card
     extensions: Extensions
     batches: Batches
-    validation: Validation
+    validation: Validation | None
     log: Log | None
     saver: saving.Saver | None
     progress: Progress
@@ -174,7 +175,7 @@ class _Loop:
                     self._compile(take_step, shapes)
                 self._record(leave=_AHEAD)
                 advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
-                if validated := number % train.validate_every == 0 or number == last:
+                if validated := self._is_time_to_validate() or number == last:
                     self._validate()
                 voting = jax.process_count() == 1 or number % _AGREE_EVERY == 0
                 stop = int(cluster.largest(signalled())) if voting else 0
@@ -221,9 +222,16 @@ class _Loop:
                     learning_rate=rate,
                 )
 
+    def _is_time_to_validate(self) -> bool:
+        every = self.card.config.train.validate_every
+        return every is not None and self.progress.step % every == 0
+
     def _validate(self) -> None:
         self._record(leave=0)
         train, number = self.card.config.train, self.progress.step
+        if self.validation is None:
+            say(f"Step {number}: {self.recent}.")
+            return
         scores = self.validation(step.on_first_device(self.state.variables))
         if not math.isfinite(scores["loss"]):
             if not saving.is_finite(step.to_host(self.state.variables)):
@@ -236,7 +244,7 @@ class _Loop:
         score = cluster.largest(schedule.signed(scores[train.select_by], train.select_by))
         self.progress = schedule.note_best(self.progress, score)
         # An extra validation at the last step must not change a run that is later extended.
-        if number % train.validate_every == 0:
+        if self._is_time_to_validate():
             self.progress = schedule.follow_plateau(self.progress, score, train.plateau)
         if self.log:
             self.log.write(number, **{f"dev_{name}": x for name, x in scores.items()})

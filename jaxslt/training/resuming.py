@@ -88,7 +88,7 @@ def _config_differences(
     recorded: Config, given: Config, data: TrainingData, steps_taken: int
 ) -> list[str]:
     before, now = to_keys(recorded), to_keys(given)
-    per_epoch = math.ceil((len(data.used) + len(data.distilled)) / given.train.batch_size)
+    per_epoch = math.ceil(len(data.examples) / given.train.batch_size)
 
     def may_change(key: str) -> bool:
         if key in _FREE_KEYS or key == "data.synthetic":
@@ -117,7 +117,7 @@ def _data_differences(record: runs.RunRecord, config: Config, data: TrainingData
     differences = []
     glosses, stored_glosses = data.gloss_fingerprints(record.card), record.gloss_fingerprints
     for split, fingerprint in data.fingerprints().items():
-        if fingerprint != record.fingerprints[split]:
+        if fingerprint != record.fingerprints.get(split, fingerprint):
             differences.append(f"data.{split} has other clips, sentences or features")
         elif split in stored_glosses and glosses[split] != stored_glosses[split]:
             differences.append(f"data.{split} has other glosses")

@@ -6,18 +6,18 @@ from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.backend import runtime
-from jaxslt.config.schema import AugmentConfig, Config
+from jaxslt.config.schema import AugmentConfig, Config, Part
 from jaxslt.data import inputs, labels, vocabulary
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.evaluation import recitation
 from jaxslt.model import parts
-from jaxslt.model.card import Card
+from jaxslt.model.card import Card, Model
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.posterior import point_values
 from jaxslt.model.structure import downsampling, flatten
-from jaxslt.storage import runs
-from jaxslt.training import finetuning, language_model
+from jaxslt.storage import checkpoints, runs
+from jaxslt.training import inheritance, language_model
 from jaxslt.training.training_data import TrainingData
 
 
@@ -44,7 +44,7 @@ def _bytes(params: Params) -> int:
 def _require_parts(card: Card, extensions: Extensions) -> None:
     """Refuse to freeze a part that the network lacks, or all of its parts."""
     params, freeze = card.structure(extensions).variables["params"], card.config.train.freeze
-    present = sorted({part for path in flatten(params) if (part := parts.part_of(path))})
+    present = sorted(parts.present(params))
     if absent := [part for part in freeze if part not in present]:
         raise JaxsltError(
             f"train.freeze names {listing(absent)}, which this network lacks. "
@@ -61,7 +61,8 @@ def new_record(
     origin: runs.Origin | None = None,
 ) -> runs.RunRecord:
     """Return the record of a run that has not begun."""
-    card = _new_card(config, data, extensions)
+    parent = _load_parent(config)
+    card = _new_card(config, data, extensions, parent.card if parent else None)
     return runs.RunRecord(
         version=runs.VERSION,
         fingerprints=data.fingerprints(),
@@ -69,29 +70,54 @@ def new_record(
         card=card,
         gloss_fingerprints=data.gloss_fingerprints(card),
         origin=origin,
+        parent=checkpoints.checksum(parent.variables) if parent else None,
     )
 
 
-def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Card:
+def _load_parent(config: Config) -> Model | None:
+    """Load the model that `train.init_from` names. Without one, refuse the keys that need it."""
+    if config.train.init_from:
+        return runs.load_model(Path(config.train.init_from))
+    needs_a_parent = {
+        "train.init_parts": bool(config.train.init_parts),
+        "train.freeze_statistics": config.train.freeze_statistics,
+        "kl.parent.prior": config.kl.parent.prior != "none",
+    }
+    if given := [key for key, is_set in needs_a_parent.items() if is_set]:
+        raise JaxsltError(f"{given[0]} needs a trained model. Name one in train.init_from.")
+    return None
+
+
+def _new_card(
+    config: Config, data: TrainingData, extensions: Extensions, parent: Card | None
+) -> Card:
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
     clips = [data.train.clips[index] for index in data.used]
     sentences = [clip.text for clip in clips]
-    parent = runs.load_model(Path(config.train.init_from)).card if config.train.init_from else None
+
+    def parent_of(part: Part) -> Card | None:
+        return parent if part in inheritance.chosen_parts(config) else None
+
+    of_words, of_decoder = parent_of("embeddings"), parent_of("decoder")
     prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
+    if parent:
+        prepared = inheritance.inputs(parent, config, clips, prepared)
     if config.model.pretrained:
-        pretrained, words = language_model.describe(config, clips, extensions, parent)
+        pretrained, words = language_model.describe(config, clips, extensions, of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)
+    elif of_words:
+        words = inheritance.words(of_words, config, sentences)
     else:
         words = vocabulary.build(sentences, config.text)
-    if parent:
-        words, prepared = finetuning.inherit(parent, config, words, prepared)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
         progress.say(
             f"data.train has {prepared.describe()}, so of data.augment only the tempo applies. "
             "If they are points, name them with data.pose.layout: that reads signs far better."
         )
     ctc_labels = None
-    if config.train.ctc_weight:
+    if config.train.ctc_weight and of_words and parent_of("ctc_head"):
+        ctc_labels = inheritance.ctc_labels(of_words, config, clips, words)
+    elif config.train.ctc_weight:
         ctc_labels = labels.choose(clips, words, config.train.ctc_labels)
     card = Card(
         config,
@@ -104,6 +130,12 @@ def _new_card(config: Config, data: TrainingData, extensions: Extensions) -> Car
         sentences=recitation.hashes(sentences),
         pretrained=pretrained,
     )
+    if of_decoder:  # The parent's sentences count as training sentences too.
+        card = replace(
+            card,
+            max_length=max(card.max_length, of_decoder.max_length),
+            sentences=of_decoder.sentences + card.sentences,
+        )
     _require_parts(card, extensions)
     _require_room(card, extensions)
     if extensions.encoder or extensions.network:

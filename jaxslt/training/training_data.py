@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.card import Card
 from jaxslt.storage import layout
-from jaxslt.training import distillation
+from jaxslt.training import distillation, replay
 
 # The clips that a program gave as mappings, by split. They can be read more than once.
 ClipsInMemory = Mapping[str, Iterable[Mapping[str, Any]]]
@@ -35,16 +35,27 @@ class TrainingData:
     """What a run trains and validates on.
 
     Attributes:
-        train: all training clips.
+        train: the clips of `data.train`, and after them those of `data.replay.train`.
         used: the indices of the training clips that are within `data.max_frames`.
-        dev: the clips for validation.
+        dev: the clips for validation, unless the run has none.
         distilled: training clips once more, each with its index and with a teacher's sentence.
+        repeated: the indices of clips that an epoch holds again, so that half of it is replayed.
     """
 
     train: Corpus
     used: list[int]
-    dev: Corpus
+    dev: Corpus | None
     distilled: list[tuple[int, Clip]]
+    repeated: Sequence[int] = ()
+
+    @property
+    def examples(self) -> list[tuple[int, Clip]]:
+        """What an epoch trains on: clips, each with its index in `train`."""
+        indices = [*self.used, *self.repeated]
+        return [(index, self.train.clips[index]) for index in indices] + self.distilled
+
+    def _with_dev(self, train: Corpus) -> dict[str, Corpus]:
+        return {"train": train, "dev": self.dev} if self.dev else {"train": train}
 
     def longest_clip(self, inputs: Inputs) -> int:
         """Count the frames of the longest clip that is trained on, at the model's rate."""
@@ -54,19 +65,18 @@ class TrainingData:
         """Return a hash of each split's ids, sentences and frames."""
         clips = self.train.clips + [clip for _, clip in self.distilled]
         train = dataclasses.replace(self.train, clips=clips)
-        return {"train": train.fingerprint(), "dev": self.dev.fingerprint()}
+        return {split: corpus.fingerprint() for split, corpus in self._with_dev(train).items()}
 
     def gloss_fingerprints(self, card: Card) -> dict[str, str]:
         """Return a hash of each split's glosses, if the model's CTC head learns from glosses."""
         if card.labels is None or card.labels.source != "gloss":
             return {}
-        return {"train": self.train.gloss_fingerprint(), "dev": self.dev.gloss_fingerprint()}
+        return {split: x.gloss_fingerprint() for split, x in self._with_dev(self.train).items()}
 
     def batches(self, card: Card) -> Batches:
         """Return the training batches, with the card's inputs, vocabulary and augmentation."""
         config = card.config
-        examples = [(index, self.train.clips[index]) for index in self.used] + self.distilled
-        indices, clips = zip(*examples, strict=True)
+        indices, clips = zip(*self.examples, strict=True)
 
         def read(example: int) -> Source:
             return card.inputs.of_clip(self.train, indices[example])
@@ -94,22 +104,26 @@ class TrainingData:
 def open_training_data(config: Config, clips: ClipsInMemory | None = None) -> TrainingData:
     """Read and check a run's splits. A split that is in `clips` is taken from there."""
     in_memory = {split: open_corpus(spec) for split, spec in _specs(config, clips or {}).items()}
-    train = in_memory.get("train") or open_config_split(config.data, "train")
-    dev = in_memory.get("dev") or open_config_split(config.data, "dev")
-    Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
-    raise_problems("data.train and data.dev", mixture_problems(train.clips + dev.clips))
+    own = in_memory.get("train") or open_config_split(config.data, "train")
+    train, dev = replay.with_replayed_clips(own, config.data), None
+    if config.train.validate_every:
+        dev = in_memory.get("dev") or open_config_split(config.data, "dev")
+        Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
+    all_clips = train.clips + (dev.clips if dev else [])
+    raise_problems("data.train and data.dev" if dev else "data.train", mixture_problems(all_clips))
 
     limit = config.data.max_frames or math.inf
     used = [index for index, clip in enumerate(train.clips) if clip.frames <= limit]
-    if not used:
+    if not (own_used := [index for index in used if index < len(own.clips)]):
         raise JaxsltError(f"Every training clip is over data.max_frames ({limit}). Raise it.")
     if too_long := [clip.id for clip in train.clips if clip.frames > limit]:
         progress.say(
             f"Leaving out {len(too_long)} training clips over data.max_frames ({limit}): "
             f"{listing(too_long, 3)}."
         )
-    distilled = distillation.examples(config.train.distilled, train, used)
-    return TrainingData(train, used, dev, distilled)
+    distilled = distillation.examples(config.train.distilled, own, own_used)
+    repeated = replay.balancing_repeats(own_used, used[len(own_used) :])
+    return TrainingData(train, used, dev, distilled, repeated)
 
 
 def open_config_split(config: DataConfig, split: str) -> Corpus:

@@ -66,6 +66,16 @@ def read_manifest(
     return rows
 
 
+def columns_to_read(
+    path: Path, root: Path | None, columns: Columns, optional_columns: Columns
+) -> Columns:
+    """Return `columns`, together with those of `optional_columns` that the manifest has."""
+    choice = Choice.of(columns, optional_columns)
+    _read(path, root, choice, SUFFIXES, lambda warning: None)
+    found = {role: name for role, name in choice.optional.items() if role not in choice.lacking}
+    return Columns(**found | choice.required)
+
+
 def column_use(path: Path, root: Path | None, columns: Columns) -> ColumnUse:
     """Return the columns that `read_manifest` uses, and those that it ignores."""
     return _read(path, root, Choice.of(columns, Columns()), SUFFIXES, lambda warning: None).columns

@@ -1,0 +1,41 @@
+"""The `adapt` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import jaxslt
+from jaxslt.cli import options as o
+from jaxslt.cli.train import RunFolder, exit_when_stopped
+from jaxslt.progress import say
+
+
+def adapt(
+    model: o.ModelPath,
+    data: Annotated[
+        list[Path],
+        Option(metavar="MANIFEST", help="The new clips; repeat to join features by id."),
+    ],
+    out: RunFolder,
+    replay: Annotated[
+        list[Path] | None,
+        Option(metavar="MANIFEST", help="The model's own training clips, to mix with them."),
+    ] = None,
+    root: o.Root = None,
+    column: o.Column = None,
+    overrides: o.Overrides = None,
+) -> None:
+    """Tune a trained model on a few clips of a new signer or of new signs."""
+    o.configure_jax()
+    with exit_when_stopped():
+        jaxslt.adapt(
+            model,
+            out,
+            data=data,
+            replay=replay or None,
+            root=root,
+            columns=o.columns(column),
+            settings=overrides,
+        )
+    say(f"The adapted model is {out}. Score it on other clips than these.")

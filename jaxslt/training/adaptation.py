@@ -1,0 +1,81 @@
+"""The recipe that adapts a trained model to a few clips, and the run that follows it."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from jaxslt import progress
+from jaxslt.config import loading, recipes
+from jaxslt.config.loading import ConfigSource, Overrides, Tree, to_keys
+from jaxslt.config.schema import Config, KLParent, PlateauConfig, ReplayConfig
+from jaxslt.errors import CannotResume
+from jaxslt.storage import checkpoints, runs
+
+_NAME = "adapt"
+
+# What `adapt` changes in the parent's config. It was chosen for `poses`.
+RECIPE: Tree = {
+    "train.steps": 80,
+    "train.epochs": 1_000_000,  # An epoch may be a single step.
+    "train.batch_size": 20,
+    "train.buckets": 1,
+    "train.optimizer": "muon",
+    "train.learning_rate": 0.001,
+    "train.warmup": 8,
+    "train.decay": "linear",
+    "train.weight_decay": 0.0,
+    "train.decoupled_weight_decay": 0.0,
+    "train.moving_average": 0.0,
+    "train.freeze_statistics": True,  # A few clips of one signer would give skewed ones.
+    "train.validate_every": None,
+}
+# What changes if the parent's clips are replayed.
+WITH_REPLAY: Tree = {"train.steps": 160}
+
+
+def parent_config(parent: Path, run: Path) -> Config:
+    """Return the config that an adaptation builds on. A run that has begun needs no parent."""
+    if not (run / runs.RECORD).exists():
+        return runs.load_model(parent).card.config
+    record = runs.read_record(run)
+    if record.origin is None or record.origin.recipe != _NAME:
+        cause = f"{run} holds a run that `adapt` did not begin"
+    elif parent.exists() and checkpoints.checksum(runs.load_model(parent).variables) != record.parent:
+        cause = f"{run} began from another model than {parent}"
+    else:
+        return record.card.config
+    raise CannotResume(f"{cause}, and is unchanged.", "Choose another `out=`.")
+
+
+def config_for_run(
+    base: Config, parent: Path, run: Path, *overrides: Overrides
+) -> tuple[Config, runs.Origin]:
+    """Return an adaptation's config. If the run has begun, the recipe keeps the values it had then.
+
+    Args:
+        base: the result of `parent_config`.
+        parent: the model to adapt.
+        run: the run's folder.
+        overrides: the keys that name the data, and then the user's settings.
+    """
+    source = ConfigSource(_NAME, to_keys(_without_own_data(base)) | RECIPE)
+    source = source.overridden({"train.init_from": parent}, *overrides)
+    if source.keys["data.replay.train"]:
+        source = ConfigSource(_NAME, source.recipe_keys | WITH_REPLAY, source.own_keys)
+    if (run / runs.RECORD).exists():
+        record = runs.read_record(run)
+        assert record.origin is not None
+        recorded = recipes.with_recorded_values(source, record.card.config, record.origin.settings)
+        if recorded.keys != source.keys:
+            progress.say(recipes.KEPT_NOTICE)
+        source = recorded
+    return loading.resolve(source.keys, "The adaptation"), runs.Origin(_NAME, source.own_keys)
+
+
+def _without_own_data(config: Config) -> Config:
+    """Leave out what belongs to one run alone: its files, its own parent, and its schedule."""
+    files = dict.fromkeys(("folder", "train", "dev", "test", "root"))
+    data = replace(config.data, **files, synthetic=False, replay=ReplayConfig())
+    train = replace(config.train, init_parts=(), distilled=None, plateau=PlateauConfig())
+    text, kl = replace(config.text, vocabulary=None), replace(config.kl, parent=KLParent())
+    return replace(config, data=data, text=text, kl=kl, train=train)

@@ -1,0 +1,38 @@
+"""Replay: a parent's training clips, mixed with a run's own so that the model does not forget."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float32
+from msgspec.structs import replace
+
+from jaxslt.config.schema import DataConfig
+from jaxslt.data.corpus import Corpus
+from jaxslt.data.inputs import Inputs
+from jaxslt.data.opening import open_corpus
+from jaxslt.data.spec import DataSpec
+
+
+def with_replayed_clips(own: Corpus, config: DataConfig) -> Corpus:
+    """Return a run's own clips, followed by those of `data.replay.train` if that is set."""
+    if not (manifest := config.replay.train):
+        return own
+    config = replace(config, columns=config.replay.columns)
+    replayed = open_corpus(DataSpec.of(manifest, config, split="train", root=config.replay.root))
+    Inputs(own.kind, own.width).require(replayed.kind, replayed.width, replayed.name)
+
+    def read(index: int) -> Float32[np.ndarray, "frames width"]:
+        if index < len(own.clips):
+            return own.read(index)
+        return replayed.read(index - len(own.clips))
+
+    return dataclasses.replace(own, clips=own.clips + replayed.clips, read=read, locations=())
+
+
+def balancing_repeats(own: Sequence[int], replayed: Sequence[int]) -> list[int]:
+    """Return the indices to repeat so that an epoch has as many own clips as replayed ones."""
+    fewer, more = sorted((own, replayed), key=len)
+    if not fewer:
+        return []
+    return [fewer[number % len(fewer)] for number in range(len(more) - len(fewer))]
