@@ -143,6 +143,7 @@ train:
   ctc_weight: 0.0             # above 0, adds a CTC head to the encoder, and its loss with this factor
   ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
   segmenter_steps: 0          # above 0, such as 600: then learn to find the sentences of long recordings
+  keep_segmenter: false       # where that is 0: take the segmenter of train.init_from, if it has one
   validate_every: 80          # steps between validations; null needs no dev, and keeps the last step
   select_by: bleu4            # or chrf, wer, sentence_accuracy or gloss_wer: picks the best checkpoint
   plateau:

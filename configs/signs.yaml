@@ -10,5 +10,6 @@ train:
   batch_size: 64
   learning_rate: 0.006
   decoupled_weight_decay: 0.15
+  segmenter_steps: 0
   validate_every: 2500
   select_by: sentence_accuracy

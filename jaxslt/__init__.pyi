@@ -1,5 +1,5 @@
-from .api.comparison import Comparison, Scoring, SubtitleScoring, compare, score
 from .api.adaptation import adapt
+from .api.comparison import Comparison, Scoring, SubtitleScoring, compare, score
 from .api.data import DataCheck, Extraction, check_data, extract
 from .api.distillation import distill
 from .api.evaluation import evaluate

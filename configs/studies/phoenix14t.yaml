@@ -13,6 +13,9 @@ folds: null                   # `signer` trains without each signer of data.trai
 new_sentences:                # in folds, keep some of the sorted sentences out of training:
   every: null                 # one in so many,
   first: 1                    # starting with this one
+  word: null                  # and every sentence that has this word
+adaptations: {}               # in folds, ways to adapt each run to its held-out signer; see adapt.yaml
+adapt_on: 20                  # clips of that signer
 variants:                     # a config's name or file, or `base` with the keys that differ
   stochastic: phoenix14t
   baseline: phoenix14t-baseline

@@ -15,8 +15,7 @@ from jaxslt.data.formats import manifests
 from jaxslt.data.spec import Data, DataSpec, is_paths
 from jaxslt.errors import JaxsltError
 from jaxslt.model.extensions import Extensions, checked
-from jaxslt.storage import runs
-from jaxslt.training import adaptation, loop
+from jaxslt.training import adaptation
 
 
 @public
@@ -28,6 +27,7 @@ def adapt(
     replay: Paths | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
+    aspect_ratio: float | str | None = None,
     settings: Overrides | None = None,
     extensions: Extensions | None = None,
 ) -> Run:
@@ -42,20 +42,21 @@ def adapt(
         replay: the manifest that `model` was trained on. Its clips are mixed with the new ones.
         root: where the manifest's clips are, if not beside it.
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
+        aspect_ratio: the shape of the images, as in "16:9", if the points must change their units.
         settings: config keys to override, as in {"train.steps": 400}.
         extensions: the Python parts that the model was trained with, if it has any.
     """
     parent, run, given = as_path(model, "model"), as_path(out, "out"), checked(extensions)
-    base = adaptation.parent_config(parent, run)
-    if not (run / runs.RECORD).exists():
-        runs.load_model(parent).with_extensions(given)  # This names an extension that is missing.
-    spec = DataSpec.of(data, base.data, root=root, columns=columns)
+    base = adaptation.parent_card(parent, run, given)
+    spec = DataSpec.of(data, base.config.data, root=root, columns=columns)
     keys = _data_keys(spec)
     if replay is not None:
-        keys |= _replay_keys(replay, base.data, spec)
-    config, origin = adaptation.config_for_run(base, parent, run, keys, settings or {})
+        keys |= _replay_keys(replay, base.config.data, spec)
+    if aspect_ratio is not None:
+        base.inputs.with_aspect_ratio(aspect_ratio)  # This refuses a ratio that cannot apply.
+        keys["data.pose.aspect_ratio"] = aspect_ratio
     clips = {} if spec.mappings is None else {"train": spec.mappings}
-    end = loop.train(config, run, clips, given, origin)
+    end = adaptation.adapt(base, parent, run, [keys, settings or {}], clips, given)
     return Run(run, end.step, end.best_step)
 
 

@@ -18,7 +18,7 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import tuning
+from jaxslt.evaluation import isolated_signs, tuning
 from jaxslt.evaluation.evaluate import Evaluation
 from jaxslt.evaluation.evaluate import evaluate as evaluate_corpus
 from jaxslt.evaluation.hypotheses import scorer_for
@@ -118,12 +118,17 @@ def evaluate(
         ensemble, corpus, confidence=confidence, diagnose=diagnose, training_hashes=hashes
     )
     result = dataclasses.replace(result, tuning=trials)
+    scorer = scorer_for(card, corpus.clips)
+    if isolated := isolated_signs.are_isolated(scorer, card.vocabulary):
+        top5 = isolated_signs.top5_accuracy(ensemble, corpus, result.hypotheses, scorer)
+        top1 = result.sentence_accuracy
+        result = dataclasses.replace(result, top1_accuracy=top1, top5_accuracy=top5)
 
     notes = []
     if card.config.data.synthetic:
         say(_SYNTHETIC)
         notes.append(_SYNTHETIC)
-    if result.recitation and result.recitation.recites:
+    if result.recitation and result.recitation.recites and not isolated:
         warn(_RECITES)
         notes.append(f"Warning: {_RECITES}")
     if lines:

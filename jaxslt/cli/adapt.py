@@ -24,6 +24,9 @@ def adapt(
     ] = None,
     root: o.Root = None,
     column: o.Column = None,
+    aspect_ratio: Annotated[
+        str | None, Option(metavar="W:H", help="The images' shape, for points in other units.")
+    ] = None,
     overrides: o.Overrides = None,
 ) -> None:
     """Tune a trained model on a few clips of a new signer or of new signs."""
@@ -36,6 +39,7 @@ def adapt(
             replay=replay or None,
             root=root,
             columns=o.columns(column),
+            aspect_ratio=aspect_ratio,
             settings=overrides,
         )
     say(f"The adapted model is {out}. Score it on other clips than these.")

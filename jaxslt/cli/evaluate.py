@@ -84,9 +84,12 @@ def evaluate(
     if json:
         o.print_json(result.to_json())
         return
-    o.print_scores(result)
+    if accuracies := evaluation_report.accuracies(result):
+        print("  ".join(f"{label} {value}" for label, value in accuracies.items()))
+    else:
+        o.print_scores(result)
     print(evaluation_report.describe_decoding(result))
-    if result.recitation:
+    if result.recitation and not accuracies:
         print(evaluation_report.describe_recitation(result.recitation))
     tables = []  # A report measures these too, but they are printed only on request.
     if confidence and result.confidence:

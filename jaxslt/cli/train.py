@@ -34,8 +34,8 @@ def train(
         str,
         Argument(
             metavar="CONFIG",
-            help="A YAML file, or a shipped config: demo, small, best, poses, gloss2text, "
-            "phoenix14t or phoenix14t-poses. Most have a NAME-baseline too.",
+            help="A YAML file, or a shipped config: demo, small, best, poses, signs, "
+            "gloss2text, phoenix14t or phoenix14t-poses. Most have a NAME-baseline too.",
         ),
     ],
     out: RunFolder,

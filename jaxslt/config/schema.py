@@ -243,6 +243,7 @@ class TrainConfig(Section, frozen=True):
     ctc_weight: NonNegative = 0.0
     ctc_labels: Literal["auto", "gloss", "text"] = "auto"
     segmenter_steps: Natural = 0
+    keep_segmenter: bool = False
     validate_every: Count | None = 80
     select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()

@@ -28,6 +28,8 @@ class Evaluation(ModelScores):
         tuning: the searches that were tried on dev, with the chosen one first.
         confidence: the quality of the "plain" confidences, and of any "calibrated" ones.
         diagnosis: the scores of groups of the clips, and of the clips shuffled.
+        top1_accuracy, top5_accuracy: for clips of single signs, the percentage whose sign is the
+            model's first guess, and among its first five.
         hypotheses: a sentence for each clip.
     """
 
@@ -35,6 +37,8 @@ class Evaluation(ModelScores):
     tuning: list[TuningTrial] | None = None
     confidence: dict[str, Assessment] | None = None
     diagnosis: Diagnosis | None = None
+    top1_accuracy: float | None = None
+    top5_accuracy: float | None = None
     hypotheses: list[str] = dataclasses.field(repr=False)
 
     def to_json(self) -> dict[str, Any]:

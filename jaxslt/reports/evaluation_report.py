@@ -30,6 +30,14 @@ def describe_decoding(result: Evaluation) -> str:
     return "Decoding: " + ", ".join(f"{name} {value}" for name, value in result.decoding.items())
 
 
+def accuracies(result: Evaluation) -> dict[str, str]:
+    """Return the scores of single signs as they are printed. Sentences have none."""
+    if result.top1_accuracy is None:
+        return {}
+    values = {"Top-1 accuracy": result.top1_accuracy, "Top-5 accuracy": result.top5_accuracy}
+    return {name: f"{value:.2f}" for name, value in values.items()}
+
+
 def describe_recitation(counts: Recitation) -> str:
     """Return a sentence on how many outputs and references are training sentences."""
     return (
@@ -92,7 +100,7 @@ def report(
     from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
 
     assert result.confidence is not None and result.diagnosis is not None
-    scores = labelled_values(result)
+    scores = accuracies(result) or labelled_values(result)
     overall = Table(
         "Scores",
         f"{describe_decoding(result)}. BLEU signature: {result.signature}",
@@ -104,7 +112,7 @@ def report(
         "Calibrated confidences lie on the diagonal.",
         plots.confidence({kind: [each] for kind, each in result.confidence.items()}),
     )
-    if result.recitation:
+    if result.recitation and not accuracies(result):
         notes = [*notes, describe_recitation(result.recitation)]
     summary, coverage = confidence_tables(result.confidence)
     breakdowns = diagnosis_tables(result.diagnosis, result)

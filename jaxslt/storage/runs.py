@@ -57,6 +57,7 @@ class RunRecord(msgspec.Struct, frozen=True):
         gloss_fingerprints: a hash of each split's glosses, if a CTC head learns from them.
         origin: where the config came from, if that is known.
         segmenter_checkpoint: the step of the checkpoint that the card's segmenter belongs to.
+            It is None for a parent's segmenter, which serves every checkpoint.
         parent: the checksum of the weights of `train.init_from`, if the run began with any.
     """
 
@@ -175,20 +176,21 @@ def load_checkpoint(path: Path) -> Checkpoint:
     is_a_step = path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS
     run = path.absolute().parent.parent if is_a_step else path
     record = read_record(run)
+    validates = record.card.config.train.validate_every is not None
     checkpoints.import_orbax()  # This takes seconds, in which a chosen checkpoint could go.
 
     def load() -> Checkpoint:
-        step = int(path.name) if is_a_step else _best_step(run)
+        step = int(path.name) if is_a_step else _best_step(run, validates=validates)
         variables = checkpoints.restore(run / CHECKPOINTS, step, "model")
         card = record.card
-        if step != record.segmenter_checkpoint:
+        if record.segmenter_checkpoint not in (None, step):
             card = msgspec.structs.replace(card, segmenter=None)
         return Checkpoint(run, step, Model(str(path), card, variables))
 
     return _despite_training(load)
 
 
-def _best_step(run: Path) -> int:
+def _best_step(run: Path, *, validates: bool) -> int:
     if (latest := latest_progress(run)) is None:
         raise JaxsltError(f"{run} has no checkpoint yet. Let it train until its first validation.")
     steps = checkpoints.steps(run / CHECKPOINTS)
@@ -196,5 +198,8 @@ def _best_step(run: Path) -> int:
         return latest.best_step
     if steps[-1:] != [latest.step]:  # Training has gone on since `latest` was read.
         raise checkpoints.Removed(run / CHECKPOINTS / str(latest.best_step or latest.step))
-    progress.say(f"{run} has no validated checkpoint, so this is its latest, step {latest.step}.")
+    if validates:
+        progress.say(
+            f"{run} has no validated checkpoint, so this is its latest, step {latest.step}."
+        )
     return latest.step

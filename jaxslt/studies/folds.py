@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxslt import files
-from jaxslt.config.schema import Columns, DataConfig
+from jaxslt.config.schema import SPLITS, Columns, DataConfig
 from jaxslt.data import splitting
 from jaxslt.data.clips import Clip
 from jaxslt.data.rewriting import RewrittenManifest, rewrite
@@ -52,11 +52,21 @@ class WrittenFold:
         signer: the held-out signer.
         manifests: its values of data.train, data.dev and data.test.
         training_hashes: `recitation.hashes` of its training sentences.
+        held_out: the keys of the sentences that no fold trains on.
+        sources: the rows of all signers. There are several if their features are joined.
+        stem: the path of its manifests, without their suffixes.
     """
 
     signer: str
     manifests: dict[str, str | tuple[str, ...]]
     training_hashes: bytes
+    held_out: set[str]
+    sources: list[RewrittenManifest]
+    stem: Path
+
+    def write(self, clips: list[Clip], name: str) -> str | tuple[str, ...]:
+        """Write one more manifest beside the fold's, and return its path or paths."""
+        return _write_split(self.sources, clips, name, self.stem)
 
     def applied_to(self, variant: Variant) -> Variant:
         """Return the variant with this fold's data in place of its own."""
@@ -95,6 +105,11 @@ def _write(data: DataConfig, new: NewSentences, folder: Path) -> list[WrittenFol
     held_out = set()
     if new.every:
         held_out = set(map(sentence_key, sentences[new.first - 1 :: new.every]))
+    if new.word:
+        with_word = {sentence_key(text) for text in sentences if has_word(text, new.word)}
+        if not with_word:
+            raise JaxsltError(f"No sentence of {data.train} has {new.word!r}. Name another word.")
+        held_out |= with_word
     if dev:
         splitting.groups(dev_clips, "signer", data.dev)  # This refuses a clip without a signer.
     for manifest in (*train, *dev):
@@ -115,22 +130,34 @@ def _write(data: DataConfig, new: NewSentences, folder: Path) -> list[WrittenFol
             "dev": (dev, validation) if validation else (train, stand_in),
             "test": (train, [clips[index] for index in fold.test]),
         }
+        stem = folder.resolve() / f"fold{number}"
         manifests = {
-            split: _write_split(sources, chosen, split, folder.resolve() / f"fold{number}")
+            split: _write_split(sources, chosen, split, stem)
             for split, (sources, chosen) in splits.items()
         }
         hashes = recitation.hashes(clip.text for clip in training)
-        written.append(WrittenFold(fold.signer, manifests, hashes))
+        written.append(WrittenFold(fold.signer, manifests, hashes, held_out, train, stem))
     return written
 
 
+def has_word(sentence: str, word: str) -> bool:
+    """Tell whether a sentence has a word, apart from case and punctuation."""
+    return sentence_key(word) in map(sentence_key, sentence.split())
+
+
+def run_of(out: Path, variant: str, fold: int, seed: int) -> Path:
+    """Return the folder of a variant's run on the fold of that number."""
+    return runs_folder(out, variant) / f"fold{fold}" / f"seed{seed}"
+
+
 def _write_split(
-    sources: list[RewrittenManifest], clips: list[Clip], split: str, stem: Path
+    sources: list[RewrittenManifest], clips: list[Clip], name: str, stem: Path
 ) -> str | tuple[str, ...]:
     """Write the clips' rows of each source to a new manifest, and return the path or paths."""
+    split = name if name in SPLITS else ""
     ids, paths = {clip.id for clip in clips}, []
     for number, source in enumerate(sources):
-        path = stem.with_suffix(f".{split}{number or ''}.tsv")
+        path = stem.with_suffix(f".{name}{number or ''}.tsv")
         rows = [index for index, clip in enumerate(source.clips) if clip.id in ids]
         files.write(path, source.text(rows, split))
         paths.append(str(path))
@@ -157,7 +184,7 @@ def _measure(
                 f"Training variant {name}, seed {seed}, fold {number} of {len(folds)}, which "
                 f"holds out {fold.signer}."
             )
-            run = runs_folder(out, name) / f"fold{number}" / f"seed{seed}"
+            run = run_of(out, name, number, seed)
             model = variant.load(fold.applied_to(variant).train(seed, run))
             ensemble = Ensemble([model], variant.extensions)
             runs_by_fold[number - 1].append(_score(ensemble, fold, out))

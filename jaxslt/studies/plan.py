@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from jaxslt.config import loading, recipes
 from jaxslt.config.conversion import build
 from jaxslt.config.loading import ConfigSource, Tree
@@ -15,7 +17,7 @@ from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.progress import say
 from jaxslt.storage import runs
-from jaxslt.studies.settings import Settings
+from jaxslt.studies.settings import PARENT, Adaptation, Settings
 from jaxslt.studies.variants import Variant, baseline_extensions, baseline_of, runs_folder
 
 _CONFIG_KEYS = loading.to_keys(Config())
@@ -31,10 +33,14 @@ _SET_BY_STUDY = {"seed", *(key for key in _CONFIG_KEYS if key.startswith("data.c
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """A study's settings, and its variants by name, with sweeps and baselines written out."""
+    """A study's settings, and its variants by name, with sweeps and baselines written out.
+
+    `adaptations` are the ways in which each run of a fold is adapted to its held-out signer.
+    """
 
     settings: Settings
     variants: dict[str, Variant]
+    adaptations: dict[str, Adaptation] = dataclasses.field(default_factory=dict)
 
 
 def load_plan(
@@ -59,12 +65,14 @@ def load_plan(
         )
     if not isinstance(sweep, dict):
         raise JaxsltError(f"{where}: under `sweep`, write lines like `model.competitors: [2, 4]`.")
+    adaptations = _adaptations(tree.pop("adaptations", None) or {}, home, where)
     settings = build(Settings, dict(loading.flatten(tree)), where)
+    if adaptations and not settings.folds:
+        raise JaxsltError(f"{where}: adaptations need a held-out signer. Add `folds: signer`.")
 
     sources = {}
     for name, entry in entries.items():
-        if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+=-]{0,60}", name):
-            raise JaxsltError(f"{where}: {name!r} cannot name a folder. Use letters and digits.")
+        _require_folder_name(name, where)
         keys = dict(entry) if isinstance(entry, dict) else {"base": entry}
         base = keys.pop("base", None)
         source = loading.read_source(str(base), home) if base else ConfigSource()
@@ -88,7 +96,30 @@ def load_plan(
                 f"`extensions=` names {name!r}, which is not a variant of the study. "
                 f"Use one of {listing(map(repr, names), 20)}."
             )
-    return Plan(settings, variants)
+    return Plan(settings, variants, adaptations)
+
+
+def _require_folder_name(name: object, where: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+=-]{0,60}", name):
+        raise JaxsltError(f"{where}: {name!r} cannot name a folder. Use letters and digits.")
+
+
+def _adaptations(entries: Any, home: Path, where: str) -> dict[str, Adaptation]:
+    """Read and check a plan's `adaptations`. Each has config keys, and perhaps `replay`."""
+    if not isinstance(entries, dict) or not all(
+        isinstance(x, dict | None) for x in entries.values()
+    ):
+        raise JaxsltError(f"{where}: under `adaptations`, write lines like `a: {{replay: true}}`.")
+    adaptations = {}
+    for name, entry in entries.items():
+        _require_folder_name(name, where)
+        if name.casefold() in map(str.casefold, (PARENT, *adaptations)):
+            raise JaxsltError(f"{where}: two models would be named {name}. Rename the adaptation.")
+        keys, place = loading.anchor(entry or {}, home), f"{where}, adaptation {name}"
+        replay = {"replay": keys.pop("replay", False)}
+        loading.resolve(keys, place)  # A wrong key is refused before anything is trained.
+        adaptations[name] = replace(build(Adaptation, replay, place), settings=keys)
+    return adaptations
 
 
 def _read(plan: str | Mapping[str, Any]) -> tuple[Tree, str, Path]:

@@ -35,6 +35,7 @@ def tables(study: StudyResult[Any]) -> list[Table]:
     variants = study.variants
     if study.folds:
         found = [
+            *(_adaptations(name, variant, study) for name, variant in variants.items()),
             _folds_overview(variants, study.new_sentences),
             _significance(variants, "Each variant's first seed, on the clips of all the folds."),
             *(_by_signer(name, variant) for name, variant in variants.items()),
@@ -188,6 +189,8 @@ def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> T
             f" One in {new.every} of the sorted sentences, from number {new.first}, "
             "is kept out of training."
         )
+    if new.word:
+        method += f" Every sentence with the word {new.word} is kept out of training."
     keys = ("wer", "sentence_accuracy", "bleu4", "chrf")
     return Table(
         "New signers",
@@ -219,5 +222,36 @@ def _by_signer(name: str, variant: FoldsResult) -> Table:
                 *(_cell(fold.scores.get(group, {}).get("wer")) for group in groups),
             ]
             for fold in variant.folds
+        ],
+    )
+
+
+def _adaptations(name: str, variant: FoldsResult, study: StudyResult[Any]) -> Table:
+    """Lay out the scores before and after adapting. A study without adaptations has no rows."""
+    rate, word = label("wer", variant.signature), study.new_sentences.word
+    columns = {
+        f"{rate}, new signer": ("new_signer", "wer"),
+        f"{rate}, own signers": ("own_signers", "wer"),
+    }
+    caption = (
+        f"Each run is adapted on {study.adapt_on} clips of its held-out signer, and scored on that "
+        "signer's clips of other sentences. The own signers are those that it was trained on, in "
+        "sentences that it never saw. The last columns are the new signer of each fold."
+    )
+    if word:
+        columns[f"{word} found, new signer"] = ("new_signer", "new_word")
+        columns[f"{word} found, own signers"] = ("own_signers", "new_word")
+        caption += f" The run never saw {word}, and the clips that it is adapted on all have it."
+    return Table(
+        f"Adaptation ({name})",
+        caption,
+        ["model", *columns, *(f"{rate}, {fold.signer}" for fold in variant.folds)],
+        [
+            [
+                way,
+                *(_cell(result.scores.get(group, {}).get(key)) for group, key in columns.values()),
+                *(_cell(fold.scores["new_signer"]["wer"]) for fold in result.folds),
+            ]
+            for way, result in variant.adaptations.items()
         ],
     )

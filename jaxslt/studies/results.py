@@ -135,10 +135,21 @@ class SignerResult(Struct, frozen=True):
     scores: ScoreSummaries
 
 
+class AdaptationResult(Struct, frozen=True):
+    """The scores of adapted models by fold, and their means, for "new_signer" and "own_signers"."""
+
+    scores: ScoreSummaries
+    folds: list[SignerResult]
+
+
 class FoldsResult(VariantResult, frozen=True, kw_only=True):
-    """A variant's results on held-out signers. Its `scores` are means over the folds."""
+    """A variant's results on held-out signers. Its `scores` are means over the folds.
+
+    If the plan has `adaptations`, they are here by name, after "parent" for the runs as they were.
+    """
 
     folds: list[SignerResult]
+    adaptations: dict[str, AdaptationResult] = {}
 
 
 V = TypeVar("V", SplitResult, FoldsResult)

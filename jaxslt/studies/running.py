@@ -9,9 +9,9 @@ from msgspec.structs import asdict, replace
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 from jaxslt.storage import runs
-from jaxslt.studies import folds, measure, paired_tests
+from jaxslt.studies import adaptations, folds, measure, paired_tests
 from jaxslt.studies.plan import Plan
-from jaxslt.studies.results import VERSION, StudyResult
+from jaxslt.studies.results import VERSION, FoldsResult, StudyResult
 
 
 def run_study(plan: Plan, out: Path) -> StudyResult[Any]:
@@ -21,8 +21,9 @@ def run_study(plan: Plan, out: Path) -> StudyResult[Any]:
     with runs.locked(out):
         if plan.settings.folds:
             folds_by_variant = folds.write_folds(plan, out)
+            adaptations.require_clips(plan, folds_by_variant)
             say(announcement(plan, sum(map(len, folds_by_variant.values()))))
-            measured = folds.measure_variants(plan, folds_by_variant, out)
+            measured = _measure_folds(plan, folds_by_variant, out)
         else:
             say(announcement(plan, len(plan.variants)))
             measured = measure.measure_variants(plan, out)
@@ -33,6 +34,17 @@ def run_study(plan: Plan, out: Path) -> StudyResult[Any]:
     }
     environment = asdict(runs.current_environment())
     return StudyResult(**asdict(plan.settings), version=VERSION, **environment, variants=variants)
+
+
+def _measure_folds(
+    plan: Plan, by_variant: dict[str, list[folds.WrittenFold]], out: Path
+) -> dict[str, tuple[FoldsResult, paired_tests.HeldOutOutput]]:
+    measured = folds.measure_variants(plan, by_variant, out)
+    if plan.adaptations:
+        for name, (result, output) in measured.items():
+            adapted = adaptations.measure(plan, name, by_variant[name], out)
+            measured[name] = replace(result, adaptations=adapted), output
+    return measured
 
 
 def announcement(plan: Plan, runs_per_seed: int) -> str:
@@ -52,6 +64,9 @@ def announcement(plan: Plan, runs_per_seed: int) -> str:
     else:
         tuned = ", after tuning the search on dev" if settings.tune else ""
         lines.append(f"  scores: each run and each variant's ensemble on dev and test{tuned}")
+    if plan.adaptations:
+        ways = ", ".join(plan.adaptations)
+        lines.append(f"  adaptation: each run on {settings.adapt_on} clips of that signer ({ways})")
     if len(plan.variants) > 1:
         lines.append(f"  significance: each variant against {next(iter(plan.variants))}")
     if settings.measures_sampling:

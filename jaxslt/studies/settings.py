@@ -1,17 +1,30 @@
 """The keys of a study's plan, apart from its variants and its sweep."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from jaxslt.config.schema import Count, Section, Seed
 
+PARENT = "parent"  # What the results call a model before it is adapted.
+
 
 class NewSentences(Section, frozen=True):
-    """Which of the sorted sentences no fold trains on: one in `every`, from number `first`."""
+    """Which of the sorted sentences no fold trains on: one in `every`, from number `first`.
+
+    Nor does any fold train on a sentence that has the word `word`.
+    """
 
     every: Annotated[int, Meta(ge=2)] | None = None
     first: Count = 1
+    word: str | None = None
+
+
+class Adaptation(Section, frozen=True):
+    """A way to adapt a model: whether its own clips are replayed, and the config keys to set."""
+
+    replay: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 class Settings(Section, frozen=True):
@@ -28,14 +41,16 @@ class Settings(Section, frozen=True):
     baselines: bool = False
     folds: Literal["signer"] | None = None
     new_sentences: NewSentences = NewSentences()
+    adapt_on: Count = 20
 
     def __post_init__(self) -> None:
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("a seed is listed twice. Remove one")
         if self.folds and self.tune:
             raise ValueError("folds choose nothing on dev. Remove `tune`")
-        if self.new_sentences != NewSentences() and not (self.folds and self.new_sentences.every):
-            raise ValueError("new_sentences needs its `every`, and `folds: signer`")
+        new = self.new_sentences
+        if new != NewSentences() and not (self.folds and (new.every or new.word)):
+            raise ValueError("new_sentences needs its `every` or its `word`, and `folds: signer`")
 
     @property
     def measures_time(self) -> bool:

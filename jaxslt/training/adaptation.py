@@ -1,15 +1,19 @@
 """The recipe that adapts a trained model to a few clips, and the run that follows it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from jaxslt import progress
-from jaxslt.config import loading, recipes
 from jaxslt.config.loading import ConfigSource, Overrides, Tree, to_keys
 from jaxslt.config.schema import Config, KLParent, PlateauConfig, ReplayConfig
 from jaxslt.errors import CannotResume
-from jaxslt.storage import checkpoints, runs
+from jaxslt.model.card import Card
+from jaxslt.model.extensions import NONE, Extensions
+from jaxslt.storage import runs
+from jaxslt.storage.checkpoints import Progress, checksum
+from jaxslt.training import loop, resuming
+from jaxslt.training.training_data import ClipsInMemory
 
 _NAME = "adapt"
 
@@ -27,49 +31,52 @@ RECIPE: Tree = {
     "train.decoupled_weight_decay": 0.0,
     "train.moving_average": 0.0,
     "train.freeze_statistics": True,  # A few clips of one signer would give skewed ones.
+    "train.segmenter_steps": 0,
+    "train.keep_segmenter": True,
     "train.validate_every": None,
 }
 # What changes if the parent's clips are replayed.
 WITH_REPLAY: Tree = {"train.steps": 160}
 
 
-def parent_config(parent: Path, run: Path) -> Config:
-    """Return the config that an adaptation builds on. A run that has begun needs no parent."""
+def parent_card(parent: Path, run: Path, extensions: Extensions) -> Card:
+    """Return the card that an adaptation builds on. A run that has begun needs no parent."""
     if not (run / runs.RECORD).exists():
-        return runs.load_model(parent).card.config
+        return runs.load_model(parent).with_extensions(extensions).card
     record = runs.read_record(run)
     if record.origin is None or record.origin.recipe != _NAME:
         cause = f"{run} holds a run that `adapt` did not begin"
-    elif parent.exists() and checkpoints.checksum(runs.load_model(parent).variables) != record.parent:
+    elif parent.exists() and record.parent != checksum(runs.load_model(parent).variables):
         cause = f"{run} began from another model than {parent}"
     else:
-        return record.card.config
+        return record.card
     raise CannotResume(f"{cause}, and is unchanged.", "Choose another `out=`.")
 
 
-def config_for_run(
-    base: Config, parent: Path, run: Path, *overrides: Overrides
-) -> tuple[Config, runs.Origin]:
-    """Return an adaptation's config. If the run has begun, the recipe keeps the values it had then.
+def adapt(
+    base: Card,
+    parent: Path,
+    run: Path,
+    overrides: Sequence[Overrides],
+    clips: ClipsInMemory | None = None,
+    extensions: Extensions = NONE,
+) -> Progress:
+    """Start or resume an adaptation. If it has begun, the recipe keeps the values it had then.
 
     Args:
-        base: the result of `parent_config`.
+        base: the result of `parent_card`.
         parent: the model to adapt.
         run: the run's folder.
         overrides: the keys that name the data, and then the user's settings.
+        clips: the new clips, if they are in memory.
+        extensions: the Python parts that the parent was trained with.
     """
-    source = ConfigSource(_NAME, to_keys(_without_own_data(base)) | RECIPE)
+    source = ConfigSource(_NAME, to_keys(_without_own_data(base.config)) | RECIPE)
     source = source.overridden({"train.init_from": parent}, *overrides)
     if source.keys["data.replay.train"]:
         source = ConfigSource(_NAME, source.recipe_keys | WITH_REPLAY, source.own_keys)
-    if (run / runs.RECORD).exists():
-        record = runs.read_record(run)
-        assert record.origin is not None
-        recorded = recipes.with_recorded_values(source, record.card.config, record.origin.settings)
-        if recorded.keys != source.keys:
-            progress.say(recipes.KEPT_NOTICE)
-        source = recorded
-    return loading.resolve(source.keys, "The adaptation"), runs.Origin(_NAME, source.own_keys)
+    config, origin = resuming.config_of_source(source, run, "The adaptation")
+    return loop.train(config, run, clips, extensions, origin, like=base.inputs)
 
 
 def _without_own_data(config: Config) -> Config:

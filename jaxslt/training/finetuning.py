@@ -57,7 +57,9 @@ def start(card: Card, extensions: Extensions = NONE) -> Start:
     """Return what a run begins with, and say which parts come from its parent."""
     fresh = initial_variables(card, extensions)
     if not (path := card.config.train.init_from):
-        return Start(language_model.with_pretrained_weights(card, fresh) if card.pretrained else fresh)
+        return Start(
+            language_model.with_pretrained_weights(card, fresh) if card.pretrained else fresh
+        )
     parent, present = runs.load_model(Path(path)), parts.present(fresh["params"])
     taken = _taken_parts(card, present, parent)
     _require_same_settings(card, parent, taken)
@@ -105,7 +107,9 @@ def _require_same_settings(card: Card, parent: Model, taken: set[Part]) -> None:
         keys.append("word_activation")
     if "input" in taken and model.activation_of_frames == "lwta":
         keys.append("competitors")
-    if "activation" in keys or ("input" in taken and model.activation_of_frames == model.activation):
+    if "activation" in keys or (
+        "input" in taken and model.activation_of_frames == model.activation
+    ):
         roles |= {"activation", "winners"}
     if "encoder" in taken:
         roles.add("encoder")
@@ -174,7 +178,7 @@ def _in_new_order(values: np.ndarray, by_token: TokenAxis, old: Card, new: Card)
 
 
 def _report(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> None:
-    """Say what the run takes and what starts afresh, and warn of what `train.freeze` then spoils."""
+    """Say what the run takes and what starts afresh. Warn if new weights would be frozen."""
     say(f"Taken from {parent.name}: {_listed(taken) or 'the network'}.")
     if afresh:
         difference = inheritance.input_difference(parent.card.inputs, card.inputs)

@@ -149,3 +149,21 @@ def _joint_glosses(
     tokens = (spelling.get(x, x.upper() if in_capitals else x) for x in words.tokens)
     glosses = replace(words, tokens=tuple(tokens), lowercase=False)
     return Labels(glosses, "gloss", joint=True, words=words)
+
+
+def with_history(parent: Card, card: Card) -> Card:
+    """Count the parent's training clips as the run's too, if the run takes its decoder."""
+    chosen, train = chosen_parts(card.config), card.config.train
+    if "decoder" not in chosen:
+        return card
+    longest = None
+    if card.longest_clip and parent.longest_clip:
+        longest = max(card.longest_clip, parent.longest_clip)
+    keeps_segmenter = train.keep_segmenter and "encoder" in chosen and not train.segmenter_steps
+    return replace(
+        card,
+        max_length=max(card.max_length, parent.max_length),
+        sentences=parent.sentences + card.sentences,
+        longest_clip=longest,
+        segmenter=parent.segmenter if keeps_segmenter else None,
+    )

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from jaxslt.backend import cluster, runtime
 from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
+from jaxslt.data.inputs import Inputs
 from jaxslt.errors import JaxsltError
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
@@ -56,8 +57,12 @@ def train(
     clips: training_data.ClipsInMemory | None = None,
     extensions: Extensions = NONE,
     origin: runs.Origin | None = None,
+    like: Inputs | None = None,
 ) -> Progress:
-    """Start or resume the run, and return where it ended. The first process does the writing."""
+    """Start or resume the run, and return where it ended. The first process does the writing.
+
+    `like` is the inputs of a trained model, if the clips are to be read as that model reads them.
+    """
     first = jax.process_index() == 0
     runtime.note_unused_gpu()
     config = training_data.with_clip_manifests(config, run, clips or {})
@@ -68,7 +73,7 @@ def train(
             config = training_data.with_synthetic_data(config, run)
         cluster.meet("data")
         config = config if first else training_data.with_synthetic_data(config, run)
-        data = training_data.open_training_data(config, clips)
+        data = training_data.open_training_data(config, clips, like)
         if (run / runs.RECORD).exists():
             record = resuming.resumed_record(config, data, run, extensions, origin)
         else:

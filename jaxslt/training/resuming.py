@@ -29,6 +29,11 @@ _FREE_KEYS = (
 def config_for_run(name: str, run: Path, *overrides: Overrides) -> tuple[Config, runs.Origin]:
     """Load a run's config. If the run has begun, a shipped recipe keeps the values it had then."""
     source = loading.read_source(name, Path.cwd()).overridden(*overrides)
+    return config_of_source(source, run, name)
+
+
+def config_of_source(source: ConfigSource, run: Path, name: str) -> tuple[Config, runs.Origin]:
+    """Do what `config_for_run` does, for keys that have been read. Errors call them `name`."""
     if source.recipe and (run / runs.RECORD).exists():
         recorded = _with_recorded_recipe(source, runs.read_record(run))
         if recorded.keys != source.keys:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.backend import runtime
-from jaxslt.config.schema import AugmentConfig, Config, Part
+from jaxslt.config.schema import AugmentConfig, Config
 from jaxslt.data import inputs, labels, vocabulary
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.evaluation import recitation
@@ -81,6 +81,7 @@ def _load_parent(config: Config) -> Model | None:
     needs_a_parent = {
         "train.init_parts": bool(config.train.init_parts),
         "train.freeze_statistics": config.train.freeze_statistics,
+        "train.keep_segmenter": config.train.keep_segmenter,
         "kl.parent.prior": config.kl.parent.prior != "none",
     }
     if given := [key for key, is_set in needs_a_parent.items() if is_set]:
@@ -94,19 +95,16 @@ def _new_card(
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
     clips = [data.train.clips[index] for index in data.used]
     sentences = [clip.text for clip in clips]
-
-    def parent_of(part: Part) -> Card | None:
-        return parent if part in inheritance.chosen_parts(config) else None
-
-    of_words, of_decoder = parent_of("embeddings"), parent_of("decoder")
+    chosen = inheritance.chosen_parts(config)
+    parent_of_words = parent if "embeddings" in chosen else None
     prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
     if parent:
         prepared = inheritance.inputs(parent, config, clips, prepared)
     if config.model.pretrained:
-        pretrained, words = language_model.describe(config, clips, extensions, of_words)
+        pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)
-    elif of_words:
-        words = inheritance.words(of_words, config, sentences)
+    elif parent_of_words:
+        words = inheritance.words(parent_of_words, config, sentences)
     else:
         words = vocabulary.build(sentences, config.text)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
@@ -115,8 +113,8 @@ def _new_card(
             "If they are points, name them with data.pose.layout: that reads signs far better."
         )
     ctc_labels = None
-    if config.train.ctc_weight and of_words and parent_of("ctc_head"):
-        ctc_labels = inheritance.ctc_labels(of_words, config, clips, words)
+    if config.train.ctc_weight and parent_of_words and "ctc_head" in chosen:
+        ctc_labels = inheritance.ctc_labels(parent_of_words, config, clips, words)
     elif config.train.ctc_weight:
         ctc_labels = labels.choose(clips, words, config.train.ctc_labels)
     card = Card(
@@ -130,12 +128,8 @@ def _new_card(
         sentences=recitation.hashes(sentences),
         pretrained=pretrained,
     )
-    if of_decoder:  # The parent's sentences count as training sentences too.
-        card = replace(
-            card,
-            max_length=max(card.max_length, of_decoder.max_length),
-            sentences=of_decoder.sentences + card.sentences,
-        )
+    if parent:
+        card = inheritance.with_history(parent, card)
     _require_parts(card, extensions)
     _require_room(card, extensions)
     if extensions.encoder or extensions.network:

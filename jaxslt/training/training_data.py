@@ -101,8 +101,15 @@ class TrainingData:
         )
 
 
-def open_training_data(config: Config, clips: ClipsInMemory | None = None) -> TrainingData:
-    """Read and check a run's splits. A split that is in `clips` is taken from there."""
+def open_training_data(
+    config: Config, clips: ClipsInMemory | None = None, like: Inputs | None = None
+) -> TrainingData:
+    """Read and check a run's splits. A split that is in `clips` is taken from there.
+
+    With `like`, a trained model's inputs, points are converted to that model's layout and units.
+    """
+    if like and like.pose:
+        config = replace(config, data=replace(like, pose=config.data.pose).reading(config.data))
     in_memory = {split: open_corpus(spec) for split, spec in _specs(config, clips or {}).items()}
     own = in_memory.get("train") or open_config_split(config.data, "train")
     train, dev = replay.with_replayed_clips(own, config.data), None

@@ -1,52 +1,13 @@
-"""Kinds of run: fine-tuning, glosses, subwords, TensorBoard, and learning real hand tracks."""
+"""Kinds of run: glosses, subwords, TensorBoard, and learning real hand tracks."""
 
 import json
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 import jaxslt
-from jaxslt.config.loading import load
-from jaxslt.config.schema import PoseConfig
-from jaxslt.data.inputs import Inputs
-from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.storage import runs
-from jaxslt.training import finetuning, setup, training_data
 from jaxslt.training.tracking import read_log
-from tests.helpers import random_model, write_corpus
-
-
-def test_fine_tuning_keeps_weights_by_token(run, tmp_path):
-    config = write_corpus(tmp_path)
-    manifest = tmp_path / "train.tsv"
-    manifest.write_text(manifest.read_text().replace("wind", "hail hail"))
-    loaded = load(str(config), [f"train.init_from={run}"])
-    card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
-    parent, ours = runs.load_model(run), finetuning.first_variables(card)["params"]
-    theirs = parent.variables["params"]
-    np.testing.assert_equal(ours["encoder"], theirs["encoder"])
-    for token in card.vocabulary.tokens:
-        column = ours["decoder"]["logits"]["kernel"][:, card.vocabulary.tokens.index(token)]
-        equal = (theirs["decoder"]["logits"]["kernel"] == column[:, None]).all(0)
-        assert list(np.array(parent.card.vocabulary.tokens)[equal]) == [token] * (token != "hail")
-
-
-@pytest.mark.parametrize(
-    "setting", ["heads=4", "feed_forward_scale=1", "frame_norm_first=true", "frame_activation=elu"]
-)
-def test_fine_tuning_another_network_is_refused(cli, config, run, tmp_path, setting):
-    settings = ("--set", f"train.init_from={run}", "--set", f"model.{setting}")
-    err = cli("train", config, "--out", tmp_path, *settings, code=1).err
-    assert f"model.{setting.split('=')[0]}" in err
-
-
-def test_fine_tuning_keeps_the_parents_standardisation_whatever_the_config_says(config, tmp_path):
-    jaxslt.train(config, tmp_path, settings={"data.standardize": True, "train.steps": 1})
-    loaded = load(str(config), [f"train.init_from={tmp_path}", "model.dropout=0.3"])
-    card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
-    assert card.inputs.mean and card.inputs == runs.load_model(tmp_path).card.inputs
-    finetuning.first_variables(card)
 
 
 def test_gloss_to_subword_text_learns_and_logs_to_tensorboard(cli, config, tmp_path):
@@ -90,16 +51,3 @@ def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
 def test_a_run_warns_when_its_epochs_end_before_its_steps(cli, config, tmp_path):
     err = cli("train", config, "--out", tmp_path, "--set", "train.epochs=1").err
     assert "ends this run at step 4, before train.steps (12)" in " ".join(err.split())
-
-
-@pytest.mark.parametrize(
-    "change", [{"normalize": False}, {"components": ("right_hand", "left_hand")}]
-)
-def test_fine_tuning_refuses_points_that_are_prepared_otherwise(change):
-    card, pose = random_model().card, PoseConfig(components=("left_hand", "right_hand"))
-    theirs = Inputs(LAYOUTS["hands"].kind, 126, pose=pose)
-    parent = replace(card, inputs=theirs)
-    finetuning.inherit(parent, card.config, card.vocabulary, theirs)
-    ours = replace(theirs, pose=replace(pose, **change))
-    with pytest.raises(jaxslt.JaxsltError, match=f"data.pose.{next(iter(change))}"):
-        finetuning.inherit(parent, card.config, card.vocabulary, ours)

@@ -107,3 +107,11 @@ def test_the_rate_falls_after_more_than_six_validations_without_a_gain():
     assert rates([0.0] * 15) == [1.0] * 7 + [0.8] * 7 + [0.64]
     assert rates([5.0] * 7 + [5.00005]) == [1.0] * 7 + [0.8]
     assert rates([5.0] * 7 + [5.1] * 7) == [1.0] * 14
+
+
+def test_decoupled_decay_shrinks_the_matrices_of_means_at_their_parts_rate():
+    layer = {"kernel": np.ones((2, 2)), "kernel_rho": np.ones((2, 2)), "bias": np.ones(2)}
+    config = TrainConfig(decoupled_weight_decay=0.5, rates=Rates(ctc_head=2))
+    after = optimizer.decayed({"encoder": layer, "head": layer}, 0.25, config)
+    np.testing.assert_equal(after["encoder"], layer | {"kernel": np.full((2, 2), 0.875)})
+    np.testing.assert_equal(after["head"], layer | {"kernel": np.full((2, 2), 0.75)})
