@@ -97,7 +97,7 @@ def score(
     """Score translations against their references.
 
     If both are .srt, .vtt or .eaf files, their cues may differ. The words are then re-aligned to
-    the references' cues, and the result is a `SubtitleScoring`.
+    the references' cues, and the result is a `SubtitleScoring`. `match="order"` turns that off.
 
     Args:
         hypotheses: a file of sentences, a list of them, or a dict of them by id.
@@ -111,8 +111,8 @@ def score(
         split: the rows to read from a manifest that has several splits.
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
     """
-    if _has_cues(hypotheses) and _has_cues(references):
-        if match != "auto" or field or reference_field:
+    if _has_cues(hypotheses) and _has_cues(references) and match != "order":
+        if match == "id" or field or reference_field:
             raise JaxsltError(
                 "Subtitles have no ids or fields. Drop `match=`, `field=` and `reference_field=`."
             )

@@ -19,6 +19,7 @@ from jaxslt.data.clips import Clip
 from jaxslt.data.rewriting import RewrittenManifest, rewrite
 from jaxslt.data.spec import DataSpec
 from jaxslt.data.splitting import sentence_key
+from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import recitation
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import ModelScores, score_hypotheses, scorer_for

@@ -110,7 +110,7 @@ def _adaptations(entries: Any, home: Path, where: str) -> dict[str, Adaptation]:
         isinstance(x, dict | None) for x in entries.values()
     ):
         raise JaxsltError(f"{where}: under `adaptations`, write lines like `a: {{replay: true}}`.")
-    adaptations = {}
+    adaptations: dict[str, Adaptation] = {}
     for name, entry in entries.items():
         _require_folder_name(name, where)
         if name.casefold() in map(str.casefold, (PARENT, *adaptations)):

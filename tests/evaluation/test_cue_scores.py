@@ -60,3 +60,10 @@ def test_the_command_scores_the_words_and_the_times(cli, tmp_path):
     assert times == pytest.approx([50, 100 / 3, 40])
     assert "Times: F1 40.00" in cli("score", ours, theirs).out
     assert "no ids or fields" in cli("score", ours, theirs, "--field", 2, code=1).err
+
+
+def test_matching_by_order_pairs_the_cues_as_they_are(tmp_path):
+    theirs = write(tmp_path / "a.srt", (0, 2, "a b"), (2, 4, "c d"))
+    ours = write(tmp_path / "b.srt", (0, 3, "a b c"), (3, 4, "d"))
+    assert jaxslt.score(ours, theirs).wer == 0
+    assert jaxslt.score(ours, theirs, match="order").wer == 50
