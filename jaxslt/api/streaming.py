@@ -10,15 +10,15 @@ from jaxslt.confidence.translations import Translation, translate_with_confidenc
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats import readers
-from jaxslt.data.pauses import Values
+from jaxslt.data.inputs import FrameValues
 from jaxslt.data.recordings import Pending, Piece, Recording, Resampler, piece_of_array
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.model_data import data_config
 from jaxslt.inference.ensemble import Ensemble, Gloss
-from jaxslt.inference.segmentation import Reader, SentenceFinder
+from jaxslt.inference.segmentation import Predictor, SentenceFinder
 from jaxslt.progress import bar, warn
 
-_CHECK_EVERY = 0.3  # Seconds of signing between two looks for a sentence's end.
+_SECONDS_BETWEEN_CHECKS = 0.3  # A stream looks for a sentence's end this often.
 ADD_A_SEGMENTER = (
     "To add one to a run, repeat its `train` command with "
     '`settings={"train.segmenter_steps": 600}`.'
@@ -62,21 +62,21 @@ class Stream:
     ) -> None:
         card = ensemble.card
         require_frames(ensemble)
-        reader = Reader(ensemble.models[0])
-        self._ensemble = ensemble.with_padding(reader.padded)
+        predictor = Predictor(ensemble.models[0])
+        self._ensemble = ensemble.with_padding(predictor.padded_length)
         # From here on, frames are counted at the model's rate.
         step = card.inputs.frame_step(fps)
         self._resample = Resampler(step)
-        self._interval = max(1, round(_CHECK_EVERY * fps / step))
-        self._finder = SentenceFinder(reader, fps / step)
+        self._frames_between_checks = max(1, round(_SECONDS_BETWEEN_CHECKS * fps / step))
+        self._finder = SentenceFinder(predictor, fps / step)
         self._pending = Pending(card.inputs, data_config(card).pose, name)
         self._fps, self._frames, self._name = fps, frames, name
         self._n_best, self._min_confidence, self._glosses = n_best, min_confidence, glosses
         self._finished = self._has_warned = False
         # Every program has one shape, so running each once leaves nothing to compile later.
         empty = np.zeros((1, card.inputs.width), np.float32)
-        reader(empty)
-        self._sentence(empty, 0, 1)
+        predictor(empty)
+        self._translate(empty, 0, 1)
 
     def __iter__(self) -> Iterator[Sentence]:
         if self._frames is None:
@@ -102,9 +102,10 @@ class Stream:
         return sentences + self.finish()
 
     def _take(self, piece: Piece) -> list[Sentence]:
+        """Add frames, and look for a sentence's end at fixed intervals of the recording."""
         if self._finished:
             raise JaxsltError("This stream has finished. Open another for the next recording.")
-        piece, interval = self._resample(piece), self._interval
+        piece, interval = self._resample(piece), self._frames_between_checks
         sentences, taken = [], 0
         while taken < readers.frame_count(piece):
             until_check = interval - self._pending.end % interval
@@ -120,15 +121,16 @@ class Stream:
         return self._ended_sentences()
 
     def _ended_sentences(self) -> list[Sentence]:
+        """Cut and translate the pending frames until the rest must wait for more."""
         pending, sentences = self._pending, []
         least = 1 if self._finished else self._finder.least_frames
         while pending.end - pending.first >= least:
-            start, end, forced = self._finder.next_cut(pending.values(), last=self._finished)
+            start, end, forced = self._finder.next_cut(pending.values(), is_last=self._finished)
             if not end:
                 break
             if start < end:
                 values = pending.values(start, end)
-                sentence = self._sentence(values, pending.first + start, pending.first + end)
+                sentence = self._translate(values, pending.first + start, pending.first + end)
                 if sentence.text or sentence.withheld:
                     sentences.append(sentence)
             if forced and not self._has_warned:
@@ -146,7 +148,7 @@ class Stream:
             f"takes. It was cut at {seconds:.1f} s, and later ones may be too.{advice}"
         )
 
-    def _sentence(self, values: Values, start: int, end: int) -> Sentence:
+    def _translate(self, values: FrameValues, start: int, end: int) -> Sentence:
         """Translate the recording's frames from `start` to before `end`, whose values are given."""
         ensemble, inputs = self._ensemble, self._ensemble.card.inputs
         clips = [Clip(self._name, frames=len(values))]

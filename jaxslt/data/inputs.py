@@ -25,6 +25,18 @@ Source = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of g
 
 
 class Inputs(Struct, frozen=True, dict=True):
+    """The input that a model takes, and how it prepares a clip's frames for its network.
+
+    Attributes:
+        kind, width: the kind of input, and the number of values in a frame as it is read.
+        stride, pool: one frame in `stride` is kept, or with `pool` they are averaged.
+        pose: how points are read and turned into features, if the input is points.
+        mean, deviation: what standardises each feature. They are empty if nothing does.
+        glosses: the input's vocabulary, if the model translates glosses.
+        fps: the frame rate before the stride, if it is known.
+        units: those of the points before they are normalised, if they are known.
+    """
+
     kind: Kind
     width: int
     stride: int = 1
@@ -33,15 +45,17 @@ class Inputs(Struct, frozen=True, dict=True):
     deviation: tuple[float, ...] = ()
     glosses: vocabulary.Vocabulary | None = None
     pool: bool = False
-    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None  # Before the stride, if it is known.
-    units: Units | None = None  # Of the points before they are normalised, if they are known.
+    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
+    units: Units | None = None
 
     def describe(self) -> str:
+        """Name the input for a message, as in "hand poses of width 84"."""
         if self.kind == "gloss":
             return KIND_NAMES[self.kind]
         return f"{KIND_NAMES[self.kind]} of width {self.width}"
 
     def require(self, kind: Kind, width: int, what: object) -> None:
+        """Refuse input of another kind or width. `what` names it in the message."""
         if (kind, width) != (self.kind, self.width):
             raise JaxsltError(
                 f"{what} has {Inputs(kind, width).describe()}, but the model takes "
@@ -85,6 +99,7 @@ class Inputs(Struct, frozen=True, dict=True):
         return self.resampled(corpus.read(index), corpus.clips[index].fps)
 
     def length(self, frames: int) -> int:
+        """Count the frames that are left after the stride."""
         return -(-frames // self.stride)
 
     def length_of(self, clip: Clip) -> int:
@@ -114,11 +129,13 @@ class Inputs(Struct, frozen=True, dict=True):
         return self.derived(np.zeros((1, self.width), np.float32)).shape[1]
 
     def derived(self, values: FrameValues) -> Float32[np.ndarray, "frames features"]:
+        """Turn points into the features that `pose` asks for. Other frames stay as they are."""
         if self.pose is None:
             return values
         return features(values.reshape(len(values), -1, 2), self.kind, self.pose)
 
     def of_frames(self, values: FrameValues) -> Source:
+        """Prepare frames at the model's rate for the network."""
         values = self.derived(values)
         values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
         return (values - self._moments[0]) / self._moments[1] if self.mean else values
@@ -135,6 +152,7 @@ class Inputs(Struct, frozen=True, dict=True):
         return self.of_frames(values)
 
     def of_clip(self, corpus: Corpus, index: int) -> Source:
+        """Read a clip, and prepare its frames or glosses for the network."""
         if self.glosses is None:
             return self.of_frames(self.frames_of(corpus, index))
         return self.of_glosses(corpus.clips[index].gloss)

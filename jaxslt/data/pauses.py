@@ -1,41 +1,43 @@
 """Tells in which frames nobody signs: the hands are out of view, or they keep still."""
 
 import numpy as np
-from jaxtyping import Bool, Complex64, Float, Float32
+from jaxtyping import Bool, Complex64, Float
 
-from jaxslt.data.inputs import Inputs
+from jaxslt.data.inputs import FrameValues, Inputs
 from jaxslt.data.poses import layouts
 from jaxslt.data.poses.layouts import HANDS
 
-Values = Float32[np.ndarray, "frames width"]
 FrameMask = Bool[np.ndarray, "frames"]
 
-_LAG = 0.2  # Seconds between the frames that are compared.
-_STILL_HAND = 0.3  # A hand is still if its points move by less than this share of its radius.
-_STILL_FEATURES = 0.2  # Features are still if they change by less than this share of their spread.
+# To tell whether it moves, a frame is compared with the frame this many seconds before it.
+_LAG_SECONDS = 0.2
+# A hand is still if its points move by less than this share of its radius.
+_STILL_HAND = 0.3
+# Features are still if they change by less than this share of their spread.
+_STILL_FEATURES = 0.2
 
 
 class Pauses:
     """Finds the frames of one recording that show no signing.
 
-    Features have no natural unit, so their change is measured against the largest spread that
-    any stretch of the recording has had so far.
+    A hand's movement is measured against its size. Features have no natural unit, so their change
+    is measured against their spread: the largest standard deviation that `moving` has met so far.
     """
 
     def __init__(self, inputs: Inputs, fps: float) -> None:
-        self._lag, self._spread = max(1, round(_LAG * fps)), 0.0
+        self._lag, self._spread = max(1, round(_LAG_SECONDS * fps)), 0.0
         self._hands: list[slice] | None = None
         if inputs.pose:
             parts = layouts.parts(inputs.kind, inputs.pose)
             # Without hands, all the points count as one.
             self._hands = [parts[name] for name in HANDS if name in parts] or [slice(None)]
 
-    def in_view(self, values: Values) -> FrameMask:
+    def in_view(self, values: FrameValues) -> FrameMask:
         """Say which frames show a hand. A frame of features shows nobody if it is all zeros."""
         shown = values if self._hands is None else self._points(values)
         return np.count_nonzero(shown.reshape(len(values), -1), axis=1) > 0
 
-    def moving(self, values: Values) -> FrameMask:
+    def moving(self, values: FrameValues) -> FrameMask:
         """Say which frames show a hand that has moved since a moment before."""
         lag, in_view = self._lag, self.in_view(values)
         if len(values) <= lag or not in_view.any():
@@ -48,7 +50,7 @@ class Pauses:
             moved = _hand_movement(self._points(values), lag) > _STILL_HAND
         return np.concatenate([moved[:1].repeat(lag), moved]) & in_view
 
-    def _points(self, values: Values) -> Complex64[np.ndarray, "frames hands points"]:
+    def _points(self, values: FrameValues) -> Complex64[np.ndarray, "frames hands points"]:
         """Return each hand's points as complex numbers. A missing point is 0."""
         points = np.ascontiguousarray(values).view(np.complex64)
         return np.stack([points[:, hand] for hand in self._hands or ()], 1)
@@ -59,7 +61,8 @@ def _hand_movement(
 ) -> Float[np.ndarray, "frames-lag"]:
     """Return how far the faster hand has moved in `lag` frames, in units of a hand's radius.
 
-    Trackers swap hands, so each is compared with the nearer of the earlier two.
+    The radius is the mean distance of a hand's points from their centre. Trackers swap hands, so
+    each is compared with the nearer of the earlier two. A hand that has just appeared has moved.
     """
     seen = hands != 0
     counts = seen.sum(-1)

@@ -1,6 +1,7 @@
 """Reads a long recording in pieces, and keeps the frames that are not yet part of a sentence.
 
-Frames are kept as their file holds them, because points are normalised anew for each sentence.
+A piece is some consecutive frames as their file holds them. Frames are kept in that form, because
+points are normalised anew for each sentence.
 """
 
 import functools
@@ -9,14 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import frame_rates
 from jaxslt.data.clips import Frames, Location
 from jaxslt.data.formats import arrays, pose_files, readers
-from jaxslt.data.inputs import Inputs
+from jaxslt.data.inputs import FrameValues, Inputs
 from jaxslt.data.poses import video
 from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.data.poses.points import NobodyFound, Poses, of_array
@@ -35,6 +36,7 @@ class Recording(NamedTuple):
 
     @property
     def fps(self) -> float:
+        """The mean frame rate. A video's frames need not be evenly spaced."""
         return (len(self.times) - 1) / float(self.times[-1] - self.times[0])
 
 
@@ -49,9 +51,10 @@ def open_recording(location: Location, fps: float | None) -> Recording:
 
 
 def _open(location: Location) -> tuple[Piece, Callable[[slice], Piece]]:
-    """Return a recording whose shape and frame rate are right, and a function that reads a part.
+    """Return the whole recording, and a function that reads a part of it.
 
-    A large .pose file is not read whole. NumPy maps a large .npy file into memory by itself.
+    Use only the length and frame rate of the whole: for a large .pose file, it repeats one frame.
+    A large .npy file is mapped into memory, and so is not read whole either.
     """
     path = location.path
     if not location.content and path.is_file():
@@ -65,8 +68,8 @@ def _open(location: Location) -> tuple[Piece, Callable[[slice], Piece]]:
 
 def with_surroundings(
     location: Location, before: int, after: int, config: DataConfig
-) -> tuple[Float32[np.ndarray, "frames width"], int]:
-    """Read a clip with up to so many more frames of its recording on either side.
+) -> tuple[FrameValues, int]:
+    """Read a clip with up to `before` and `after` more frames of its recording around it.
 
     Returns the values, and the frame among them at which the clip starts.
     """
@@ -107,6 +110,7 @@ class Resampler:
         self._step, self._received, self._given = step, 0, 0
 
     def __call__(self, piece: Piece) -> Piece:
+        """Take the recording's next frames, and return those of them that are kept."""
         first = self._received
         self._received += readers.frame_count(piece)
         most = math.ceil(self._received / self._step) + 1
@@ -123,7 +127,10 @@ class Resampler:
 
 
 class Pending:
-    """The frames from `first` to before `end`, counted from the start of their recording."""
+    """Holds the frames that are not yet part of a sentence.
+
+    They are those from `first` to before `end`, counted from the start of their recording.
+    """
 
     def __init__(self, inputs: Inputs, pose: PoseConfig, name: str) -> None:
         self._inputs, self._pose, self._name = inputs, pose, name
@@ -148,7 +155,7 @@ class Pending:
         self._pieces = [readers.cut(_joined(self._pieces), slice(count, None))]
         self.first += count
 
-    def values(self, start: int = 0, end: int | None = None) -> Float32[np.ndarray, "frames width"]:
+    def values(self, start: int = 0, end: int | None = None) -> FrameValues:
         """Read some of the frames as a clip of their own. `start` and `end` count from `first`."""
         self._pieces = [_joined(self._pieces)]
         piece = readers.cut(self._pieces[0], slice(start, end))

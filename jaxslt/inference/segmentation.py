@@ -1,5 +1,8 @@
 """Finds the first sentence in the frames of a recording that have come so far.
 
+A stream calls `SentenceFinder.next_cut` again and again with the frames that it holds. The answer
+is to wait for more frames, to drop frames in which nobody signs, or to cut off a sentence.
+
 A sentence ends where the model's segmenter says so, or at a pause. A model without a segmenter
 has only the pauses, and the number of signs that its CTC head reads.
 """
@@ -13,10 +16,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxslt.backend import runtime
-from jaxslt.data import stretches
 from jaxslt.data.batching import pad_sources
-from jaxslt.data.pauses import FrameMask, Pauses, Values, runs_of
-from jaxslt.data.stretches import AFTER, BEFORE, INSIDE
+from jaxslt.data.inputs import FrameValues
+from jaxslt.data.pauses import FrameMask, Pauses, runs_of
+from jaxslt.data.stretches import AFTER, BEFORE, INSIDE, MOST_AFTER, MOST_BEFORE
 from jaxslt.inference import ctc
 from jaxslt.inference.engine import padded_length
 from jaxslt.model.card import Model
@@ -25,22 +28,32 @@ from jaxslt.model.network import Network, Source
 from jaxslt.model.segmenter import SegmenterNetwork, encode_without_noise, mean_variables
 from jaxslt.model.structure import Variables
 
-# In seconds.
-_OUT_OF_VIEW = 0.7  # Hands that are gone for so long end a sentence.
-_STILL = 0.4  # So do hands that keep still for so long, for a model without a segmenter.
-_STILL_WITH_SEGMENTER = 2.0
-_MARGIN = 0.3  # A sentence keeps so much of a pause, since clips begin and end at rest.
-_LEAST_MOVEMENT = 0.3  # Less is no sentence, and nor is less than a third of the shortest clip.
-_FIDGET = 1.5  # Nor is a shorter stretch in which a CTC head reads no sign.
-_COUNT_EVERY = 1.0  # How often a model without a segmenter counts the signs.
+# A pause ends a sentence if the hands are out of view, or keep still, for this many seconds.
+_OUT_OF_VIEW_SECONDS = 0.7
+_STILL_SECONDS = 0.4
+_STILL_SECONDS_WITH_SEGMENTER = 2.0
+# A sentence keeps this much of a pause, because training clips begin and end at rest.
+_MARGIN_SECONDS = 0.3
+# A sentence has at least this much movement.
+_LEAST_MOVEMENT_SECONDS = 0.3
+# A sentence in which the model's CTC head reads no sign is at least this long.
+_LEAST_SECONDS_WITHOUT_SIGNS = 1.5
+# A model without a segmenter counts the signs this often.
+_SECONDS_BETWEEN_COUNTS = 1.0
+# A sentence has ended once the segmenter puts the newest frame after it with this probability.
+_END_PROBABILITY = 0.9
 
-_SURE = 0.9  # The segmenter ends a sentence when it gives the end this probability.
+# The segmenter's log-probabilities that a position is before, inside or after the first sentence.
+_Classes = Float[np.ndarray, "positions 3"]
 
 
 class Cut(NamedTuple):
-    """The frames before `end` are done with. Those from `start` on, if any, are a sentence.
+    """What a stream does with the frames that it holds.
 
-    `forced` says that the sentence was cut off because it had grown too long.
+    Attributes:
+        start: the first frame of the sentence. If it equals `end`, there is no sentence.
+        end: the stream drops the frames before this one. If it is 0, the stream waits for more.
+        forced: whether the sentence was cut off because it had grown too long.
     """
 
     start: int
@@ -48,48 +61,71 @@ class Cut(NamedTuple):
     forced: bool = False
 
 
-class _Reading(NamedTuple):
-    """What the network makes of some frames."""
-
-    classes: Float[np.ndarray, "positions 3"] | None  # The segmenter's log-probabilities.
-    signs: list[int] | None  # The frame of each label that the CTC head reads.
+_WAIT = Cut(0, 0)
 
 
-class Reader:
-    """Runs a model's encoder, segmenter and CTC head on up to `capacity` frames, in one shape."""
+def _drop(frames: int) -> Cut:
+    """Return the cut that drops the first frames and gives no sentence."""
+    return Cut(frames, frames)
+
+
+class _Prediction(NamedTuple):
+    """What the model predicts for some frames. A part that the model lacks gives None.
+
+    Attributes:
+        classes: the output of the segmenter.
+        signs: the first frame of each sign that the CTC head reads.
+    """
+
+    classes: _Classes | None
+    signs: list[int] | None
+
+
+class Predictor:
+    """Runs a model's encoder, segmenter and CTC head on the frames that a stream holds.
+
+    The frames are always padded to one length, so this compiles only once.
+
+    Attributes:
+        card: the model's card.
+        padded_length: that length, after the model's stride.
+        most_frames: how many frames fit into it. No sentence can be longer.
+    """
 
     def __init__(self, model: Model) -> None:
         self.card = card = model.card
         self._network = model.network
         longest = card.sentence_frames
         if card.segmenter:
-            longest += math.ceil((stretches.LEAD + stretches.TAIL) * card.segmenter.usual_frames)
-        self.padded = padded_length(card.inputs.length(longest))
-        self.capacity = self.padded * card.inputs.stride
+            longest += math.ceil((MOST_BEFORE + MOST_AFTER) * card.segmenter.usual_frames)
+        self.padded_length = padded_length(card.inputs.length(longest))
+        self.most_frames = self.padded_length * card.inputs.stride
         self._means = mean_variables(model.variables)
         self._segmenter = jax.device_put(card.segmenter.params()) if card.segmenter else None
 
-    def __call__(self, values: Values) -> _Reading:
+    def __call__(self, values: FrameValues) -> _Prediction:
         if not (self.card.segmenter or self.card.labels):
-            return _Reading(None, None)
+            return _Prediction(None, None)
         source = self.card.inputs.of_frames(values)
-        batch = pad_sources([source], 1, self.padded, source)
-        classes, path = jax.device_get(_read(self._network, self._means, self._segmenter, *batch))
+        batch = pad_sources([source], 1, self.padded_length, source)
+        outputs = _classes_and_labels_compiled(self._network, self._means, self._segmenter, *batch)
+        classes, labels = jax.device_get(outputs)
         size = self.card.frames_per_position
-        positions = -(-len(values) // size)
-        return _Reading(
-            None if classes is None else classes[:positions],
-            None if path is None else [x * size for _, x, _ in ctc.runs(path[:positions].tolist())],
-        )
+        positions = math.ceil(len(values) / size)
+        signs = None
+        if labels is not None:
+            signs = [start * size for _, start, _ in ctc.runs(labels[:positions].tolist())]
+        return _Prediction(None if classes is None else classes[:positions], signs)
 
 
-def _classes_and_path(
+def _classes_and_labels(
     network: Network,
     means: Variables,
     segmenter: Params | None,
     source: Source,
     lengths: Int[Array, "1"],
 ) -> tuple[Float[Array, "positions 3"] | None, Int[Array, "positions"] | None]:
+    """Return each position's classes by the segmenter, and its likeliest label by the CTC head."""
     _, mask, ctc_logits, hidden = encode_without_noise(network, means, source, lengths)
     classes = None
     if segmenter is not None:
@@ -98,114 +134,127 @@ def _classes_and_path(
     return classes, None if ctc_logits is None else ctc_logits[0].argmax(-1)
 
 
-_read = runtime.jit(_classes_and_path, "network")
+_classes_and_labels_compiled = runtime.jit(_classes_and_labels, "network")
 
 
 class SentenceFinder:
-    """Decides where to cut one recording, whose frames come at `fps`."""
+    """Decides where to cut one recording, whose frames come at the rate `fps`."""
 
-    def __init__(self, reader: Reader, fps: float) -> None:
-        self._read, self._card, self._fps = reader, reader.card, fps
-        self._pauses = Pauses(reader.card.inputs, fps)
-        self._counted_at = 0  # How many frames there were when the signs were last counted.
+    def __init__(self, predictor: Predictor, fps: float) -> None:
+        self._predict, self._card, self._fps = predictor, predictor.card, fps
+        self._pauses = Pauses(predictor.card.inputs, fps)
+        self._frames_at_last_count = 0
 
     @property
     def least_frames(self) -> int:
-        """Hardly any sentence has ended before there are so many frames."""
+        """The number of frames below which it is not worth looking for a sentence's end."""
         return self._card.segmenter.shortest_frames if self._card.segmenter else 1
 
-    def _frames(self, seconds: float) -> int:
+    def _frames_in(self, seconds: float) -> int:
         return max(1, round(seconds * self._fps))
 
-    def next_cut(self, values: Values, *, last: bool) -> Cut:
-        """Return the next cut in these frames, or Cut(0, 0) to wait for more of them.
-
-        `last` says that the recording ends with them.
-        """
-        count, capacity = len(values), self._read.capacity
+    def next_cut(self, values: FrameValues, *, is_last: bool) -> Cut:
+        """Decide what to do with these frames. `is_last` says that the recording ends with them."""
+        segmenter, count, most = self._card.segmenter, len(values), self._predict.most_frames
         in_view, moving = self._pauses.in_view(values), self._pauses.moving(values)
-        still = self._frames(_STILL_WITH_SEGMENTER if self._card.segmenter else _STILL)
-        margin = self._frames(_MARGIN)
+        still = self._frames_in(_STILL_SECONDS_WITH_SEGMENTER if segmenter else _STILL_SECONDS)
+        out_of_view = self._frames_in(_OUT_OF_VIEW_SECONDS)
+        margin = self._frames_in(_MARGIN_SECONDS)
+
+        # A pause at the start is dropped without running the model.
         if not in_view[0]:
-            return _skip(_first(in_view))
-        if (resting := _first(moving)) >= still + margin:
-            return _skip(resting - margin)
+            return _drop(_first_true(in_view))
+        if (resting := _first_true(moving)) >= still + margin:
+            return _drop(resting - margin)
 
-        pauses = [a for a, b in runs_of(~in_view) if b - a >= self._frames(_OUT_OF_VIEW)]
-        pauses += [min(a + margin, b) for a, b in runs_of(~moving) if a and b - a >= still]
-        stop = min([*pauses, count, capacity])
-        closed = stop in pauses or (last and stop == count)
-        if not (closed or self._card.segmenter or stop == capacity):
-            if abs(count - self._counted_at) < self._frames(_COUNT_EVERY):
-                return _skip(0)
-            self._counted_at = count
-        # The segmenter has learnt from stretches with pauses, and the CTC head from bare clips.
-        reading = self._read(values[: capacity if self._card.segmenter else stop])
-        if reading.classes is not None:
-            cut = self._by_segmenter(reading.classes, stop, closed)
+        # The sentence cannot go on beyond `limit`: the next pause, or the last frame that fits.
+        pauses = [start for start, end in runs_of(~in_view) if end - start >= out_of_view]
+        for start, end in runs_of(~moving):
+            if start > 0 and end - start >= still:
+                pauses.append(min(start + margin, end))
+        limit = min([*pauses, count, most])
+        has_ended = limit in pauses or (is_last and limit == count)
+        is_full = limit == most
+        if not (segmenter or has_ended or is_full):
+            if abs(count - self._frames_at_last_count) < self._frames_in(_SECONDS_BETWEEN_COUNTS):
+                return _WAIT
+            self._frames_at_last_count = count
+
+        # The segmenter was trained on frames with pauses, and the CTC head on clips without them.
+        classes, signs = self._predict(values[: most if segmenter else limit])
+        if classes is not None:
+            cut = self._cut_by_segmenter(classes, limit, has_ended)
         else:
-            cut = self._by_signs(reading.signs or [], moving[:stop], closed)
-        if not cut.end and stop == capacity:
-            cut = Cut(0, _stillest(moving, stop // 2, stop), forced=True)
-        return self._checked(cut, in_view, moving, reading.signs)
+            cut = self._cut_by_signs(signs or [], moving[:limit], has_ended)
+        if cut == _WAIT and is_full:
+            cut = Cut(0, _stillest_frame(moving, limit // 2, limit), forced=True)
+        if not self._is_sentence(cut, moving, signs):
+            return _drop(cut.end)
+        return _trimmed_to_view(cut, in_view)
 
-    def _by_segmenter(
-        self, classes: Float[np.ndarray, "positions 3"], stop: int, closed: bool
-    ) -> Cut:
+    def _cut_by_segmenter(self, classes: _Classes, limit: int, has_ended: bool) -> Cut:
+        """Cut out the segmenter's sentence if it is over. `has_ended` says that it must be."""
         assert self._card.segmenter
-        start, end = self._card.frames_covered(*_best_span(classes), stop)
+        start, end = self._card.frames_covered(*_likeliest_sentence(classes), limit)
         start = min(start, end)
-        if start == end and closed:
-            return _skip(stop)
-        if closed or classes[-1, AFTER] > math.log(_SURE):
+        if start == end and has_ended:
+            return _drop(limit)
+        if has_ended or classes[-1, AFTER] > math.log(_END_PROBABILITY):
             return Cut(start, end)
-        # The segmenter has learnt from stretches in which little comes before the sentence.
-        lead = round(stretches.LEAD * self._card.segmenter.usual_frames)
-        return _skip(start - lead // 2 if start > lead else 0)
+        # In the segmenter's training, few frames came before the sentence. The surplus is dropped.
+        most_before = round(MOST_BEFORE * self._card.segmenter.usual_frames)
+        return _drop(start - most_before // 2) if start > most_before else _WAIT
 
-    def _by_signs(self, signs: list[int], moving: FrameMask, closed: bool) -> Cut:
-        """Cut between two signs if there are more than fit into any training sentence."""
-        labels, most = self._card.labels, self._card.max_length - 1
-        if labels and labels.joint and len(signs) > most:
-            gaps = list(itertools.pairwise(signs))[:most]
+    def _cut_by_signs(self, signs: list[int], moving: FrameMask, has_ended: bool) -> Cut:
+        """Cut at the pause, or earlier if there are more signs than any training sentence has.
+
+        The earlier cut is in the longest gap between two signs, where still frames count twice.
+        """
+        labels, most_signs = self._card.labels, self._card.max_length - 1
+        if labels and labels.joint and len(signs) > most_signs:
+            gaps = list(itertools.pairwise(signs))[:most_signs]
             start, end = max(gaps, key=lambda gap: gap[1] - gap[0] + (~moving[slice(*gap)]).sum())
-            return Cut(0, _stillest(moving, start, end))
-        return Cut(0, len(moving) if closed else 0)
+            return Cut(0, _stillest_frame(moving, start, end))
+        return Cut(0, len(moving)) if has_ended else _WAIT
 
-    def _checked(
-        self, cut: Cut, in_view: FrameMask, moving: FrameMask, signs: list[int] | None
-    ) -> Cut:
-        """Skip a stretch that is no sentence, and trim one that is to the frames in view."""
-        start, end, forced = cut
-        unread = signs is not None and not any(start <= sign < end for sign in signs)
-        least = self._frames(_LEAST_MOVEMENT)
+    def _is_sentence(self, cut: Cut, moving: FrameMask, signs: list[int] | None) -> bool:
+        """Tell a sentence from a brief movement, such as that of a hand which comes into view."""
+        start, end, _ = cut
+        least_movement = self._frames_in(_LEAST_MOVEMENT_SECONDS)
         if self._card.segmenter:
-            least = max(least, self._card.segmenter.shortest_frames // 3)
-        if moving[start:end].sum() < least or (unread and end - start < self._frames(_FIDGET)):
-            return _skip(end)
-        shown = np.flatnonzero(in_view[start:end])
-        return Cut(start + int(shown[0]), start + int(shown[-1]) + 1, forced)
+            least_movement = max(least_movement, self._card.segmenter.shortest_frames // 3)
+        if moving[start:end].sum() < least_movement:
+            return False
+        if signs is None or any(start <= sign < end for sign in signs):
+            return True
+        return end - start >= self._frames_in(_LEAST_SECONDS_WITHOUT_SIGNS)
 
 
-def _skip(frames: int) -> Cut:
-    return Cut(frames, frames)
+def _trimmed_to_view(cut: Cut, in_view: FrameMask) -> Cut:
+    """Let a sentence begin and end with frames in which a hand is in view."""
+    shown = cut.start + np.flatnonzero(in_view[cut.start : cut.end])
+    return Cut(int(shown[0]), int(shown[-1]) + 1, cut.forced)
 
 
-def _first(mask: FrameMask) -> int:
+def _first_true(mask: FrameMask) -> int:
     """Return the first true frame, or the number of frames if there is none."""
     return int(mask.argmax()) if mask.any() else len(mask)
 
 
-def _stillest(moving: FrameMask, start: int, end: int) -> int:
-    """Return the middle of the longest rest between two frames, or else their middle."""
+def _stillest_frame(moving: FrameMask, start: int, end: int) -> int:
+    """Return the middle of the longest rest from `start` to `end`, or of them all if none rests."""
     rests = runs_of(~moving[start:end]) or [(0, end - start)]
     first, last = max(rests, key=lambda rest: rest[1] - rest[0])
     return start + (first + last + 1) // 2
 
 
-def _best_span(classes: Float[np.ndarray, "positions 3"]) -> tuple[int, int]:
-    """Return the likeliest way to divide the positions into before, inside and after."""
+def _likeliest_sentence(classes: _Classes) -> tuple[int, int]:
+    """Return the start and end that best divide the positions into before, inside and after.
+
+    With cumulative sums, the log-probability of a division is a term for its start plus a term for
+    its end. So each end needs only the best start that is not later.
+    """
     sums = np.vstack([np.zeros(3), classes.cumsum(0)])
-    starting = sums[:, BEFORE] - sums[:, INSIDE]
-    end = int((np.maximum.accumulate(starting) + sums[:, INSIDE] - sums[:, AFTER]).argmax())
-    return int(starting[: end + 1].argmax()), end
+    of_start = sums[:, BEFORE] - sums[:, INSIDE]
+    end = int((np.maximum.accumulate(of_start) + sums[:, INSIDE] - sums[:, AFTER]).argmax())
+    return int(of_start[: end + 1].argmax()), end

@@ -1,7 +1,7 @@
 """The segmenter: a small network on top of a trained encoder that finds a recording's sentences.
 
-It reads a stretch of a recording, and says of each position whether it lies before, inside or
-after the stretch's first sentence. A stretch may end before that sentence does.
+It reads some frames of a recording, and says of each position of the encoder's output whether it
+lies before, inside or after the first sentence. The frames may end before that sentence does.
 """
 
 import flax.linen as nn
@@ -20,7 +20,7 @@ from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import point_values
 from jaxslt.model.structure import Variables
 
-_UNITS = 24
+_WIDTH = 24
 
 
 class SegmenterNetwork(nn.Module):
@@ -29,9 +29,9 @@ class SegmenterNetwork(nn.Module):
     @nn.compact
     def __call__(self, hidden: Hidden, mask: Mask) -> Float[Array, "batch positions 3"]:
         normalized = nn.LayerNorm(use_scale=False, use_bias=False)(hidden.astype(jnp.float32))
-        h = nn.relu(nn.Dense(_UNITS)(normalized))
-        both_ways = nn.Bidirectional(nn.RNN(nn.GRUCell(_UNITS)), nn.RNN(nn.GRUCell(_UNITS)))
-        return nn.Dense(3)(both_ways(h, seq_lengths=mask.sum(1)))
+        projected = nn.relu(nn.Dense(_WIDTH)(normalized))
+        both_ways = nn.Bidirectional(nn.RNN(nn.GRUCell(_WIDTH)), nn.RNN(nn.GRUCell(_WIDTH)))
+        return nn.Dense(3)(both_ways(projected, seq_lengths=mask.sum(1)))
 
 
 class Segmenter(Struct, frozen=True):
@@ -39,9 +39,9 @@ class Segmenter(Struct, frozen=True):
 
     Attributes:
         weights: its parameters as float16, in the safetensors format.
-        usual_frames: the median length of the training clips.
-        shortest_frames: the length that all but 1% of them have.
-        steps: how long it was trained.
+        usual_frames: the median length of the training clips, at the model's frame rate.
+        shortest_frames: the length that 99% of them reach.
+        steps: the number of steps for which it was trained.
     """
 
     weights: bytes
@@ -50,6 +50,7 @@ class Segmenter(Struct, frozen=True):
     steps: int
 
     def params(self) -> Params:
+        """Return its parameters as float32, in the tree that `SegmenterNetwork` takes."""
         arrays = safetensors.numpy.load(self.weights)
         return unflatten_dict({path: x.astype(np.float32) for path, x in arrays.items()}, sep="/")
 

@@ -26,7 +26,7 @@ from jaxslt.model.structure import Variables
 from jaxslt.storage import runs
 from jaxslt.training.training_data import TrainingData
 
-_State = tuple[Params, optax.OptState]
+_State = tuple[Params, optax.OptState]  # The segmenter's parameters, and Adam's moments.
 
 _LEARNING_RATE = 0.01  # It falls linearly to 0.
 _DROPOUT = 0.2  # Of the encoder's channels, so that the segmenter relies on no single one.
@@ -66,6 +66,7 @@ def train_segmenter(model: Model, data: TrainingData, steps: int) -> Segmenter:
 def _first_state(
     network: Network, means: Variables, batch: StretchBatch, seed: UInt32[Array, ""]
 ) -> _State:
+    """Return random parameters that fit the encoder's output, and the optimiser's first state."""
     _, mask, _, hidden = encode_without_noise(network, means, batch.source, batch.lengths)
     params = SegmenterNetwork().init(keys.initial(seed), hidden, mask)["params"]
     return params, _ADAM.init(params)
@@ -80,10 +81,12 @@ def _next_state(
     seed: UInt32[Array, ""],
     step: UInt32[Array, ""],
 ) -> _State:
+    """Take one training step on the cross-entropy of the positions' classes."""
     _, mask, _, hidden = encode_without_noise(network, means, batch.source, batch.lengths)
     rows, positions, width = hidden.shape
     kept = jax.random.bernoulli(keys.for_step(seed, step).dropout, 1 - _DROPOUT, (rows, 1, width))
-    classes = batch.classes[:, :positions]  # A user's encoder may leave out a last part position.
+    # A user's encoder may drop the last frames, if they are too few to fill a position.
+    classes = batch.classes[:, :positions]
 
     def loss(params: Params) -> Float[Array, ""]:
         logits = SegmenterNetwork().apply({"params": params}, hidden * kept, mask)
