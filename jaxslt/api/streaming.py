@@ -70,7 +70,9 @@ class Stream:
         self._frames_between_checks = max(1, round(_SECONDS_BETWEEN_CHECKS * fps / step))
         self._finder = SentenceFinder(predictor, fps / step)
         self._pending = Pending(card.inputs, data_config(card).pose, name)
-        self._fps, self._frames, self._name = fps, frames, name
+        self._fps, self._name = fps, name
+        # One iterator serves every loop, so a second loop goes on where the first one stopped.
+        self._sentences = None if frames is None else self._sentences_of(frames)
         self._n_best, self._min_confidence, self._glosses = n_best, min_confidence, glosses
         self._finished = self._has_warned = False
         # Every program has one shape, so running each once leaves nothing to compile later.
@@ -79,18 +81,24 @@ class Stream:
         self._translate(empty, 0, 1)
 
     def __iter__(self) -> Iterator[Sentence]:
-        if self._frames is None:
+        if self._sentences is None:
             raise JaxsltError("This stream was opened without frames. Give them to its `push`.")
-        for frames in self._frames:
-            yield from self.push(frames)
+        return self._sentences
+
+    def _sentences_of(self, frames: Iterable[ArrayLike]) -> Iterator[Sentence]:
+        for each in frames:
+            yield from self.push(each)
         yield from self.finish()
 
     def push(self, frames: ArrayLike) -> list[Sentence]:
         """Take one frame or an array of several, and return the sentences that have now ended.
 
-        A frame in which nobody is in view is all NaN, or all 0.
+        A frame in which nobody is in view is all NaN, or all 0. An empty array is no frame, so no
+        time passes. If the frames are refused, none of them is taken, and the stream can go on.
         """
-        return self._take(piece_of_array(frames, self._ensemble.card.inputs, self._name))
+        piece = piece_of_array(frames, self._ensemble.card.inputs, self._name)
+        self._pending.require_readable(piece)
+        return self._take(piece)
 
     def read(self, recording: Recording) -> list[Sentence]:
         """Take a whole recording, with a progress bar, and return all of its sentences."""

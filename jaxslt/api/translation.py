@@ -19,7 +19,7 @@ from jaxslt.confidence.translations import Translation, Word, translate_with_con
 from jaxslt.data import subtitling
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats import cues
+from jaxslt.data.formats import cues, readers
 from jaxslt.data.formats.sentences import format_lines
 from jaxslt.data.recordings import open_recording
 from jaxslt.data.spec import Data
@@ -198,6 +198,8 @@ def _of_recordings(
     glosses: bool,
 ) -> tuple[list[TranslatedClip], list[subtitling.Place]]:
     """Find and translate the sentences of each recording, and say where they are."""
+    for _, location in rows:  # A wrong path is refused before any recording is translated.
+        readers.require_file(location)
     if not ensemble.card.segmenter:
         say(f"This model has no segmenter, so it needs pauses between sentences. {ADD_A_SEGMENTER}")
     found, places = [], []
@@ -214,6 +216,7 @@ def _of_recordings(
         sentences = stream.read(recording)
         if not sentences:
             warn(f"No signing was found in {clip.id}. The signer's hands must be in view.")
+        frame_times = recording.times.view  # A `Place` takes a function that returns them.
         for number, sentence in enumerate(sentences, 1):
             # A video's frames need not be evenly spaced, so its own clock gives the times.
             fields = vars(sentence).copy()
@@ -222,7 +225,7 @@ def _of_recordings(
             fields |= {"recording": clip.id, "start": start, "end": end}
             found.append(TranslatedClip(f"{clip.id}#{number}", **fields))
             path = subtitling.recording_of(location)
-            places.append(subtitling.Place(path, start, end, recording.times.view))
+            places.append(subtitling.Place(path, start, end, frame_times))
     return found, places
 
 

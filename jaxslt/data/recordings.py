@@ -26,6 +26,7 @@ from jaxslt.errors import JaxsltError
 Piece = Frames | Poses
 _PIECE_FRAMES = 1024
 _LARGE_FILE = 2**25  # Bytes.
+_IF_NOBODY = "If nobody is in view, give a frame of NaNs."
 
 
 class Recording(NamedTuple):
@@ -76,7 +77,8 @@ def with_surroundings(
     whole, read = _open(location)
     part = readers.clip_part(location, whole, config.fps)
     first, end = max(0, part.start - before), min(part.stop + after, readers.frame_count(whole))
-    signal = readers.signal_of(read(slice(first, end)), config.pose, location.path)
+    piece = _with_zeros_for_nobody(read(slice(first, end)))
+    signal = readers.signal_of(piece, config.pose, location.path)
     return signal.values, part.start - first
 
 
@@ -87,9 +89,11 @@ def piece_of_array(array: ArrayLike, inputs: Inputs, what: str) -> Piece:
     """
     values = np.array(readers.as_array(array, what))
     if not values.ndim:
-        raise JaxsltError(f"{what} got {array!r} for a frame. If nobody is in view, give NaNs.")
+        raise JaxsltError(f"{what} got {array!r} for a frame. {_IF_NOBODY}")
+    if not len(values):
+        return Frames(values)
     if not values.size:
-        return Frames(values.reshape(0, 1))
+        raise JaxsltError(f"{what} got frames without values. {_IF_NOBODY}")
     if inputs.pose:
         points = LAYOUTS[inputs.pose.layout or inputs.kind].size
         is_one_frame = math.prod(values.shape[:-1]) == points and values.shape[-1] <= 4
@@ -138,16 +142,24 @@ class Pending:
         self._shape: tuple[int, ...] | None = None
         self.first = self.end = 0
 
+    def require_readable(self, piece: Piece) -> None:
+        """Refuse frames that the model cannot read, or that differ in shape from earlier ones."""
+        if not (count := readers.frame_count(piece)):
+            return
+        for at in range(0, count, _PIECE_FRAMES):
+            part = _with_zeros_for_nobody(readers.cut(piece, slice(at, at + _PIECE_FRAMES)))
+            self._read(part, f"{self._name}'s new input")
+        shape = _frame_shape(piece)
+        if self._shape not in (None, shape):
+            raise JaxsltError(
+                f"{self._name} has a frame of the shape {shape} after frames of the shape "
+                f"{self._shape}. Give all frames the same shape."
+            )
+        self._shape = shape
+
     def add(self, piece: Piece) -> None:
-        if isinstance(piece, Frames):
-            shape = piece.values.shape[1:]
-            if self._shape not in (None, shape):
-                raise JaxsltError(
-                    f"{self._name} has a frame of the shape {shape} after frames of the shape "
-                    f"{self._shape}. Give all frames the same shape."
-                )
-            self._shape, piece = shape, piece._replace(values=_without_empty_frames(piece.values))
-        self._pieces.append(piece)
+        """Keep the recording's next frames."""
+        self._pieces.append(_with_zeros_for_nobody(piece))
         self.end += readers.frame_count(piece)
 
     def drop(self, count: int) -> None:
@@ -159,21 +171,32 @@ class Pending:
         """Read some of the frames as a clip of their own. `start` and `end` count from `first`."""
         self._pieces = [_joined(self._pieces)]
         piece = readers.cut(self._pieces[0], slice(start, end))
-        name = f"{self._name} (from frame {self.first + start} on)"
+        return self._read(piece, f"{self._name} (from frame {self.first + start} on)")
+
+    def _read(self, piece: Piece, what: str) -> FrameValues:
         try:
-            signal = readers.signal_of(piece, self._pose, name)
+            signal = readers.signal_of(piece, self._pose, what)
         except NobodyFound:
             return np.zeros((readers.frame_count(piece), self._inputs.width), np.float32)
         self._inputs.require(signal.kind, signal.values.shape[1], self._name)
         return signal.values
 
 
-def _without_empty_frames(values: np.ndarray) -> np.ndarray:
-    """Set the frames that are all NaN to 0. Both mean that nobody is in view."""
-    if values.dtype.kind != "f":
-        return values
+def _frame_shape(piece: Piece) -> tuple[int, ...]:
+    """Return the shape of one frame. For poses, that is the number of people and of points."""
+    if isinstance(piece, Frames):
+        return piece.values.shape[1:]
+    people = next(iter(piece.components.values())).shape[1]
+    return people, piece.layout.size
+
+
+def _with_zeros_for_nobody(piece: Piece) -> Piece:
+    """Set an array's frames that are all NaN to 0. Both mean that nobody is in view."""
+    if not isinstance(piece, Frames) or piece.values.dtype.kind != "f":
+        return piece
+    values = piece.values
     empty = np.isnan(values).all(tuple(range(1, values.ndim)), keepdims=True)
-    return np.where(empty, 0, values) if empty.any() else values
+    return piece._replace(values=np.where(empty, 0, values)) if empty.any() else piece
 
 
 def _joined(pieces: Sequence[Piece]) -> Piece:

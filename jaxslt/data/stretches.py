@@ -20,6 +20,7 @@ from jaxslt.data.inputs import FrameValues, Inputs, Source
 from jaxslt.data.poses.augmentation import Random, retime
 from jaxslt.data.poses.features import has_bare_hands, masked, seen
 from jaxslt.data.poses.points import by_spread
+from jaxslt.errors import JaxsltError
 
 # The classes of a frame, which say where it lies relative to the stretch's sentence.
 BEFORE, INSIDE, AFTER = range(3)
@@ -116,7 +117,10 @@ class Stretches:
                 round(share * self.usual_frames * step) for share in (MOST_BEFORE, MOST_AFTER)
             )
             location = corpus.locations[index]
-            values, start = recordings.with_surroundings(location, before, after, data)
+            try:
+                values, start = recordings.with_surroundings(location, before, after, data)
+            except JaxsltError:
+                continue  # Only the clips were checked. The frames between them may be damaged.
             # A file may have been cut to its clip already, or hold only some of joined features.
             if len(values) > start + clip.frames and values.shape[1] == corpus.width:
                 span = round(start / step), round((start + clip.frames) / step)

@@ -40,13 +40,15 @@ def add_segmenter(run: Path, data: TrainingData, extensions: Extensions) -> None
     if not steps or record.card.inputs.glosses:
         return
     _, checkpoint, model = runs.load_checkpoint(run)
-    if model.card.segmenter and model.card.segmenter.steps == steps:
+    # A segmenter that the run has from its parent belongs to no checkpoint, and is replaced.
+    own = model.card.segmenter if record.segmenter_checkpoint == checkpoint else None
+    if own and own.steps == steps:
         return
     progress.say(f"Training the segmenter, which finds a recording's sentences, for {steps} steps.")
     segmenter = train_segmenter(model.with_extensions(extensions), data, steps)
-    card = replace(
-        record.card, segmenter=segmenter, longest_clip=data.longest_clip(model.card.inputs)
-    )
+    # A recorded length may be that of a parent's clips. Runs of earlier releases have none.
+    longest = record.card.longest_clip or data.longest_clip(model.card.inputs)
+    card = replace(record.card, segmenter=segmenter, longest_clip=longest)
     runs.write_record(run, replace(record, card=card, segmenter_checkpoint=checkpoint))
 
 

@@ -102,11 +102,79 @@ def test_a_segmenter_changes_no_weight_and_belongs_to_one_checkpoint(plain, segm
     assert all(np.array_equal(before[path], after[path]) for path in before)
     segmenter = runs.load_model(segmenting).card.segmenter
     assert segmenter.steps == 200 and runs.load_model(plain).card.segmenter is None
-    exported = jaxslt.export(segmenting, tmp_path / "model.safetensors")
-    assert runs.load_model(exported).card.segmenter == segmenter
     record = shutil.copytree(segmenting, tmp_path / "run") / "run.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"segmenter_checkpoint": 200}))
     assert runs.load_model(record.parent).card.segmenter is None
+
+
+def test_a_segmenter_survives_export_compress_and_calibrate(segmenting, tmp_path):
+    paths = [tmp_path / f"{name}.safetensors" for name in ("whole", "small", "calibrated")]
+    jaxslt.export(segmenting, paths[0])
+    jaxslt.compress(paths[0], paths[1])
+    jaxslt.calibrate(paths[1], paths[2])
+    segmenter = runs.load_model(segmenting).card.segmenter
+    assert segmenter and all(runs.load_model(path).card.segmenter == segmenter for path in paths)
+    frames, true = film(no_pause)
+    found = spans(jaxslt.Translator.load(paths[2]).stream(frames, fps=FPS))
+    assert len(found) == len(true) and np.abs(np.subtract(found, true)).max() <= 1
+
+
+def test_a_run_replaces_its_parents_segmenter_and_keeps_its_parents_longest_clip(
+    config, segmenting, tmp_path
+):
+    run = shutil.copytree(segmenting, tmp_path / "run")
+    record = runs.read_record(run)
+    own = record.card.segmenter
+    inherited = replace(record.card, segmenter=replace(own, usual_frames=99), longest_clip=77)
+    runs.write_record(run, replace(record, card=inherited, segmenter_checkpoint=None))
+    card = runs.load_model(train(config, run)).card
+    assert (card.segmenter.usual_frames, card.longest_clip) == (own.usual_frames, 77)
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (np.ones(WIDTH + 1), "width 7, but the model takes"),
+        (np.full(WIDTH + 1, np.nan), "width 7, but the model takes"),
+        (np.r_[np.nan, np.ones(WIDTH - 1)], "NaN or infinite"),
+        (np.r_[np.ones((3, WIDTH)), np.full((1, WIDTH), np.inf)], "in frame 3"),
+        (np.ones((3, 0)), "without values"),
+        (["rain"] * WIDTH, "real numbers"),
+        (None, "a frame of NaNs"),
+    ],
+)
+def test_a_stream_refuses_bad_frames_at_once_and_goes_on(segmenting, bad, message):
+    translator, frames = jaxslt.Translator.load(segmenting), film(no_pause)[0][:30]
+    stream, found = translator.stream(fps=FPS), []
+    for frame in frames:
+        with pytest.raises(jaxslt.JaxsltError, match=message):
+            stream.push(bad)
+        found += stream.push(frame)
+    assert found and found + stream.finish() == list(translator.stream(frames, fps=FPS))
+
+
+def test_no_frames_and_frames_of_nobody_give_no_sentence(segmenting):
+    translator = jaxslt.Translator.load(segmenting)
+    assert list(translator.stream([], fps=FPS)) == []
+    stream = translator.stream(fps=FPS)
+    assert stream.push([]) == stream.push(np.empty((0, WIDTH))) == []
+    assert stream.push(np.full((50, WIDTH), np.nan)) == stream.push(np.zeros(WIDTH)) == []
+    (sentence,) = stream.push(CLIPS[0]) + stream.finish()
+    assert sentence.start_frame == 51 and stream.finish() == []
+
+
+def test_a_second_loop_over_a_stream_goes_on_where_the_first_stopped(segmenting):
+    translator, frames = jaxslt.Translator.load(segmenting), film(no_pause)[0]
+    stream = translator.stream(frames, fps=FPS)
+    first = next(iter(stream))
+    assert [first, *stream] == list(translator.stream(frames, fps=FPS))
+
+
+def test_a_missing_recording_is_refused_before_any_is_translated(segmenting, tmp_path, monkeypatch):
+    np.save(path := tmp_path / "film.npy", CLIPS[0])
+    monkeypatch.delattr(jaxslt.Stream, "read")
+    with pytest.raises(jaxslt.JaxsltError, match=r"other\.npy is missing"):
+        jaxslt.translate(segmenting, [path, tmp_path / "other.npy"], segment=True, fps=FPS)
 
 
 def test_a_stream_compiles_nothing_and_holds_few_frames_once_it_is_open(segmenting, caplog):
@@ -194,13 +262,9 @@ def test_a_long_clip_and_an_unfinished_sentence_get_a_warning(cli, plain, tmp_pa
     assert "--max-length" in err and "--segment" in err
 
 
-def test_a_stream_refuses_what_it_cannot_time_or_read(plain):
+def test_a_stream_refuses_what_it_cannot_time(plain):
     translator = jaxslt.Translator.load(plain)
     with pytest.raises(jaxslt.JaxsltError, match="`fps=`"):
         translator.stream()
     with pytest.raises(jaxslt.JaxsltError, match="`segment=True`"):
         translator.stream("film.mp4", fps=FPS)
-    with pytest.raises(jaxslt.JaxsltError, match="width 7, but the model takes"):
-        translator.stream(fps=FPS).push(np.ones((9, WIDTH + 1)))
-    with pytest.raises(jaxslt.JaxsltError, match="give NaNs"):
-        translator.stream(fps=FPS).push(None)

@@ -54,11 +54,28 @@ def test_a_large_pose_file_is_read_in_parts(tmp_path, monkeypatch):
     assert np.array_equal(np.concatenate(hands), whole.components["left_hand"])
 
 
-def test_frames_of_another_shape_are_refused():
-    pending = recordings.Pending(HANDS, HANDS.pose, "It")
-    pending.add(Frames(np.ones((1, 42, 2))))
+@pytest.mark.parametrize(
+    ("inputs", "first", "second"),
+    [
+        (HANDS, (1, 42, 2), (1, 42, 3)),
+        (Inputs("holistic", 150, pose=PoseConfig()), (1, 1, 543, 3), (1, 2, 543, 3)),
+    ],
+)
+def test_frames_of_another_shape_are_refused(inputs, first, second):
+    pending = recordings.Pending(inputs, inputs.pose, "It")
+    pending.require_readable(recordings.piece_of_array(np.ones(first), inputs, "It"))
     with pytest.raises(JaxsltError, match="same shape"):
-        pending.add(Frames(np.ones((1, 42, 3))))
+        pending.require_readable(recordings.piece_of_array(np.ones(second), inputs, "It"))
+
+
+@pytest.mark.parametrize("layout", ["holistic", None])
+def test_frames_of_nans_show_nobody(layout):
+    inputs = Inputs("holistic", 150, pose=PoseConfig(layout=layout))
+    pending = recordings.Pending(inputs, inputs.pose, "It")
+    for frame in (np.full((543, 3), np.nan), np.random.default_rng(0).random((543, 3))):
+        pending.require_readable(piece := recordings.piece_of_array(frame, inputs, "It"))
+        pending.add(piece)
+    assert Pauses(inputs, 10).in_view(pending.values()).tolist() == [False, True]
 
 
 def test_hands_that_tremble_or_swap_places_are_still():
@@ -99,3 +116,18 @@ def test_clips_that_are_cut_from_a_recording_give_its_real_boundaries(tmp_path):
         frames = slice(batch.lengths[row])
         inside = batch.classes[row, frames] == stretches.INSIDE
         assert len(set(batch.source[row, frames, 0][inside])) <= 1
+
+
+def test_nans_between_the_clips_of_a_recording_do_not_stop_the_segmenters_training(tmp_path):
+    film = np.full((100, 2), 9, np.float32)
+    film[10:30], film[60:80] = 1, 2
+    film[30:33] = np.nan  # Nobody is in view after the first clip.
+    film[81, 0] = np.nan  # A frame after the second is damaged.
+    np.save(tmp_path / "film.npy", film)
+    table = "id,path,start,end,text\na,film.npy,1,3,one\nb,film.npy,6,8,two\n"
+    (tmp_path / "clips.csv").write_text(table)
+    config = Config(data=DataConfig(fps=10))
+    corpus = load_corpus(tmp_path / "clips.csv", config.data)
+    source = stretches.Stretches(corpus, [0, 1], Inputs("features", 2), config, 1).batch(0).source
+    real = source[(source == 9).any((1, 2))]
+    assert np.isfinite(source).all() and set(real.flat) == {0, 1, 9}

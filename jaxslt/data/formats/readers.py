@@ -60,13 +60,18 @@ def _name(location: Location) -> str:
     return f"{path}:{key.removeprefix('?')}" if key else str(path)
 
 
+def require_file(location: Location) -> None:
+    """Refuse a clip whose file is missing. A clip in memory needs none."""
+    if not (location.content or os.path.exists(location.path)):
+        raise JaxsltError(f"{location.path} is missing. Check the path, and data.root or `root=`.")
+
+
 def read_stored(location: Location) -> Frames | points.Poses:
     """Return all frames of a clip's file, as it holds them."""
     path, suffix = location.path, location.path.suffix.lower()
     if location.content:
         return location.content()
-    if not os.path.exists(path):
-        raise JaxsltError(f"{path} is missing. Check the path, and data.root or `root=`.")
+    require_file(location)
     if location.span and suffix != ".npy":  # A long .npy file is mapped, and not read.
         key = location.key
         if suffix in arrays.CONTAINERS and key and key.startswith("?"):
