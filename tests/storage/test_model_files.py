@@ -11,6 +11,7 @@ from jaxslt import JaxsltError, Translator, files
 from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import caching, store
+from jaxslt.inference.segmentation import Predictor
 from jaxslt.storage import checkpoints, compression, model_file, runs
 from tests.helpers import random_clips, random_model, write_corpus
 
@@ -147,6 +148,17 @@ def test_the_third_version_keeps_a_head_a_threshold_and_a_step_for_each_word():
     assert len(np.unique(small.bits["params/decoder/logits/kernel"])) > 1
     for name, t in small.bits.items():
         assert (np.abs(small.arrays[name] - whole.arrays[name]) <= 2.0**-t).all()
+
+
+def test_the_fourth_version_keeps_a_segmenter_a_frame_rate_and_units():
+    """The sample is the recipe `poses` after two steps, so its outputs are stored beside it."""
+    model = runs.load_model(FORMATS / "poses" / "model-4.safetensors")
+    card = model.card
+    assert (card.inputs.fps, card.inputs.units, card.longest_clip) == (10, "shares", 12)
+    assert (card.segmenter.usual_frames, card.segmenter.shortest_frames) == (12, 12)
+    with np.load(FORMATS / "poses" / "segmenter-4.npz") as stored:
+        found = Predictor(model)(stored["frames"]).classes
+        np.testing.assert_allclose(found, stored["classes"], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4"])
