@@ -1,10 +1,11 @@
 """`info` describes a model, and `inspect` measures what is inside it."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,12 +13,17 @@ from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
 from jaxslt.api.suffixes import PAGE
 from jaxslt.config.schema import SplitName
-from jaxslt.data.spec import Data
+from jaxslt.data.opening import open_references
+from jaxslt.data.spec import Data, DataSpec
+from jaxslt.data.vocabulary import EOS
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
+from jaxslt.evaluation.metrics import counts_characters
 from jaxslt.evaluation.model_data import open_split
+from jaxslt.evaluation.scores import fitting_tokenizer
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
@@ -46,6 +52,7 @@ class Info:
         last_step: the step of the run's latest checkpoint.
         scores: the scores of the validation at `step`.
         pretrained: the language model that it started from, as NAME@REVISION or a folder's name.
+        error_unit: what `wer` counts, if `scores` has it.
     """
 
     parameters: int
@@ -63,6 +70,7 @@ class Info:
     last_step: int | None = None
     scores: dict[str, float] = dataclasses.field(default_factory=dict)
     pretrained: str | None = None
+    error_unit: Literal["word", "character"] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +106,25 @@ def info(model: AnyPath) -> Info:
     )
     if run is None:
         return described
-    return _with_training(described, run, step, card.config.train.select_by)
+    described = _with_training(described, run, step, card.config.train.select_by)
+    if "wer" not in described.scores:
+        return described
+    return dataclasses.replace(described, error_unit=_error_unit(card))
+
+
+def _error_unit(card: Card) -> Literal["word", "character"]:
+    """Return what the validation's error rate counted. Its script decides unless the config does.
+
+    The vocabulary shows the script, except that a pretrained one may hold many.
+    """
+    tokenizer = card.config.text.bleu_tokenizer
+    if tokenizer == "auto":
+        texts = list(card.vocabulary.tokens[EOS + 1 :])
+        if card.pretrained:
+            with contextlib.suppress(JaxsltError):  # The data may have moved.
+                texts = open_references(DataSpec.of_split(card.config.data, "dev")).texts
+        tokenizer = fitting_tokenizer(texts)
+    return "character" if counts_characters(f"tok:{tokenizer}") else "word"
 
 
 def _with_training(described: Info, run: Path, step: int, select_by: str) -> Info:

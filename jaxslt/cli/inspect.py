@@ -7,7 +7,7 @@ from typer import Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.evaluation.metrics import METRICS
+from jaxslt.evaluation.metrics import CHARACTER_ERROR_RATE, METRICS
 
 
 def info(model: o.ModelPath, json: o.Json = False) -> None:
@@ -39,6 +39,8 @@ def info(model: o.ModelPath, json: o.Json = False) -> None:
         lines["Best step"] = f"{found.best_step:,}, by {found.config['train']['select_by']}"
     if found.scores:
         labels = {name: metric.label for name, metric in METRICS.items()}
+        if found.error_unit == "character":
+            labels["wer"] = CHARACTER_ERROR_RATE
         labels["loss"] = "loss per token"
         lines["Dev, greedy"] = ", ".join(
             f"{labels[name]} {found.scores[name]:.2f}" for name in labels if name in found.scores

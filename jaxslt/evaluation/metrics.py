@@ -23,6 +23,7 @@ METRICS: dict[str, Metric] = {
     "sentence_accuracy": Metric("Sentence accuracy"),
     "gloss_wer": Metric("Gloss WER", higher_is_better=False),  # Needs a CTC head on glosses.
 }
+CHARACTER_ERROR_RATE = "CER"  # The label of `wer` where the tokens are characters.
 
 
 def metric_values(result: object) -> dict[str, float]:
@@ -44,4 +45,6 @@ def counts_characters(signature: str) -> bool:
 
 def label(name: str, signature: str) -> str:
     """Return a metric's label. An error rate over characters is a CER."""
-    return "CER" if name == "wer" and counts_characters(signature) else METRICS[name].label
+    if name == "wer" and counts_characters(signature):
+        return CHARACTER_ERROR_RATE
+    return METRICS[name].label

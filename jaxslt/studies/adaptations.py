@@ -16,6 +16,8 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.splitting import sentence_key
 from jaxslt.errors import CannotResume, JaxsltError
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
+from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.metrics import label
 from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
@@ -127,10 +129,12 @@ def _run(
         models[way] = variant.load(child)
     card, word = models[PARENT].card, plan.settings.new_sentences.word
     corpora = {group: open_split(card, None, paths) for group, paths in manifests.items()}
+    rate = label("wer", scorer_for(card, corpora["new_signer"].clips).signature)
     scores = {}
     for way, model in models.items():
         scores[way] = {group: _score(model, x, word, out) for group, x in corpora.items()}
-        say(f"{fold.signer}, {way}: WER {scores[way]['new_signer']['wer']:.1f} on other sentences.")
+        errors = scores[way]["new_signer"]["wer"]
+        say(f"{fold.signer}, {way}: {rate} {errors:.1f} on other sentences.")
     return scores
 
 

@@ -23,6 +23,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import recitation
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import ModelScores, score_hypotheses, scorer_for
+from jaxslt.evaluation.metrics import label
 from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.progress import say
@@ -231,7 +232,7 @@ def _score(ensemble: Ensemble, fold: WrittenFold, out: Path) -> _ScoredRun:
                 card, corpus.clips, evaluation.hypotheses, training_hashes=hashes, subset=subset
             )
     rates = ", ".join(f"{each.wer:.1f} on {group}" for group, each in scores.items())
-    say(f"{fold.signer}: WER {rates} sentences.")
+    say(f"{fold.signer}: {label('wer', evaluation.signature)} {rates} sentences.")
     return _ScoredRun(corpus.clips, evaluation.hypotheses, scores)
 
 

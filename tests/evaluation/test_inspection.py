@@ -158,3 +158,13 @@ def test_evaluate_shows_recitation_and_every_sentence(cli, config, trained, tmp_
     rows = cells_of(page.read_text())[0][-8:]
     assert {row[0]: row[3].replace("[", "").replace("]", "") for row in rows} == outputs
     assert "Gloss WER" not in shown
+
+
+def test_an_error_rate_over_characters_is_called_cer(cli, run, tmp_path):
+    assert " WER " in cli("info", run).out
+    record = shutil.copytree(run, tmp_path / "run") / "run.json"
+    text = record.read_text()
+    for word, sign in {"rain": "雨", "sun": "日", "wind": "风", "snow": "雪", "fog": "雾"}.items():
+        text = text.replace(f'"{word}"', f'"{sign}"')
+    record.write_text(text, "utf-8")
+    assert " CER " in cli("info", record.parent).out
