@@ -21,6 +21,10 @@ from jaxslt.errors import JaxsltError
 _Identity = tuple[int, int]  # A file's device and its number on that device.
 
 
+class WouldBeLost(JaxsltError):
+    """An output is one of the command's inputs."""
+
+
 class _Input(NamedTuple):
     path: Path
     role: str
@@ -51,7 +55,7 @@ class _Command:
         in_folder = self._inputs_at(output.resolve().parent)
         found += [each for each in in_folder if output.suffix.lower() in each.suffixes]
         if found:
-            raise JaxsltError(
+            raise WouldBeLost(
                 f"{output} is {found[0].role}, and would be lost. Choose another name."
             )
 

@@ -10,6 +10,7 @@ import pytest
 import jaxslt
 from jaxslt import files, guard
 from jaxslt.config.loading import load
+from jaxslt.data.protection import protect_named_files
 from jaxslt.storage import runs
 from tests.helpers import SRT, WIDTH, snapshot
 
@@ -29,6 +30,9 @@ def project(config, run, tmp_path, monkeypatch):
     for name in ("film", "x-film"):
         (tmp_path / f"subs/{name}.srt").write_text(SRT)
         np.save(tmp_path / f"subs/{name}.npy", np.ones((25, WIDTH)))
+    (tmp_path / "take").mkdir()
+    for name in ("take/0.json", "clips.json"):
+        (tmp_path / name).write_text('{"id": "dev0", "text": "rain"}')
     monkeypatch.chdir(tmp_path)
     jaxslt.export("run", "model")
     return tmp_path
@@ -45,6 +49,15 @@ def project(config, run, tmp_path, monkeypatch):
         ("translate other --data train.tsv --output clip.txt", "is a clip of train.tsv"),
         ("translate run --data subs --fps 25 --output subs/film.srt", "also an input"),
         ("translate run --data subs --fps 25 --output subs/x.srt", "x-film.srt is also an input"),
+        ("translate run --segment --data subs --fps 25 --output subs/film.srt", "also an input"),
+        ("translate run --segment take --fps 25 --output take/0.json", "a part of a clip"),
+        ("translate run take --output take/0.json", "a part of a clip"),
+        ("translate run --data clips.json --output clips.json", "also an input"),
+        ("translate run dev0.npy --output other/run.json", "a part of the run"),
+        ("adapt run --data dev.tsv --out run/checkpoints/99", "a part of the run"),
+        ("adapt model --data dev.tsv --out model", "in use and is not a run"),
+        ("adapt run --data dev.tsv --out subs", "in use and is not a run"),
+        ("adapt run --data dev.tsv --out other", "did not begin"),
         ("export run --out run/run.json", "a part of the run"),
         ("export run --out other/checkpoints/12/model/new", "a part of the run"),
         ("compress model --out model", "also an input"),
@@ -82,6 +95,18 @@ def test_a_study_does_not_replace_an_unrelated_file(cli, config, tmp_path, name)
     before = snapshot(tmp_path)
     assert f"{name} would be lost" in cli("study", config, "--out", tmp_path, code=1).err
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["clip.txt", "t5/model.safetensors"])
+def test_replayed_clips_and_a_pretrained_model_are_protected(config, tmp_path, name):
+    (tmp_path / "t5").mkdir()
+    (tmp_path / name).write_text("mine")
+    (manifest := tmp_path / "old.tsv").write_text("path\ttext\nclip.txt\train\n")
+    keys = [f"data.replay.train={manifest}", f"model.pretrained={tmp_path / 't5'}"]
+    named = load(str(config), keys)
+    with guard.command(), pytest.raises(jaxslt.JaxsltError, match="would be lost"):
+        guard.declare([tmp_path / name])
+        protect_named_files(named, "named")
 
 
 def test_an_undeclared_write_is_guarded_too(tmp_path):

@@ -23,6 +23,8 @@ from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted
 from jaxslt.progress import Warn
 
+_FRAME_FILES = (".json", *IMAGES)  # What a clip that is a folder consists of.
+
 
 def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
     """Read and check a spec's clips. With `references`, every clip needs a sentence.
@@ -31,6 +33,7 @@ def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
     need a sentence, and an empty list of them gives an empty corpus of width 0.
     """
     if spec.bare_clips is not None:
+        _protect_bare_clips(spec)
         return in_memory.corpus_of_bare_clips(spec.bare_clips, spec.config)
     if spec.mappings is not None:
         needed = ["id", "gloss" if spec.config.source == "gloss" else "frames"]
@@ -70,6 +73,7 @@ def open_rows(
         suffixes: the suffixes to try, in order, on a clip's name that has none.
     """
     if spec.bare_clips is not None:
+        _protect_bare_clips(spec)
         return in_memory.rows_of_bare_clips(spec.bare_clips, spec.config)
     if spec.mappings is not None:
         name, rows = spec.name, in_memory.rows_of_mappings(spec.mappings, spec.name, ["id"])
@@ -117,8 +121,13 @@ def read_rows(
     """Return all rows of one manifest, unchecked, under the spec's root and columns."""
     guard.protect([path], suffixes=cues.SUFFIXES)
     rows = _rows_of_manifest(path, spec, warn, suffixes)
-    guard.protect((at.path for _, at in rows), f"a clip of {path}", (".json", *IMAGES))
+    guard.protect((at.path for _, at in rows), f"a clip of {path}", _FRAME_FILES)
     return rows
+
+
+def _protect_bare_clips(spec: DataSpec) -> None:
+    rows = in_memory.rows_of_bare_clips(spec.bare_clips or (), spec.config)
+    guard.protect((at.path for _, at in rows if not at.content), "a part of a clip", _FRAME_FILES)
 
 
 def _rows_of_manifest(path: Path, spec: DataSpec, warn: Warn, suffixes: tuple[str, ...]) -> Rows:

@@ -17,7 +17,15 @@ from jaxslt.data import protection
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
-from jaxslt.storage.layout import CHECKPOINTS, CONFIG, DISTILLED, RECORD, SYNTHETIC, VOCABULARY
+from jaxslt.storage.layout import (
+    CHECKPOINTS,
+    CONFIG,
+    DISTILLED,
+    RECORD,
+    SYNTHETIC,
+    VOCABULARY,
+    run_that_owns,
+)
 
 VERSION = 4  # Older ones lack only fields that have defaults.
 _LOCK = ".lock"
@@ -113,6 +121,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 def require_run_or_empty(folder: Path) -> None:
     """Refuse a folder that holds other files than a run's, so that none is overwritten."""
+    if not (folder / RECORD).exists() and (owner := run_that_owns(folder)):
+        raise JaxsltError(f"{folder} is a part of the run {owner}. Choose another `out=`.")
     if (folder / RECORD).exists() or not folder.exists():
         return
     written_before_record = (SYNTHETIC, DISTILLED)
