@@ -23,6 +23,10 @@ _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
 _OLD_WORKBOOK, _PARQUET, _ZIP = b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"PK\3\4"  # First bytes.
 _FORMULA = re.compile(r"'*\s*[-=+@]")  # A spreadsheet would compute it, but for an apostrophe.
+_FENCE = re.compile(r"\s*```\w*\s*")
+_RULE = re.compile(r"(:?-{3,}:?)?")  # An empty cell, or one of a Markdown table's dividing line.
+_TOTAL = re.compile(r"(grand )?(totals?|sum|average|avg|mean|overall):?", re.IGNORECASE)
+_NUMBER_OR_EMPTY = re.compile(r"[-+\d.,:% ]*")
 _RETYPE = "Format the column as text, and type it again."
 # What a spreadsheet leaves in place of a value, and our own marks of that kind.
 FAULTS = {
@@ -94,13 +98,39 @@ def read_table(path: Path, known: Container[str]) -> Table:
 
 def read_delimited(text: str, known: Container[str], path: Path) -> Table:
     """Return the table in the text of the file `path`, as `read_table` does."""
+    refuse_fence(text.split("\n"), path)
     with reading(path, "a table"):
         return _below_header(_delimited(text, known, path), known, path)
 
 
+def refuse_fence(lines: Sequence[str], path: Path) -> None:
+    """Refuse a file that was copied together with the ``` lines of a Markdown code block."""
+    for number, line in enumerate(lines, 1):
+        if _FENCE.fullmatch(line):
+            raise JaxsltError(
+                f"{path}, line {number}: {line.strip()} marks a block of code in Markdown. "
+                "Keep only the lines inside the block."
+            )
+
+
+def refuse_totals(rows: Lines, path: Path) -> None:
+    """Refuse a last row such as `Total,,1.5`, which has no words where all other rows have some."""
+    if len(rows) < 2:
+        return
+    *others, (number, cells) = rows
+    is_number = _NUMBER_OR_EMPTY.fullmatch
+    words = [cell.strip('" ') for cell in cells if not is_number(cell.strip('" '))]
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+        return
+    for place, cell in enumerate(cells):
+        column = [row[place] for _, row in others if place < len(row)]
+        if is_number(cell.strip('" ')) and not any(map(is_number, column)):
+            raise JaxsltError(f"{path}, line {number} is a row of totals, and no clip. Delete it.")
+
+
 def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
     lines = [(number, [_unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
-    lines = [line for line in lines if any(line[1])]
+    lines = [line for line in lines if not all(map(_RULE.fullmatch, line[1]))]
     if not lines:
         raise JaxsltError(f"{path} is empty. It needs a header and a row for each clip.")
     score, top = _header(lines, known)
@@ -120,6 +150,7 @@ def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
             )
         if cells != lines[top][1]:  # Files that were joined repeat the header.
             rows.append((number, cells + [""] * (len(header) - len(cells))))
+    refuse_totals(rows, path)
     return Table(header, rows)
 
 

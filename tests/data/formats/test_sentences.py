@@ -78,6 +78,10 @@ def score(tmp_path):
         (lines("{0}|{1}", "video|caption\n"), lines("{0}|{2}", "video|caption\n"), "txt txt"),
         (lines("{0};{1}", "id;Satz\n"), lines("{0};{2}", "id;Satz\n"), "txt txt"),
         (lines("{0},{2},{1}", "id,reference,output\n"), None, "csv csv"),
+        (lines("{0},{1},{2}", "Results,,\n,,\nid,hyp,ref\n"), None, "csv csv"),
+        (lines("{0};{1};{2}", "sep=;\nid;hyp;ref\n"), None, "csv csv"),
+        (lines("{0}|{1}", "# run 3\nid|gloss\n"), lines("{0}|{2}", "# dev\nid|gloss\n"), "txt txt"),
+        (lines("| {0} | {1} | {2} |", "| id | hyp | ref |\n|---|---|:---|\n"), None, "md md"),
         (lines("{1}\t{2}", "pred_text\tgt_text\n"), None, "tsv tsv"),
         (lines('7,"{1}",{0},0.5', ",prediction,video_name,score\n"), OWN, "csv txt"),
         (lines("{1}"), lines("{0}|x|anna|{2}", "id|folder|signer|annotation\n"), "txt csv"),
@@ -125,12 +129,20 @@ def test_formats_that_are_told_by_their_suffix(score, tmp_path):
         (CTM, STM.replace("SOFA", "{ SOFA / BED }"), "line 3 offers alternative words"),
         (lines("{0},{2},{1}", "id,text,my_model\n"), OWN, r"3 \(my_model\).*`field=N`"),
         (OWN, lines("{0},{1},{2}", "id,output,answer\n"), "`reference_field=N`"),
+        (f"```\n{lines('{1}')}```", f"```\n{lines('{2}')}```", "line 1: ``` marks a block"),
+        (lines("{0},{1},{2}", "id,hyp,ref\n") + "Total,3,3", None, "line 5 is a row of totals"),
+        (lines("{0}\t{1}") + "Mean\t0.5", lines("{0}\t{2}") + "Mean\t0.5", "line 4 .* totals"),
         (SRT, OWN, "looks like subtitles"),
     ],
 )
 def test_what_is_not_understood_is_refused(score, said, meant, message):
     with pytest.raises(JaxsltError, match=message):
         score(said, meant)
+
+
+def test_a_sign_that_means_total_is_no_row_of_totals(score):
+    assert score("id,hyp,ref\nrain,RAIN,RAIN\ntotal,TOTAL,TOTAL").sentence_accuracy == 100
+    assert score("id,hyp,ref\nrain,7,7\nsum,8,9").sentence_accuracy == 50
 
 
 def test_a_field_chooses_among_several_systems(score):

@@ -28,6 +28,7 @@ _ID = re.compile(
 # Alone on the first line, the former are a header. The latter may be a sentence of one word too.
 _LONE_HEADER = re.compile(r"hyps?|hypothes[ie]s|pred|predictions?|refs?|references?|ground_truth")
 MAY_BE_LONE_HEADER = re.compile(r"(text|sentence|translation|output|label|caption|gloss(e?))s?")
+_MOST_TITLE_LINES = 10
 
 
 class Header(NamedTuple):
@@ -80,6 +81,23 @@ def header_of(lines: Sequence[str]) -> Header | None:
         differs = bool(below) and all(map(has_digit, below)) and not has_digit(names[0])
         is_header = not is_prose and (names[0] == "id" or (bool(known) and differs))
     return Header(names, separator) if is_header else None
+
+
+def title_length(lines: Sequence[str]) -> int:
+    """Return how many of these filled lines stand above a header, as a title or `sep=,` does.
+
+    Such a header needs two known names, so that no sentence is taken for one.
+    """
+    for count in range(min(len(lines), _MOST_TITLE_LINES + 1)):
+        header = header_of(lines[count : count + 1])
+        names = header.names if header else []
+        known = [name for name in names if is_id(name) or kind_of(name)]
+        if len(known) > 1 and any(map(kind_of, known)):
+            is_prose = re.search(r"[,;] ", lines[count]) and len(known) < len(names)
+            return 0 if is_prose else count
+        if len(names) > 1 and count == 0:
+            return 0
+    return 0
 
 
 def sentence_fields(names: Sequence[str], *, of_references: bool) -> list[int]:

@@ -67,6 +67,7 @@ class _Lines:
         """Return the ids, if there are any, and the sentences without header, labels and quotes."""
         if not self.filled or self.source.has_whole_lines:
             return Sentences(str(self.path), None, list(self.lines.values()))
+        self._drop_title()
         header = self._drop_header()
         names = header.names if header else []
         is_id_and_sentence = len(names) == 2 and not headers.kind_of(names[0]) and names[0]
@@ -88,6 +89,13 @@ class _Lines:
             texts = _unquoted([*self.lines.values()], "," if is_manifest(self.path) else "")
         found = of_lines(self.source, ids, texts, self.notes)
         return found._replace(are_glosses=any(map(headers.holds_glosses, names[-1:])))
+
+    def _drop_title(self) -> None:
+        """Remove the lines above the header, if there are any."""
+        filled = self.filled
+        if count := headers.title_length(list(filled.values())):
+            header = list(filled)[count]
+            self.lines = {number: line for number, line in self.lines.items() if number >= header}
 
     def _drop_header(self) -> headers.Header | None:
         """Remove the header's line, if there is one, and return the header."""
@@ -166,6 +174,7 @@ class _Lines:
         # A line with an empty sentence has lost the space that ends its separator.
         padding = " " if " " in separator else ""
         rows = {number: cell.findall(line + padding) for number, line in lines.items()}
+        tables.refuse_totals(list(rows.items()), self.path)
         if not (whole or self.field):
             self._refuse_further_fields(rows, separator)
         texts: dict[str, str] = {}

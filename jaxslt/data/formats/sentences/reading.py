@@ -98,7 +98,7 @@ def may_be_manifest(path: Path) -> bool:
         return False
     best = [names[index] for index in headers.sentence_fields(names, of_references=True)]
     usual = next((name for name in dialects.NAMES["text"] if name in names), None)
-    if not best:  # The header may stand below a title.
+    if not best:  # A manifest's reader looks further down for a header.
         return True
     clips = (*dialects.NAMES["id"], *dialects.NAMES["path"], *dialects.NAMES["gloss"])
     if usual is None or set(clips).isdisjoint(names):
@@ -121,5 +121,5 @@ def _field_names(source: Source) -> list[str] | None:
     if reader is not lines.read_other_lines:
         return None
     filled = [line for line in source.lines if line.strip()]
-    header = headers.header_of(filled) if filled else None
+    header = headers.header_of(filled[headers.title_length(filled) :]) if filled else None
     return header.names if header else []

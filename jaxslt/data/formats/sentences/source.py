@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jaxslt.data.clips import Clip, Rows
+from jaxslt.data.formats.tables import refuse_fence
 from jaxslt.files import read_lines
 
 Match = Literal["auto", "id", "order"]
@@ -89,7 +90,9 @@ class Source:
     @functools.cached_property
     def lines(self) -> list[str]:
         """The file's lines. They are read once, because the file may be a pipe."""
-        return read_lines(self.path)
+        lines = read_lines(self.path)
+        refuse_fence(lines, self.path)
+        return lines
 
     @property
     def suffix(self) -> str:
