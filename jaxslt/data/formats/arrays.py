@@ -75,6 +75,7 @@ def read_frames(path: Path, key: str | None) -> Frames:
     """Read the array at `key`.
 
     A key that starts with ? is a guess: if the file has only one array, that is read instead.
+    Single values beside it, such as a frame rate, do not count.
     """
     pickled = path.suffix.lower() in PICKLES
     if path.suffix.lower() == ".npy":
@@ -100,7 +101,7 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
                 file.seek(int(str(key).split(":")[0]))
                 return _read_npy(file, path)
         container, names = _open(path)
-        name = _choose(names, key, path)
+        name = _choose(container, names, key, path)
         if isinstance(container, zipfile.ZipFile):
             with container.open(f"{name}.npy") as member:
                 return _read_npy(member, f"{path}:{name}")
@@ -114,7 +115,7 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
 def array_name(path: Path, key: str | None) -> str:
     """Return the name of the array that `read_frames` takes from a container."""
     with reading(path, f"a numeric {path.suffix} file"):
-        return _choose(_open(path)[1], key, path)
+        return _choose(*_open(path), key, path)
 
 
 def _open(path: Path) -> tuple[Any, dict[str, None]]:
@@ -139,12 +140,24 @@ def _open_version(path: Path, modified: int, size: int) -> tuple[Any, dict[str, 
     return file, dict.fromkeys(name for name in members if isinstance(file[name], h5py.Dataset))
 
 
-def _choose(names: Collection[str], key: str | None, path: Path) -> str:
+def _is_single_value(container: Any, name: str) -> bool:
+    if not isinstance(container, zipfile.ZipFile):
+        return bool(container[name].size == 1)
+    with container.open(f"{name}.npy") as member:
+        shape, _, dtype = pickles.npy_header(member)
+    return math.prod(shape) == 1 and dtype.kind != "O"  # One object may be a dict of arrays.
+
+
+def _choose(container: Any, names: Collection[str], key: str | None, path: Path) -> str:
     wanted = (key or "").removeprefix("?").lstrip("/")
     if wanted in names:
         return wanted
-    if len(names) == 1 and (key is None or key.startswith("?")):
-        return next(iter(names))
+    if key is None or key.startswith("?"):
+        if len(names) == 1:
+            return next(iter(names))
+        arrays = (name for name in names if not _is_single_value(container, name))
+        if len(first_two := list(itertools.islice(arrays, 2))) == 1:
+            return first_two[0]
     nested = next(iter(names), "") if path.suffix.lower() in (".h5", ".hdf5") else ""
     if wanted and nested.count("/") > wanted.count("/"):
         raise JaxsltError(

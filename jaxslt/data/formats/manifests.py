@@ -155,6 +155,7 @@ class _TableOfClips:
         read = {"", *self.found.values(), used.get("path")}
         ignored = [name for name in self.header if name not in read]
         self._report_unread_times(ignored, [at for _, at in clips], warn)
+        self._report_missing_times(clips, warn)
         return Manifest(clips, ColumnUse(used, ignored))
 
     def _locate(self, index: int) -> tuple[str, Location]:
@@ -175,15 +176,31 @@ class _TableOfClips:
         if may_be_cut and "id" in row and (not written or is_named_after(written, row["id"])):
             self.left_whole.append(row["id"])
             span = None
+        elif may_be_cut and written and self.times.are_unknown(row):
+            span = None
         else:
             span = self.times.span(row, where)
         name = row.get("id") or _default_id(written, None if may_be_cut else span) or str(index + 1)
         path_column = dialects.describe(self.found.get("path"))
         location = _file_location(written, name, span, path_column, self.finder)
         start, end = self.times.start, self.times.end
-        if location.span and start and end and start.dialect == end.dialect == dialects.FAIRSEQ:
+        if location.span and start and end and self.times.leave_it_to_the_lengths:
             location = location._replace(span_columns=(start.name, end.name))
         return name, location
+
+    def _report_missing_times(self, clips: Rows, warn: Warn) -> None:
+        """Name the clips that are whole files because their cells hold no times."""
+        recordings = {(at.path, at.key) for _, at in clips if at.span}
+        whole = [
+            clip.id
+            for (clip, at), row in zip(clips, self.rows, strict=True)
+            if not at.span and ((at.path, at.key) in recordings or self.times.are_unknown(row))
+        ]
+        if whole:
+            warn(
+                f"{self.path} has no times for {listing(whole, 3)}, so the whole file is read. "
+                f"If it is a longer recording, fill in {' and '.join(self.times.names.values())}."
+            )
 
     def _report_unread_times(
         self, ignored: list[str], locations: list[Location], warn: Warn

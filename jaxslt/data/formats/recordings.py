@@ -41,7 +41,7 @@ def read_recordings(
             rows += _clips(each, each.stem, cues.read_subtitles(each, warn), recording)
     if noises := [clip for clip, _ in rows if re.fullmatch(r"(\[[^\]]*\] ?)+", clip.text)]:
         warn(
-            f"{path}: {len(noises):,} cues are all in square brackets, such as {noises[0].text} "
+            f"{path}: some cues are all in square brackets, such as {noises[0].text} "
             f"({listing((clip.id for clip in noises), 3)}). They are read as sentences. Delete "
             "them if nobody signs them."
         )

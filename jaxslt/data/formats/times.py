@@ -15,6 +15,9 @@ from jaxslt.errors import JaxsltError
 
 _NUMBER = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
 _TIME = re.compile(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{_NUMBER}")
+_NO_TIME = re.compile(r"\D+|\d{4}-\d\d-\d\d.*")
+_MAY_HAVE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SHORTEST_CLIP = 0.1  # Seconds.
 _NAMES_A_TIME = re.compile(
     r"start|begin|onset|offset|stop|timestamp|(^|_)end|end$|^(from|to|t[012])(_|$)|_(from|to)$"
     r"|(first|last)_?frame"
@@ -55,6 +58,16 @@ class TimeColumns(NamedTuple):
         """Whether the columns have names that tables also keep beside clips which are cut."""
         return not self.are_named and bool(self.start and self.start.dialect == dialects.COMMON)
 
+    @property
+    def leave_it_to_the_lengths(self) -> bool:
+        """Whether the files' lengths decide if they are cut already, as `cut_files.py` does."""
+        both = {column.dialect for column in (self.start, self.end) if column}
+        return both == {dialects.FAIRSEQ} or (dialects.COMMON in both and not self.are_named)
+
+    def are_unknown(self, row: Mapping[str, str]) -> bool:
+        """Tell whether a row has a word such as NA, or a date, in place of a time."""
+        return any(_NO_TIME.fullmatch(row[role]) for role in self.names)
+
     def described(self) -> dict[str, str]:
         """Return each column's name and unit by its role, as `data check` prints them."""
         found = {}
@@ -73,6 +86,11 @@ class TimeColumns(NamedTuple):
         start, has_end = max(start, 0), end > 0
         if self.end and self.end.is_length and row["end"] and end >= 0:
             end, has_end = round(start + end, 9), True
+        # 333.333 may be a fraction of milliseconds, but not if that leaves next to no clip.
+        is_tiny = has_end and end - start < _SHORTEST_CLIP
+        in_milliseconds = self.end and self.end.unit == "milliseconds"
+        if self.end and in_milliseconds and is_tiny and _MAY_HAVE_THOUSANDS.fullmatch(row["end"]):
+            raise _ambiguous(row["end"], self.end, where)
         in_frames = any(column and column.unit == "frames" for column in (self.start, self.end))
         return Span(start, end if has_end else None, "frames" if in_frames else "seconds")
 
@@ -156,13 +174,20 @@ def _value(cell: str, column: KnownColumn | None, where: str) -> float:
     remedy = f" {ADVICE}" if column.dialect == dialects.COMMON else ""
     if not _TIME.fullmatch(cell):
         raise JaxsltError(f"{what}. Write {column.unit} (12) or a time (0:00:12.5).{remedy}")
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise JaxsltError(f"{what}, where the comma may mean two things. Use a dot.")
-    if column.unit == "frames" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
-        raise JaxsltError(f"{what}, where the dot may mean two things. Write only digits.")
+    if _MAY_HAVE_THOUSANDS.fullmatch(cell) and ("," in cell or column.unit == "frames"):
+        raise _ambiguous(cell, column, where)
     parts = cell.replace(",", ".").split(":")
     value = sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
     is_clock = len(parts) > 1
     if column.unit == "frames" and (is_clock or value % 1):
         raise JaxsltError(f"{what}, which is no number of frames. {ADVICE}")
     return value / 1000 if column.unit == "milliseconds" and not is_clock else value
+
+
+def _ambiguous(cell: str, column: KnownColumn, where: str) -> JaxsltError:
+    mark = "comma" if "," in cell else "dot"
+    remedy = "Use a dot for a fraction, and only digits for thousands."
+    return JaxsltError(
+        f"{where}: {column.name} is {cell!r}, where the {mark} may mean two things. "
+        + (remedy if column.unit == "seconds" else "Write a whole number, with only digits.")
+    )

@@ -100,6 +100,16 @@ def _opened(video: Path) -> Iterator[Any]:
         yield container
 
 
+def frames_and_rate(video: Path) -> tuple[int, float | None]:
+    """Return a video's number of frames and its rate, without decoding it. Images have no rate."""
+    if video.is_dir():
+        return len(images_in(video)), None
+    with _opened(video) as container:
+        stream = container.streams.video[0]
+        frames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
+        return frames, float(stream.average_rate or 0) or None
+
+
 def _av(path: Path) -> Any:
     try:
         import av

@@ -226,3 +226,12 @@ def test_a_file_is_written_where_no_folder_can_be_opened(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "open", as_on_windows)
     files.write(tmp_path / "a.txt", "hi")
     assert (tmp_path / "a.txt").read_text() == "hi"
+
+
+def test_single_values_beside_a_files_only_array_are_passed_over(tmp_path):
+    frames = np.arange(12.0).reshape(4, 3)
+    np.savez(tmp_path / "clip.npz", fps=25, keypoints=frames, start_ms=[40])
+    (manifest := tmp_path / "clips.tsv").write_text("id\ttext\nclip\train\n")
+    np.testing.assert_array_equal(load_corpus(str(manifest), DataConfig()).read(0), frames)
+    np.savez(tmp_path / "clip.npz", fps=25, keypoints=frames, scores=frames)
+    assert "no array named clip" in load_corpus(str(manifest), DataConfig()).problems[0]

@@ -109,3 +109,67 @@ def test_a_table_refuses_two_columns_for_one_role(cli, table):
     path = table("path,satz", "garden.npy,hallo")
     out = cli("data", "check", path, "--column", "text=satz", "--column", "text=text", code=1).out
     assert "satz + text names several" in out
+
+
+@pytest.mark.parametrize(
+    ("names", "times", "lengths"),
+    [
+        ("start_time,end_time", ["0,2", "2,6", "6,9"], [50, 100, 75]),
+        ("start_time,end_time", ["0,2", "2,6", "6,9"], [6, 12, 9]),  # Pooled features.
+        ("start_time,end_time", ["0.5,2", "120,122"], [62, 75]),  # Padded at both ends.
+        ("start_time,end_time", ["0,2000", "2000,6000", "6000,9000"], [50, 100, 75]),
+        ("start_frame,end_frame", ["0,200", "200,600"], [25, 50]),
+        ("start_frame,end_frame", ["0,49", "0,99"], [50, 100]),  # The end is the last frame.
+        ("frame_start,frame_end", ["1,-1", "1,-1"], [50, 100]),
+        ("start,duration", ["0,2", "0,4", "0,3"], [50, 100, 75]),
+        ("start_time,end_time", ["NA,NA", "120,122"], [50, 50]),
+        ("start_time,end_time", ["2021-03-01 10:00,2021-03-01 10:01"], [50]),
+    ],
+)
+def test_a_table_of_cut_files_is_read_whole(table, tmp_path, names, times, lengths):
+    for number, frames in enumerate(lengths):
+        np.save(tmp_path / f"cut{number}.npy", np.arange(float(frames))[:, None].repeat(2, 1))
+    path = table(f"id,path,{names}", *(f"{n},cut{n}.npy,{x}" for n, x in enumerate(times)))
+    for fps in (None, 25):
+        assert frames_of(path, fps) == [[*range(frames)] for frames in lengths]
+    assert "whole" in jaxslt.check_data(path).warnings[0]
+
+
+def test_cut_clips_in_one_container_are_read_whole(table, tmp_path):
+    np.savez(tmp_path / "all.npz", a=np.ones((50, 2)), b=np.ones((75, 2)))
+    path = table("id,path,start_time,end_time", "a,all.npz,0.5,2.5", "b,all.npz,120,123")
+    assert list(map(len, frames_of(path, fps=None))) == [50, 75]
+
+
+def test_recordings_are_not_taken_for_cut_files(table):
+    header = "path,start_time,end_time"
+    with pytest.raises(JaxsltError, match="no frame rate"):
+        frames_of(table(header, "garden.npy,1,6", "market.npy,2,5", "short.npy,0.5,1"), fps=None)
+    with pytest.raises(JaxsltError, match="200 to 400 is no part"):
+        frames_of(table("path,start_frame,end_frame", "garden.npy,200,400", "market.npy,0,200"))
+
+
+def test_a_row_without_times_among_its_recordings_clips_is_named(table):
+    path = table("id,path,start,end", "a,garden.npy,1,3", "b,garden.npy,,", "c,market.npy,,")
+    report = jaxslt.check_data(path, settings={"data.fps": 25})
+    assert "no times for b, so" in report.warnings[0]
+
+
+def test_a_dot_in_milliseconds_may_mark_thousands(table):
+    with pytest.raises(JaxsltError, match=r"end_ms is '90\.000', where the dot"):
+        frames_of(table("path,start_ms,end_ms", "garden.npy,10.000,90.000"))
+    assert frames_of(table("path,start_ms,end_ms", "garden.npy,33.333,966.667")) == [
+        [*range(1, 24)]
+    ]
+
+
+@pytest.mark.parametrize(("last", "message"), [("\n```", "Markdown"), ("\nTotal,,3,7", "totals")])
+def test_a_line_that_is_no_clip_is_named(table, last, message):
+    path = table("path,start,end", "garden.npy,1,3", "market.npy,2,4" + last)
+    with pytest.raises(JaxsltError, match=f"line 4.*{message}"):
+        frames_of(path)
+
+
+def test_a_row_of_units_is_no_clip(table):
+    with pytest.raises(JaxsltError, match="line 2: start_ms is 'ms'"):
+        frames_of(table("path,start_ms,end_ms", ",ms,ms", "garden.npy,1000,3000"))
