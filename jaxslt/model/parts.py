@@ -9,6 +9,8 @@ from jaxslt.config.schema import Part
 from jaxslt.model.layers import Params
 
 FROZEN = "frozen"  # A parameter or a layer whose name begins like this is never trained.
+# The parts that are pretrained under `model.pretrained`.
+OF_LANGUAGE_MODEL: frozenset[Part] = frozenset({"text_encoder", "embeddings", "decoder"})
 
 # A path belongs to the first of these that it begins with.
 _PARTS: dict[str, Part] = {

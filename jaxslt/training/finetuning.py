@@ -31,7 +31,11 @@ _KEYS: dict[Part, tuple[str, ...]] = {
     "embeddings": ("pretrained", "width", "word_activation", "logits_bias"),
     "decoder": ("pretrained", "rank", "width", "decoder_layers", *_LAYERS),
 }
-_OF_LANGUAGE_MODEL: set[Part] = {"text_encoder", "embeddings", "decoder"}
+# A language model's parts take their sizes from its own config.
+_KEYS_WITH_LANGUAGE_MODEL: dict[Part, tuple[str, ...]] = _KEYS | {
+    "embeddings": ("pretrained",),
+    "decoder": ("pretrained", "rank"),
+}
 
 
 class Start(NamedTuple):
@@ -65,7 +69,7 @@ def start(card: Card, extensions: Extensions = NONE) -> Start:
     _require_same_settings(card, parent, taken)
     carried = _carried_arrays(card, extensions, parent, taken)
 
-    pretrained = (present & _OF_LANGUAGE_MODEL) - taken if card.pretrained else set()
+    pretrained = (present & parts.OF_LANGUAGE_MODEL) - taken if card.pretrained else set()
     _report(card, parent, taken, afresh=present - taken - pretrained)
     arrays = flatten(language_model.with_pretrained_weights(card, fresh) if pretrained else fresh)
     for name, (values, known) in carried.items():
@@ -77,9 +81,9 @@ def start(card: Card, extensions: Extensions = NONE) -> Start:
 def _taken_parts(card: Card, present: set[Part], parent: Model) -> set[Part]:
     """Return the chosen parts that both networks have. A part that is named must be among them."""
     shared = present & parts.present(parent.variables["params"])
-    if inheritance.input_difference(parent.card.inputs, card.inputs):
-        shared.discard("input")
     named = card.config.train.init_parts
+    if named and inheritance.input_difference(parent.card.inputs, card.inputs):
+        shared.discard("input")
     taken = inheritance.chosen_parts(card.config) & shared
     lacking = [part for part in named if part not in shared]
     # Beside other parts, an input layer that does not fit starts afresh.
@@ -99,7 +103,8 @@ def _listed(chosen: set[Part]) -> str:
 def _require_same_settings(card: Card, parent: Model, taken: set[Part]) -> None:
     """Refuse the keys and extensions that would give the parent's weights another meaning."""
     model, is_whole = card.config.model, not card.config.train.init_parts
-    keys = [key for part in _KEYS if is_whole or part in taken for key in _KEYS[part]]
+    of_part = _KEYS_WITH_LANGUAGE_MODEL if card.pretrained and not is_whole else _KEYS
+    keys = [key for part in of_part if is_whole or part in taken for key in of_part[part]]
     roles = set(IN_NETWORK) if is_whole else {"network"}
     if is_whole or ("encoder" in taken and model.encoder_layers):
         keys += [*_LAYERS, "encoder_attention_scale"]
@@ -173,6 +178,8 @@ def _in_new_order(values: np.ndarray, by_token: TokenAxis, old: Card, new: Card)
     places, kept = {token: index for index, token in enumerate(before)}, set(now)
     respelt = {token.casefold(): index for token, index in places.items() if token not in kept}
     rows = np.array([places.get(token, respelt.get(token.casefold(), -1)) for token in now])
+    if now[: len(before)] == before:  # A CTC head may have one gloss twice, for two words.
+        rows[: len(before)] = np.arange(len(before))
     other_axes = [axis for axis in range(values.ndim) if axis != by_token.axis]
     return _Carried(values.take(rows, by_token.axis), np.expand_dims(rows >= 0, other_axes))
 
@@ -183,7 +190,7 @@ def _report(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> N
     if afresh:
         difference = inheritance.input_difference(parent.card.inputs, card.inputs)
         reason = f" The input layer is new because {difference}." if difference else ""
-        say(f"Starting afresh: {_listed(afresh)}.{reason}")
+        say(f"Starting afresh: {_listed(afresh)}.{reason if 'input' in afresh else ''}")
     freeze = set(card.config.train.freeze)
     if random := afresh & freeze:
         warn(f"train.freeze keeps {_listed(random)} at random weights. Take that out of it.")

@@ -87,7 +87,8 @@ def words(parent: Card, config: Config, sentences: Sequence[str]) -> Vocabulary:
             warn(f"{key} leaves out {len(lost):,} tokens of train.init_from: {listing(lost)}.")
         return ours
     if text.lowercase and text.level != "subword":
-        theirs = replace(theirs, lowercase=True)
+        tokens = tuple(dict.fromkeys(token.lower() for token in theirs.tokens))
+        theirs = replace(theirs, tokens=tokens, lowercase=True)
     return _extended(theirs, sentences, "words" if text.level == "word" else "tokens")
 
 
@@ -108,17 +109,19 @@ def _extended(known: Vocabulary, sentences: Sequence[str], what: str) -> Vocabul
 
 
 def ctc_labels(parent: Card, config: Config, clips: Sequence[Clip], words: Vocabulary) -> Labels:
-    """Return the parent's labels with the new ones, unless the config asks for another kind."""
+    """Return the labels of a run's CTC head. They include any glosses that the parent's has."""
     theirs, source = parent.labels, config.train.ctc_labels
-    if theirs is None or source not in ("auto", theirs.source):
-        return labels.choose(clips, words, source)
-    if theirs.source == "text":
-        return Labels(words, "text", joint=True)
     glossed = [clip for clip in clips if clip.gloss]
-    if theirs.joint:
+    if theirs is None or "text" in (source, theirs.source):
+        ours = labels.choose(clips, words, source)
+        if ours.source == "gloss" and ours.joint:
+            return _joint_glosses({}, glossed, words)
+        return ours
+    if theirs.joint and words.level == parent.vocabulary.level:
         others = [clip.id for clip in glossed if not _repeats_sentence(clip, words)]
         if not others:
-            return _joint_glosses(parent, theirs, glossed, words)
+            known = zip(parent.vocabulary.tokens, theirs.vocabulary.tokens, strict=True)
+            return _joint_glosses(dict(known), glossed, words)
         warn(
             f"the parent's glosses repeat its sentences, but those of {listing(others, 3)} do not. "
             "If that is a mistake, correct them and begin a new run."
@@ -132,34 +135,32 @@ def _repeats_sentence(clip: Clip, words: Vocabulary) -> bool:
     return tokens == clip.gloss.casefold().split()
 
 
-def _joint_glosses(
-    parent: Card, theirs: Labels, glossed: Sequence[Clip], words: Vocabulary
-) -> Labels:
-    """Return a gloss for each word: the parent's, a new clip's, or the word in the parent's case.
+def _joint_glosses(known: dict[str, str], glossed: Sequence[Clip], words: Vocabulary) -> Labels:
+    """Return a gloss for each word: the `known` one, a clip's, or the word in the others' case.
 
     The glosses repeat the sentences, so the sentences give the labels, even of unglossed clips.
     """
-    known = dict(zip(parent.vocabulary.tokens, theirs.vocabulary.tokens, strict=True))
     spelling = {
         token: gloss
         for clip in glossed
         for token, gloss in zip(words.split(clip.text), clip.gloss.split(), strict=True)
     } | known
-    in_capitals = "".join(theirs.vocabulary.tokens[len(SPECIALS) :]).isupper()
-    tokens = (spelling.get(x, x.upper() if in_capitals else x) for x in words.tokens)
-    glosses = replace(words, tokens=tuple(tokens), lowercase=False)
+    in_capitals = "".join(x for x in (known or spelling).values() if x not in SPECIALS).isupper()
+    ordinary = words.tokens[len(SPECIALS) :]
+    tokens = (spelling.get(x, x.upper() if in_capitals else x) for x in ordinary)
+    glosses = replace(words, tokens=(*SPECIALS, *tokens), lowercase=False)
     return Labels(glosses, "gloss", joint=True, words=words)
 
 
 def with_history(parent: Card, card: Card) -> Card:
     """Count the parent's training clips as the run's too, if the run takes its decoder."""
-    chosen, train = chosen_parts(card.config), card.config.train
-    if "decoder" not in chosen:
+    train = card.config.train
+    if "decoder" not in chosen_parts(card.config):
         return card
     longest = None
     if card.longest_clip and parent.longest_clip:
         longest = max(card.longest_clip, parent.longest_clip)
-    keeps_segmenter = train.keep_segmenter and "encoder" in chosen and not train.segmenter_steps
+    keeps_segmenter = train.keep_segmenter and not train.segmenter_steps
     return replace(
         card,
         max_length=max(card.max_length, parent.max_length),

@@ -8,7 +8,7 @@ from jaxslt.config.schema import Config, PoseConfig, TextConfig, TrainConfig
 from jaxslt.data import labels, vocabulary
 from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.vocabulary import UNK
+from jaxslt.data.vocabulary import SPECIALS, UNK
 from jaxslt.model.card import Card
 from jaxslt.training import inheritance
 
@@ -57,9 +57,26 @@ def test_a_gloss_that_breaks_the_parents_rule_is_named(caplog):
     assert "those of odd do not" in caplog.text
 
 
-def test_a_head_on_the_text_stays_on_the_text():
-    words, head = child_of(parent_of(source="text"), [Clip("c", "hail", "ICE")])
+def test_a_head_on_the_text_learns_the_glosses_of_clips_that_have_any():
+    parent = parent_of(source="text")
+    words, head = child_of(parent, [Clip("c", "hail")])
     assert head == labels.Labels(words, "text", joint=True)
+    _, head = child_of(parent, [Clip("c", "hail", "ICE")])
+    assert head.source == "gloss" and head.vocabulary.tokens[4:] == ("ICE",)
+    _, head = child_of(parent, [Clip("c", "hail", "HAIL")])
+    assert head.joint and head.vocabulary.tokens == (*SPECIALS, "RAIN", "SUN", "WIND", "HAIL")
+
+
+def test_the_parents_glosses_stay_glosses_where_the_text_is_split_otherwise():
+    config = Config(text=TextConfig(level="char"))
+    _, head = child_of(parent_of(), [Clip("c", "hail")], config)
+    assert head.vocabulary.tokens[4:] == ("RAIN", "SUN", "WIND") and not head.joint
+
+
+def test_a_child_in_lower_case_has_the_parents_words_in_lower_case():
+    parent = parent_of([Clip("a", "Rain Rain Sun rain")])
+    words, _ = child_of(parent, [Clip("c", "Sun Hail")], Config(text=TextConfig(lowercase=True)))
+    assert words.tokens == (*SPECIALS, "rain", "sun", "hail")
 
 
 def test_a_respelt_word_is_warned_of_unless_the_parent_ignores_case(caplog):
