@@ -82,10 +82,11 @@ def _replay_keys(replay: Paths, base: DataConfig, new: DataSpec) -> Tree:
         raise JaxsltError("`replay=` must be the path of a manifest, or a list of such paths.")
     paths = _absolute(replay)
     known = next((x for x in (base.replay, base) if x.train and _absolute(x.train) == paths), None)
+    columns = (known or (base.replay if base.replay.train else base)).columns
     keys: dict[str, Any] = {
         "train": paths if len(paths) > 1 else paths[0],
         "root": (known or new.config).root,
-        "columns": msgspec.to_builtins((base.replay if base.replay.train else base).columns),
+        "columns": msgspec.to_builtins(columns),
     }
     return {"data.replay": keys}
 

@@ -88,8 +88,13 @@ def cut(vocabulary: Vocabulary, texts: Collection[str]) -> Vocabulary:
     return Vocabulary(tokens, "subword", vocabulary.lowercase, model.SerializeToString())
 
 
-def warn_of_unknown(vocabulary: Vocabulary, texts: Sequence[str], what: str, name: str) -> None:
-    """Warn if the tokenizer of the model `name` has no pieces for some of the texts' letters."""
+def warn_of_unknown(
+    vocabulary: Vocabulary, texts: Sequence[str], what: str, name: str, *, was_cut: bool = False
+) -> None:
+    """Warn if the tokenizer of the model `name` has no pieces for some of the texts' letters.
+
+    `was_cut` says that the vocabulary was cut to the pieces of other texts.
+    """
     letters, count = collections.Counter[str](), 0
     for text in texts:
         spelt = zip(vocabulary.split(text), vocabulary.encode(text), strict=True)
@@ -98,8 +103,10 @@ def warn_of_unknown(vocabulary: Vocabulary, texts: Sequence[str], what: str, nam
         count += bool(unknown)
     if count:
         commonest = listing((letter for letter, _ in letters.most_common()), 6)
+        remedy = "mT5, such as google/mt5-small, has every script."
+        if was_cut:
+            remedy = "The parent's vocabulary was cut (text.cut_vocabulary), and cannot grow."
         warn(
             f"{name} cannot spell {count:,} of the {len(texts):,} training {what}: it has no "
-            f"{commonest}. To the model, each is <unk>. mT5, such as google/mt5-small, has "
-            "every script."
+            f"{commonest}. To the model, each is <unk>. {remedy}"
         )

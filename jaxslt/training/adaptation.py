@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from jaxslt.config.loading import ConfigSource, Overrides, Tree, to_keys
 from jaxslt.config.schema import Config, KLParent, PlateauConfig, ReplayConfig
 from jaxslt.errors import CannotResume
+from jaxslt.model import parts
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.storage import runs
@@ -71,18 +72,35 @@ def adapt(
         clips: the new clips, if they are in memory.
         extensions: the Python parts that the parent was trained with.
     """
-    source = ConfigSource(_NAME, to_keys(_without_own_data(base.config)) | RECIPE)
+    source = ConfigSource(_NAME, _inherited_keys(base) | RECIPE)
     source = source.overridden({"train.init_from": parent}, *overrides)
     if source.keys["data.replay.train"]:
         source = ConfigSource(_NAME, source.recipe_keys | WITH_REPLAY, source.own_keys)
     config, origin = resuming.config_of_source(source, run, "The adaptation")
-    return loop.train(config, run, clips, extensions, origin, like=base.inputs)
+    try:
+        return loop.train(config, run, clips, extensions, origin, like=base.inputs)
+    except CannotResume as error:
+        remedy = "Give the clips and settings that it began with, or choose another `out=`."
+        raise CannotResume(error.cause, remedy) from error
 
 
-def _without_own_data(config: Config) -> Config:
-    """Leave out what belongs to one run alone: its files, its own parent, and its schedule."""
+def _inherited_keys(base: Card) -> Tree:
+    """Return the parent's config as the keys that the recipe builds on."""
+    keys = to_keys(_without_own_run(base.config))
+    if base.pretrained:
+        keys["train.freeze"] = [x for x in base.config.train.freeze if x in parts.OF_LANGUAGE_MODEL]
+        # This KL is divided by the number of clips. With a few, it would undo the parent's updates.
+        keys["kl.updates.factor"] = 0.0
+    if base.labels and base.labels.source == "text":
+        keys["train.ctc_labels"] = "text"  # Even if the new clips have glosses.
+    return keys
+
+
+def _without_own_run(config: Config) -> Config:
+    """Leave out what belongs to one run alone: its files, its parent, and what it froze."""
     files = dict.fromkeys(("folder", "train", "dev", "test", "root"))
     data = replace(config.data, **files, synthetic=False, replay=ReplayConfig())
-    train = replace(config.train, init_parts=(), distilled=None, plateau=PlateauConfig())
+    train = replace(config.train, init_parts=(), freeze=(), distilled=None, tensorboard=False)
+    train = replace(train, plateau=PlateauConfig())
     text, kl = replace(config.text, vocabulary=None), replace(config.kl, parent=KLParent())
     return replace(config, data=data, text=text, kl=kl, train=train)

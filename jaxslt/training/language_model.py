@@ -23,7 +23,10 @@ from jaxslt.progress import say
 def describe(
     config: Config, clips: Sequence[Clip], extensions: Extensions, parent: Card | None
 ) -> tuple[Pretrained, Vocabulary]:
-    """Return a new run's language model and its vocabulary. A parent's need no download."""
+    """Return a new run's language model and its vocabulary.
+
+    If the run's `parent` has the same language model, both come from it, with no download.
+    """
     assert config.model.pretrained is not None
     reads_text = config.data.source == "gloss"
     if extensions.network or (extensions.encoder and reads_text):
@@ -35,7 +38,9 @@ def describe(
     source = Source.named(config.model.pretrained)
     if parent and parent.pretrained and parent.pretrained.name == source.name:
         pretrained, words = parent.pretrained, parent.vocabulary
+        was_cut = parent.config.text.cut_vocabulary
     else:
+        was_cut = False
         source = source.pinned()
         description = read_description(source)
         pretrained = Pretrained(source.name, source.revision, description.architecture())
@@ -44,7 +49,7 @@ def describe(
         if config.text.cut_vocabulary:
             words = tokenizer.cut(words, [text for each in texts.values() for text in each])
     for what, each in texts.items():
-        tokenizer.warn_of_unknown(words, each, what, pretrained.name)
+        tokenizer.warn_of_unknown(words, each, what, pretrained.name, was_cut=was_cut)
     return pretrained, words
 
 

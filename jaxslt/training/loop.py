@@ -77,7 +77,7 @@ def train(
         if (run / runs.RECORD).exists():
             record = resuming.resumed_record(config, data, run, extensions, origin)
         else:
-            record = setup.new_record(config, data, extensions, origin)
+            record = setup.new_record(config, data, extensions, origin, like)
         card = record.card
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:

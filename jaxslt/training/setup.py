@@ -59,10 +59,14 @@ def new_record(
     data: TrainingData,
     extensions: Extensions = NONE,
     origin: runs.Origin | None = None,
+    like: inputs.Inputs | None = None,
 ) -> runs.RunRecord:
-    """Return the record of a run that has not begun."""
+    """Return the record of a run that has not begun.
+
+    `like` is the inputs of a trained model, if the clips were read as that model reads them.
+    """
     parent = _load_parent(config)
-    card = _new_card(config, data, extensions, parent.card if parent else None)
+    card = _new_card(config, data, extensions, parent.card if parent else None, like)
     return runs.RunRecord(
         version=runs.VERSION,
         fingerprints=data.fingerprints(),
@@ -76,6 +80,11 @@ def new_record(
 
 def _load_parent(config: Config) -> Model | None:
     """Load the model that `train.init_from` names. Without one, refuse the keys that need it."""
+    if config.train.keep_segmenter and config.train.init_parts:
+        raise JaxsltError(
+            "train.keep_segmenter needs the whole parent. With train.init_parts, set "
+            "train.segmenter_steps to train a new segmenter."
+        )
     if config.train.init_from:
         return runs.load_model(Path(config.train.init_from))
     needs_a_parent = {
@@ -90,7 +99,11 @@ def _load_parent(config: Config) -> Model | None:
 
 
 def _new_card(
-    config: Config, data: TrainingData, extensions: Extensions, parent: Card | None
+    config: Config,
+    data: TrainingData,
+    extensions: Extensions,
+    parent: Card | None,
+    like: inputs.Inputs | None,
 ) -> Card:
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
     clips = [data.train.clips[index] for index in data.used]
@@ -100,6 +113,8 @@ def _new_card(
     prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
     if parent:
         prepared = inheritance.inputs(parent, config, clips, prepared)
+    if like:  # The clips may state no rate or units, and the model must not lose its own.
+        prepared = replace(prepared, fps=like.fps, units=like.units)
     if config.model.pretrained:
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)

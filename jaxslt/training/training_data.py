@@ -112,6 +112,8 @@ def open_training_data(
         config = replace(config, data=replace(like, pose=config.data.pose).reading(config.data))
     in_memory = {split: open_corpus(spec) for split, spec in _specs(config, clips or {}).items()}
     own = in_memory.get("train") or open_config_split(config.data, "train")
+    if like:
+        like.require(own.kind, own.width, own.name)
     train, dev = replay.with_replayed_clips(own, config.data), None
     if config.train.validate_every:
         dev = in_memory.get("dev") or open_config_split(config.data, "dev")

@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.config.loading import load
+from jaxslt.model.card import Model
 from jaxslt.model.posterior import posteriors
-from jaxslt.storage import runs
-from jaxslt.training import adaptation, loop, schedule, training_data
+from jaxslt.storage import model_file, runs
+from jaxslt.training import adaptation, finetuning, loop, schedule, setup, training_data
 from jaxslt.training.tracking import read_log
 from tests.helpers import WIDTH, assert_same_bits, read_clips, snapshot
+from tests.pretrained.helpers import T5
 
 # The tiny parent was trained at a high rate, and needs one to change.
-QUICK = {"train.steps": 12, "train.learning_rate": 0.01, "train.warmup": 0}
-POSTERIOR = QUICK | {"kl.parent.prior": "posterior"}
+HIGH_RATE = {"train.learning_rate": 0.01}
+POSTERIOR = HIGH_RATE | {"train.steps": 12, "train.warmup": 0, "kl.parent.prior": "posterior"}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,8 @@ def few(config, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def adapted(trained, few, tmp_path_factory):
-    return jaxslt.adapt(trained, tmp_path_factory.mktemp("adapted"), data=few).path
+    folder = tmp_path_factory.mktemp("adapted")
+    return jaxslt.adapt(trained, folder, data=few, settings=HIGH_RATE).path
 
 
 def test_it_needs_no_dev_learns_and_keeps_the_words_and_statistics(trained, adapted, caplog):
@@ -55,7 +58,8 @@ def test_the_command_adapts_a_model_file_as_the_function_does_a_run(
     cli, trained, few, adapted, tmp_path
 ):
     jaxslt.export(trained, tmp_path / "model.safetensors")
-    err = cli("adapt", tmp_path / "model.safetensors", "--data", few, "--out", tmp_path / "a").err
+    options = ("--data", few, "--out", tmp_path / "a", "--set", "train.learning_rate=0.01")
+    err = cli("adapt", tmp_path / "model.safetensors", *options).err
     assert "New words (1): hail." in err and "Taken from" in err
     assert_same_bits(tmp_path / "a", adapted, adaptation.RECIPE["train.steps"])
 
@@ -88,11 +92,79 @@ def test_a_run_that_began_otherwise_is_refused_and_unchanged(config, run, traine
     before = snapshot(adapted)
     with pytest.raises(jaxslt.JaxsltError, match="began from another model"):
         jaxslt.adapt(run, adapted, data=few)
-    with pytest.raises(jaxslt.JaxsltError, match="train has other clips"):
-        jaxslt.adapt(trained, adapted, data=config.parent / "dev.tsv")
+    with pytest.raises(jaxslt.JaxsltError, match=r"train has other clips.*Give the clips"):
+        jaxslt.adapt(trained, adapted, data=config.parent / "dev.tsv", settings=HIGH_RATE)
     with pytest.raises(jaxslt.JaxsltError, match="a run that `adapt` did not begin"):
         jaxslt.adapt(trained, trained, data=few)
     assert snapshot(adapted) == before
+
+
+def untrained(config, path, settings, **inputs):
+    """Write a model of the tiny corpus as it would start, with these fields in its inputs."""
+    loaded = load(str(config), settings)
+    card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
+    card = replace(card, inputs=replace(card.inputs, **inputs))
+    model_file.save(Model("parent", card, finetuning.first_variables(card)), path)
+    return path
+
+
+@pytest.fixture
+def card_of_adapted(monkeypatch, tmp_path):
+    """Returns the card with which `adapt` would begin to train."""
+
+    class Ready(Exception):
+        pass
+
+    def stop(card, extensions):
+        raise Ready(card)
+
+    def card_of(parent, **arguments):
+        with monkeypatch.context() as patch, pytest.raises(Ready) as ready:
+            patch.setattr(finetuning, "start", stop)
+            jaxslt.adapt(parent, tmp_path / "never", **arguments)
+        return ready.value.args[0]
+
+    return card_of
+
+
+def test_what_the_parents_run_froze_is_trained(config, few, tmp_path, card_of_adapted):
+    settings = {"train.freeze": ["input", "encoder", "embeddings"]}
+    parent = untrained(config, tmp_path / "parent", settings)
+    assert card_of_adapted(parent, data=few).config.train.freeze == ()
+    parent = untrained(config, tmp_path / "t5", settings | {"model.pretrained": T5})
+    assert card_of_adapted(parent, data=few).config.train.freeze == ("embeddings",)
+
+
+def test_the_frame_rate_stays_though_the_clips_state_none(config, few, tmp_path, card_of_adapted):
+    parent = untrained(config, tmp_path / "parent", {}, fps=25.0)
+    assert card_of_adapted(parent, data=few).inputs.fps == 25
+
+
+def test_a_head_on_the_text_stays_on_the_text(config, few, tmp_path, card_of_adapted):
+    parent = untrained(config, tmp_path / "parent", {"train.ctc_weight": 1, "data.train": few})
+    assert card_of_adapted(parent, data=config.parent / "dev.tsv").labels.source == "text"
+
+
+def test_a_model_of_glosses_gains_the_new_glosses(config, tmp_path, card_of_adapted):
+    parent = untrained(config, tmp_path / "parent", {"data.source": "gloss"})
+    (tmp_path / "few.tsv").write_text("id\tgloss\ttext\na\tHAIL SUN\thail sun\n")
+    card, before = card_of_adapted(parent, data=tmp_path / "few.tsv"), runs.load_model(parent).card
+    assert card.inputs.glosses.tokens == (*before.inputs.glosses.tokens, "HAIL")
+
+
+def test_clips_of_another_kind_are_refused(config, trained, tmp_path):
+    clips = [x | {"frames": x["frames"][:, :4]} for x in read_clips(config, "dev")]
+    with pytest.raises(jaxslt.JaxsltError, match="of width 4, but the model takes"):
+        jaxslt.adapt(trained, tmp_path / "run", data=clips)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_compressed_model_gets_a_new_sigma_and_learns(trained, few, tmp_path):
+    jaxslt.compress(trained, small := tmp_path / "small.safetensors")
+    run = jaxslt.adapt(small, tmp_path / "run", data=few, settings=HIGH_RATE).path
+    losses = [line["cross_entropy"] for line in read_log(run)]
+    assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
+    assert runs.load_model(run).has_posterior
 
 
 def test_replayed_clips_make_half_of_an_epoch(config, few):
@@ -129,3 +201,8 @@ def test_the_parents_root_and_columns_serve_its_own_manifest_alone(
     jaxslt.adapt(parent, tmp_path / "c", data=read_clips(config, "dev"))
     rows = len(few.read_text().splitlines()) - 1
     assert [len(data.train.clips) for data in opened] == [rows + 30, 30, 8]
+
+    card = replace(card, config=load(str(config), keys | {"data.replay.train": few}))
+    runs.write_record(parent, replace(record, card=card))
+    jaxslt.adapt(parent, tmp_path / "d", data=few, replay=tmp_path / "old.tsv")
+    assert len(opened[-1].train.clips) == rows + 30

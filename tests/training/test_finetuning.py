@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.config.loading import load
+from jaxslt.config.schema import PoseConfig
 from jaxslt.model.card import Model, initial_variables
 from jaxslt.model.parts import part_of
 from jaxslt.model.posterior import point_values, posteriors
 from jaxslt.model.structure import flatten
 from jaxslt.storage import model_file, runs
 from jaxslt.training import finetuning, setup, training_data
-from tests.helpers import read_clips
+from tests.helpers import random_model, read_clips
 from tests.pretrained.helpers import T5
 
 
@@ -56,6 +57,46 @@ def test_a_card_with_only_some_of_the_parents_words_still_gets_their_weights(con
     assert equal.all(1).tolist() == [True] * 8 + [False]
 
 
+def saved(card, path):
+    """Write a model that is not trained."""
+    model = Model("parent", card, finetuning.first_variables(card))
+    model_file.save(model, path)
+    return model
+
+
+def test_a_run_that_a_release_began_with_other_pose_keys_takes_the_input_layer(
+    config, tmp_path, caplog
+):
+    def with_pose(card, **keys):
+        inputs = replace(card.inputs, kind="hands", width=84, pose=PoseConfig(**keys))
+        return replace(card, inputs=inputs)
+
+    plain, file = random_model().card, tmp_path / "parent.safetensors"
+    parent = saved(with_pose(plain), file)
+    train = replace(plain.config.train, init_from=str(file))
+    card = replace(plain, config=replace(plain.config, seed=2, train=train))
+    variables = finetuning.first_variables(with_pose(card, normalize=False))
+    np.testing.assert_equal(variables, parent.variables)
+    assert caplog.messages == [f"Taken from {file}: input, encoder, embeddings, decoder."]
+
+
+def test_a_gloss_that_two_words_share_keeps_the_weights_of_each(config, tmp_path):
+    settings, file = {"train.ctc_weight": 1}, tmp_path / "parent.safetensors"
+    saved(child(config, None, settings), file)
+    clips = [x | {"text": x["text"].replace("wind", "Wind")} for x in read_clips(config, "train")]
+    parent = saved(child(config, file, settings | {"seed": 3}, clips), tmp_path / "twice")
+    assert parent.card.labels.vocabulary.tokens.count("WIND") == 2
+    variables = finetuning.first_variables(child(config, tmp_path / "twice", settings))
+    np.testing.assert_equal(variables, parent.variables)
+
+
+def test_the_standardisation_is_the_parents_whatever_the_config_says(config, tmp_path):
+    parent = saved(child(config, None, {"data.standardize": True}), tmp_path / "parent")
+    card = child(config, tmp_path / "parent", {"model.dropout": 0.3})
+    assert card.inputs.mean and card.inputs == parent.card.inputs
+    np.testing.assert_equal(finetuning.first_variables(card), parent.variables)
+
+
 @pytest.mark.parametrize(
     "setting", ["heads=4", "feed_forward_scale=1", "frame_norm_first=true", "frame_activation=elu"]
 )
@@ -97,9 +138,22 @@ def test_the_encoder_goes_in_front_of_a_language_model(config, run, caplog):
     assert parts_equal_to(variables, alone) == {"bridge", "text_encoder", "embeddings", "decoder"}
 
 
+def test_a_language_model_that_read_glosses_goes_behind_an_encoder_of_any_width(
+    config, tmp_path, caplog
+):
+    settings, file = {"model.pretrained": T5, "model.rank": 2}, tmp_path / "parent.safetensors"
+    of_glosses = {"data.source": "gloss", "model.width": 32, "model.heads": 4, "seed": 3}
+    parent = saved(child(config, None, settings | of_glosses), file)
+    taken = ["text_encoder", "embeddings", "decoder"]
+    card = child(config, file, settings | {"train.init_parts": taken})
+    assert parts_equal_to(finetuning.first_variables(card), parent.variables) == set(taken)
+    assert "Starting afresh: input, encoder, bridge." in caplog.text
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"train.init_parts": ["encoder"], "train.keep_segmenter": True}, "needs the whole parent"),
         ({"train.init_parts": ["bridge"]}, "It can take: input, encoder, embeddings, decoder"),
         ({"train.init_parts": ["encoder"], "model.heads": 4}, "it has model.heads: 2"),
         ({"train.init_parts": ["encoder"], "train.init_from": None}, "init_parts needs a trained"),

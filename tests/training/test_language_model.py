@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.model.parts import trained
+from jaxslt.model.posterior import posteriors
 from jaxslt.model.structure import flatten
 from jaxslt.storage import runs
 from jaxslt.training.finetuning import first_variables
@@ -102,6 +103,20 @@ def test_a_child_needs_only_its_parent(config, tuned, tmp_path):
     settings = {"train.init_from": tuned, "model.pretrained": parent.card.config.model.pretrained}
     jaxslt.train(config, tmp_path, settings=GLOSSES | settings | {"train.steps": 1})
     assert read_log(tmp_path)[0]["loss"] < 0.7 * read_log(tuned)[0]["loss"]
+
+
+def test_adapting_on_a_few_clips_learns_them_and_keeps_the_parents_updates(tuned, tmp_path, caplog):
+    rows = ["id\tgloss\ttext", "a\tSUN RAIN\train sun", "b\tFOG WIND\twind fog é"]
+    (tmp_path / "few.tsv").write_text("\n".join(rows), encoding="utf-8")
+    run = jaxslt.adapt(tuned, tmp_path / "run", data=tmp_path / "few.tsv").path
+    assert "it has no é" in caplog.text and "The parent's vocabulary was cut" in caplog.text
+    losses = [line["cross_entropy"] for line in read_log(run)]
+    before, after = (
+        np.linalg.norm(np.concatenate([q.mean.ravel() for q in posteriors(model.arrays).values()]))
+        for model in map(runs.load_model, (tuned, run))
+    )
+    assert np.mean(losses[-10:]) < np.mean(losses[:10])
+    assert after > 0.99 * before
 
 
 def test_frames_reach_the_language_model_in_bfloat16(config, tmp_path):
