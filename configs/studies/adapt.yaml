@@ -5,7 +5,9 @@ folds: signer
 new_sentences: {every: 5, first: 3}
 adapt_on: 20
 adaptations:                  # `jaxslt adapt`, with these config keys
-  adapt: {}
+  adapt: {}                   # the parent's posterior is the prior
+  distance: {kl.parent.prior: distance}
+  plain: {kl.parent.prior: none}
   replay: {replay: true}      # mixes in the fold's training clips
 variants:
   poses: poses

@@ -36,8 +36,9 @@ RECIPE: Tree = {
     "train.keep_segmenter": True,
     "train.validate_every": None,
 }
-# What changes if the parent's clips are replayed.
-WITH_REPLAY: Tree = {"train.steps": 160}
+# What changes if the parent's clips are replayed. They keep it from forgetting, as a prior does.
+WITH_REPLAY: Tree = {"train.steps": 160, "kl.parent.prior": "none"}
+_PRIOR_FACTORS = {"posterior": 0.01, "distance": 30.0}
 
 
 def parent_card(parent: Path, run: Path, extensions: Extensions) -> Card:
@@ -72,16 +73,26 @@ def adapt(
         clips: the new clips, if they are in memory.
         extensions: the Python parts that the parent was trained with.
     """
-    source = ConfigSource(_NAME, _inherited_keys(base) | RECIPE)
-    source = source.overridden({"train.init_from": parent}, *overrides)
+    recipe = _inherited_keys(base) | RECIPE | {"kl.parent.prior": _best_prior(base, parent, run)}
+    source = ConfigSource(_NAME, recipe).overridden({"train.init_from": parent}, *overrides)
     if source.keys["data.replay.train"]:
         source = ConfigSource(_NAME, source.recipe_keys | WITH_REPLAY, source.own_keys)
+    if factor := _PRIOR_FACTORS.get(str(source.keys["kl.parent.prior"])):
+        recipe = source.recipe_keys | {"kl.parent.factor": factor}
+        source = ConfigSource(_NAME, recipe, source.own_keys)
     config, origin = resuming.config_of_source(source, run, "The adaptation")
     try:
         return loop.train(config, run, clips, extensions, origin, like=base.inputs)
     except CannotResume as error:
         remedy = "Give the clips and settings that it began with, or choose another `out=`."
         raise CannotResume(error.cause, remedy) from error
+
+
+def _best_prior(base: Card, parent: Path, run: Path) -> str:
+    """Choose the parent's posterior where it has one. A run that has begun keeps its choice."""
+    if (run / runs.RECORD).exists():
+        return base.config.kl.parent.prior
+    return "posterior" if runs.load_model(parent).has_posterior else "distance"
 
 
 def _inherited_keys(base: Card) -> Tree:

@@ -54,6 +54,25 @@ def test_it_needs_no_dev_learns_and_keeps_the_words_and_statistics(trained, adap
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
 
 
+def test_the_prior_is_the_parents_posterior_unless_clips_are_replayed(
+    config, trained, few, tmp_path, monkeypatch
+):
+    priors = []
+    monkeypatch.setattr(loop, "train", lambda config, *_, **__: priors.append(config.kl.parent))
+    base = runs.load_model(trained).card
+    jaxslt.compress(trained, tmp_path / "small.safetensors")
+    for parent, keys in (
+        (trained, {}),
+        (tmp_path / "small.safetensors", {}),
+        (trained, {"kl.parent.prior": "distance"}),
+        (trained, {"kl.parent.factor": 2}),
+        (trained, {"data.replay.train": config.parent / "train.tsv"}),
+    ):
+        adaptation.adapt(base, parent, tmp_path / "run", [{"data.train": few}, keys])
+    assert [x.prior for x in priors] == ["posterior", "distance", "distance", "posterior", "none"]
+    assert [x.factor for x in priors[:4]] == [0.01, 30, 30, 2]
+
+
 def test_the_command_adapts_a_model_file_as_the_function_does_a_run(
     cli, trained, few, adapted, tmp_path
 ):
