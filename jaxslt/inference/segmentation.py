@@ -143,6 +143,7 @@ class SentenceFinder:
     def __init__(self, predictor: Predictor, fps: float) -> None:
         self._predict, self._card, self._fps = predictor, predictor.card, fps
         self._pauses = Pauses(predictor.card.inputs, fps)
+        self._follows_pause = True  # Whether there has been a pause since the last sentence.
         self._frames_at_last_count = 0
 
     @property
@@ -163,8 +164,10 @@ class SentenceFinder:
 
         # A pause at the start is dropped without running the model.
         if not in_view[0]:
+            self._follows_pause = True
             return _drop(_first_true(in_view))
         if (resting := _first_true(moving)) >= still + margin:
+            self._follows_pause = True
             return _drop(resting - margin)
 
         # The sentence cannot go on beyond `limit`: the next pause, or the last frame that fits.
@@ -183,27 +186,39 @@ class SentenceFinder:
         # The segmenter was trained on frames with pauses, and the CTC head on clips without them.
         classes, signs = self._predict(values[: most if segmenter else limit])
         if classes is not None:
-            cut = self._cut_by_segmenter(classes, limit, has_ended)
+            cut = self._cut_by_segmenter(classes, signs or [], limit, has_ended)
         else:
             cut = self._cut_by_signs(signs or [], moving[:limit], has_ended)
         if cut == _WAIT and is_full:
             cut = Cut(0, _stillest_frame(moving, limit // 2, limit), forced=True)
+        if cut.start < cut.end:
+            self._follows_pause = False
         if not self._is_sentence(cut, moving, signs):
             return _drop(cut.end)
         return _trimmed_to_view(cut, in_view)
 
-    def _cut_by_segmenter(self, classes: _Classes, limit: int, has_ended: bool) -> Cut:
+    def _cut_by_segmenter(
+        self, classes: _Classes, signs: list[int], limit: int, has_ended: bool
+    ) -> Cut:
         """Cut out the segmenter's sentence if it is over. `has_ended` says that it must be."""
         assert self._card.segmenter
         start, end = self._card.frames_covered(*_likeliest_sentence(classes), limit)
-        start = min(start, end)
-        if start == end and has_ended:
+        start, shortest = min(start, end), self._card.segmenter.shortest_frames
+        is_too_short = end - start < shortest // 2
+        if has_ended and is_too_short and limit >= shortest:
+            return Cut(0, limit)  # The segmenter sees no sentence here, but one would fit.
+        if has_ended and start == end:
             return _drop(limit)
-        if has_ended or classes[-1, AFTER] > math.log(_END_PROBABILITY):
-            return Cut(start, end)
+        if has_ended or (classes[-1, AFTER] > math.log(_END_PROBABILITY) and not is_too_short):
+            # The segmenter may take a first sign for the end of the sentence before. After a
+            # pause, nothing of that sentence is left.
+            return Cut(0 if self._follows_pause and not is_too_short else start, end)
         # In the segmenter's training, few frames came before the sentence. The surplus is dropped.
         most_before = round(MOST_BEFORE * self._card.segmenter.usual_frames)
-        return _drop(start - most_before // 2) if start > most_before else _WAIT
+        surplus = start - most_before // 2
+        if self._follows_pause and signs and signs[0] < surplus:
+            return _WAIT  # These signs may be a sentence that the segmenter does not see.
+        return _drop(surplus) if start > most_before else _WAIT
 
     def _cut_by_signs(self, signs: list[int], moving: FrameMask, has_ended: bool) -> Cut:
         """Cut at the pause, or earlier if there are more signs than any training sentence has.

@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.data.formats.cues import read_subtitles
+from jaxslt.data.stretches import BEFORE, INSIDE
+from jaxslt.inference import segmentation
 from jaxslt.storage import runs
 from tests.helpers import WIDTH, WORDS, saved_state
 
@@ -95,6 +97,24 @@ def test_a_segmenter_needs_no_pauses_and_answers_within_a_second(segmenting):
     assert all(count - end <= FPS for (_, count), (_, end) in zip(given, true, strict=True))
     with pytest.raises(jaxslt.JaxsltError, match="has finished"):
         stream.push(frames[0])
+
+
+@pytest.mark.parametrize("frames_before", [4, 1000])
+def test_signs_after_a_pause_are_kept_whatever_the_segmenter_says(
+    segmenting, monkeypatch, frames_before
+):
+    predict = segmentation.Predictor.__call__
+
+    def starting_late(self, values):
+        prediction = predict(self, values)
+        positions = np.arange(len(prediction.classes))
+        chosen = np.where(positions < frames_before, BEFORE, INSIDE)
+        return prediction._replace(classes=np.where(np.eye(3, dtype=bool)[chosen], 0.0, -9.0))
+
+    monkeypatch.setattr(segmentation.Predictor, "__call__", starting_late)
+    frames, true = film(nobody)
+    found = spans(jaxslt.Translator.load(segmenting).stream(frames, fps=FPS))
+    assert found == true
 
 
 def test_a_segmenter_changes_no_weight_and_belongs_to_one_checkpoint(plain, segmenting, tmp_path):
