@@ -13,3 +13,6 @@ train:
   segmenter_steps: 0
   validate_every: 2500
   select_by: sentence_accuracy
+decode:
+  weights: mean
+  ctc_weight: 0.0  # On single signs, the decoder alone is right more often.
