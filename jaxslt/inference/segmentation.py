@@ -186,7 +186,7 @@ class SentenceFinder:
         # The segmenter was trained on frames with pauses, and the CTC head on clips without them.
         classes, signs = self._predict(values[: most if segmenter else limit])
         if classes is not None:
-            cut = self._cut_by_segmenter(classes, signs or [], limit, has_ended)
+            cut = self._cut_by_segmenter(classes, signs, limit, has_ended)
         else:
             cut = self._cut_by_signs(signs or [], moving[:limit], has_ended)
         if cut == _WAIT and is_full:
@@ -198,7 +198,7 @@ class SentenceFinder:
         return _trimmed_to_view(cut, in_view)
 
     def _cut_by_segmenter(
-        self, classes: _Classes, signs: list[int], limit: int, has_ended: bool
+        self, classes: _Classes, signs: list[int] | None, limit: int, has_ended: bool
     ) -> Cut:
         """Cut out the segmenter's sentence if it is over. `has_ended` says that it must be."""
         assert self._card.segmenter
@@ -216,8 +216,9 @@ class SentenceFinder:
         # In the segmenter's training, few frames came before the sentence. The surplus is dropped.
         most_before = round(MOST_BEFORE * self._card.segmenter.usual_frames)
         surplus = start - most_before // 2
-        if self._follows_pause and signs and signs[0] < surplus:
-            return _WAIT  # These signs may be a sentence that the segmenter does not see.
+        may_hold_signs = signs is None or any(sign < surplus for sign in signs)
+        if self._follows_pause and may_hold_signs:
+            return _WAIT  # The surplus may be a sentence that the segmenter does not see.
         return _drop(surplus) if start > most_before else _WAIT
 
     def _cut_by_signs(self, signs: list[int], moving: FrameMask, has_ended: bool) -> Cut:
