@@ -68,7 +68,7 @@ def clip(name: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    run = Path(sys.argv[1])
+    run = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/stick-figure")
     train, dev, test = ([clip(f"clip-{n + 1}") for n in range(size)] for size in (400, 20, 40))
     settings = {"data.pose.layout": "openpose", "data.fps": FPS, "train.steps": 300}
     jaxslt.train("poses", run, train=train, dev=dev, settings=settings)

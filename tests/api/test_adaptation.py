@@ -180,7 +180,9 @@ def test_clips_of_another_kind_are_refused(config, trained, tmp_path):
 
 def test_a_compressed_model_gets_a_new_sigma_and_learns(trained, few, tmp_path):
     jaxslt.compress(trained, small := tmp_path / "small.safetensors")
-    run = jaxslt.adapt(small, tmp_path / "run", data=few, settings=HIGH_RATE).path
+    weak_prior = HIGH_RATE | {"kl.parent.factor": 1.0}  # The default is for a far lower rate.
+    run = jaxslt.adapt(small, tmp_path / "run", data=few, settings=weak_prior).path
+    assert runs.read_record(run).card.config.kl.parent.prior == "distance"
     losses = [line["cross_entropy"] for line in read_log(run)]
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
     assert runs.load_model(run).has_posterior

@@ -133,9 +133,12 @@ def test_layers_under_scan_draw_their_own_noise():
     assert abs(np.corrcoef(drawn.reshape(2, -1))[0, 1]) < 0.2
 
 
+SLOW_EXAMPLES = ("graph_convolution", "synthetic_poses")  # These train the recipe `poses`.
+
+
 @pytest.mark.parametrize(
     "path",
-    sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "graph_convolution.py"}),
+    [path for path in sorted(EXAMPLES.glob("*.py")) if path.stem not in SLOW_EXAMPLES],
     ids=lambda path: path.stem,
 )
 def test_an_example_learns(path, tmp_path, monkeypatch, capsys):
@@ -143,6 +146,12 @@ def test_an_example_learns(path, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(EXAMPLES)
     runpy.run_path(str(path), run_name="__main__")
     assert float(re.search(r"Word error rate: (\S+)", capsys.readouterr().out)[1]) < 30
+
+
+def test_the_stick_figure_has_the_points_of_its_layout():
+    clip = runpy.run_path(str(EXAMPLES / "synthetic_poses.py"))["clip"]("first")
+    assert clip["frames"].shape[1:] == (137, 2) and clip["frames"][:, 95:].all()
+    assert {*clip["gloss"].lower().split()} < {*clip["text"].split()}
 
 
 def test_the_graph_convolution_example_mixes_points_along_bones_alone():

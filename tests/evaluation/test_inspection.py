@@ -155,7 +155,7 @@ def test_evaluate_shows_recitation_and_every_sentence(cli, config, trained, tmp_
     outputs = dict(line.split("|") for line in lines.read_text().splitlines())
     counted = f"{sum(text in known for text in outputs.values())} of the 8 outputs"
     assert counted in shown and counted in page.read_text()
-    rows = cells_of(page.read_text())[0][-8:]
+    rows = cells_of(page.read_text())[0][1:9]  # They follow the row of scores.
     assert {row[0]: row[3].replace("[", "").replace("]", "") for row in rows} == outputs
     assert "Gloss WER" not in shown
 

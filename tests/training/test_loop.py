@@ -73,7 +73,7 @@ def test_a_large_state_is_written_seldom_and_its_best_step_is_kept(config, tmp_p
     monkeypatch.setattr(saving, "SMALL", 0)
     monkeypatch.setattr(saving, "INTERVAL", np.inf)
     merits, written, save = iter([1.0, 3.0, 2.0]), [], checkpoints.save
-    monkeypatch.setattr(schedule, "merit", lambda scores, name: next(merits))
+    monkeypatch.setattr(schedule, "signed", lambda score, metric: next(merits))
     monkeypatch.setattr(checkpoints, "save", lambda *x: (written.append(x[1].step), save(*x)))
     assert jaxslt.train(config, tmp_path / "all").best_step == 8
     assert written == checkpoints.steps(tmp_path / "all" / "checkpoints") == [8, 12]
@@ -103,10 +103,12 @@ def test_a_refused_run_leaves_nothing(cli, config, copy, tmp_path):
     assert not (tmp_path / "new").exists() and not (copy / ".lock").exists()
 
 
-@pytest.mark.parametrize("setting", ["model.width=1000000", "model.decoder_layers=2000000000"])
-def test_a_model_that_cannot_fit_is_refused_with_its_size(cli, config, tmp_path, setting):
-    err = cli("train", config, "--out", tmp_path, "--set", setting, code=1).err
+def test_a_model_that_cannot_fit_is_refused_with_its_size(cli, config, tmp_path):
+    command = ("train", config, "--out", tmp_path, "--set")
+    err = cli(*command, "model.width=1000000", code=1).err
     assert "needs at least" in err and " GB" in err
+    err = cli(*command, "model.decoder_layers=2000000000", code=1).err
+    assert "model.decoder_layers cannot be 2000000000" in err and "1024" in err
 
 
 def test_a_second_train_is_refused_while_the_first_goes_on(cli, config, run, tmp_path):
