@@ -26,6 +26,9 @@ RECIPE: Tree = {
     "train.buckets": 1,
     "train.optimizer": "muon",
     "train.learning_rate": 0.001,
+    # A new word starts from random weights in these two parts, and has few steps to be learnt.
+    "train.rates.embeddings": 4.0,
+    "train.rates.ctc_head": 4.0,
     "train.warmup": 8,
     "train.decay": "linear",
     "train.weight_decay": 0.0,
