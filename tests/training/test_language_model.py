@@ -21,24 +21,36 @@ GLOSSES = {
     "data.source": "gloss",
     "model.pretrained": T5,
     "model.rank": 8,
-    "model.dropout": 0.05,
+    "model.dropout": 0.01,
+    "kl.updates.factor": 0.001,
     "text.cut_vocabulary": True,
     "train.freeze": ["embeddings"],
     "train.learning_rate": 0.05,
     "train.optimizer": "muon",
     "train.rates.sigma": 0.05,
-    "train.steps": 200,
-    "train.validate_every": 200,
+    "train.steps": 800,
+    "train.epochs": 800,
+    "train.validate_every": 800,
     "decode.max_length": None,
 }
 
 
 @pytest.fixture(scope="module")
-def tuned(config, tmp_path_factory):
+def short_config(config, tmp_path_factory):
+    """The tiny corpus with only two sentences to train on, which the tiny T5 can learn by heart."""
+    folder = shutil.copytree(config.parent, tmp_path_factory.mktemp("short") / "corpus")
+    header, *rows = (folder / "train.tsv").read_text().splitlines()
+    (folder / "train.tsv").write_text("\n".join([header, *rows[2:4]]) + "\n")
+    return folder / config.name
+
+
+@pytest.fixture(scope="module")
+def tuned(short_config, tmp_path_factory):
     """A run from a copy of the tiny T5. That copy is gone, as a network may be."""
     folder = tmp_path_factory.mktemp("tuned")
     copy = shutil.copytree(T5, folder / "language-model")
-    jaxslt.train(config, folder / "run", settings=GLOSSES | {"model.pretrained": copy})
+    settings = GLOSSES | {"model.pretrained": copy, "train.decay": "linear"}
+    jaxslt.train(short_config, folder / "run", settings=settings)
     shutil.rmtree(copy)
     return folder / "run"
 
@@ -54,7 +66,7 @@ def test_low_rank_updates_learn_and_leave_the_pretrained_weights(tuned):
     changed = {path for path in before if not np.array_equal(before[path], after[path])}
     assert changed == flatten(trained(model.variables["params"], ["embeddings"])).keys()
     assert not any("frozen" in path or "embedding" in path for path in changed)
-    assert not any("frozen" in x for x in saved_state(tuned, 200) if x.startswith("optimizer"))
+    assert not any("frozen" in x for x in saved_state(tuned, 800) if x.startswith("optimizer"))
 
 
 def test_a_run_resumes_exactly(config, tmp_path):
@@ -66,18 +78,19 @@ def test_a_run_resumes_exactly(config, tmp_path):
     assert_same_bits(tmp_path / "whole", tmp_path / "parts", 80)
 
 
-def test_two_devices_have_the_loss_of_one(config, tuned, tmp_path):
+def test_two_devices_have_the_loss_of_one(short_config, tuned, tmp_path):
     flags = f"{ON_CPU.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count=2"
     settings = GLOSSES | {"train.steps": 2, "decode.max_length": "null"}
     options = [f"--set={key}={value}" for key, value in settings.items()]
-    finish(start("train", config, "--out", tmp_path, *options, env=ON_CPU | {"XLA_FLAGS": flags}))
+    environment = ON_CPU | {"XLA_FLAGS": flags}
+    finish(start("train", short_config, "--out", tmp_path, *options, env=environment))
     for ours, theirs in zip(read_log(tmp_path)[:2], read_log(tuned), strict=False):
         for term in ("cross_entropy", "weight_kl"):
             assert ours[term] == pytest.approx(theirs[term], rel=1e-3)
 
 
 def test_exported_and_compressed_files_translate_alone(cli, config, tuned, tmp_path):
-    glosses = ["SUN SUN RAIN FOG", "SNOW-WIND WIND WIND"]
+    glosses = ["FOG RAIN SNOW SNOW", "RAIN-WIND SUN WIND"]
     whole, small = tmp_path / "whole.safetensors", tmp_path / "small.safetensors"
     cli("export", tuned, "--out", whole)
     cli("compress", tuned, "--out", small)
@@ -87,8 +100,9 @@ def test_exported_and_compressed_files_translate_alone(cli, config, tuned, tmp_p
     def translations(model, **options):
         return jaxslt.Translator.load(model, **options).translate(glosses)
 
-    assert all(sentences := translations(tuned)) and translations(whole) == sentences
-    assert translations(small) == translations(tuned, weights="mean")
+    sentences = ["fog rain snow snow", "rain wind sun wind"]
+    assert translations(whole) == translations(tuned) == sentences
+    assert translations(small) == translations(tuned, weights="mean") == sentences
     assert translations([small, small]) == translations(small)
     assert "language-model" in cli("info", whole).out
 
@@ -98,10 +112,10 @@ def test_a_report_shows_confidence_and_attention_to_the_pieces(cli, tuned, tmp_p
     assert "Attention: dev0" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_child_needs_only_its_parent(config, tuned, tmp_path):
+def test_a_child_needs_only_its_parent(short_config, tuned, tmp_path):
     parent = runs.load_model(tuned)
     settings = {"train.init_from": tuned, "model.pretrained": parent.card.config.model.pretrained}
-    jaxslt.train(config, tmp_path, settings=GLOSSES | settings | {"train.steps": 1})
+    jaxslt.train(short_config, tmp_path, settings=GLOSSES | settings | {"train.steps": 1})
     assert read_log(tmp_path)[0]["loss"] < 0.7 * read_log(tuned)[0]["loss"]
 
 
