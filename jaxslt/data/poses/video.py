@@ -125,17 +125,18 @@ def _write_as_video(folder: Path, target: Path) -> Path:
     av = _av(folder)
     with files.writing(target), av.open(str(target), "w") as container:
         stream = container.add_stream("ffv1", _IMAGE_RATE, pix_fmt="bgr0")
+        codec = stream.codec_context
         for number, path in enumerate(images_in(folder)):
             with reading(path, "an image"), path.open("rb") as file, av.open(file) as image:
                 frame = av.VideoFrame.from_ndarray(
                     next(image.decode(video=0)).to_ndarray(format="rgb24"), "rgb24"
                 )
             if not number:
-                stream.width, stream.height = frame.width, frame.height
-            if (frame.width, frame.height) != (stream.width, stream.height):
+                codec.width, codec.height = frame.width, frame.height
+            if (frame.width, frame.height) != (codec.width, codec.height):
                 raise JaxsltError(
                     f"{path} is {frame.width} × {frame.height}, but the first frame is "
-                    f"{stream.width} × {stream.height}. Keep only the clip's frames in its folder."
+                    f"{codec.width} × {codec.height}. Keep only the clip's frames in its folder."
                 )
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -167,7 +168,7 @@ def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one
     av = _av(path)
     try:
         with _opened(path) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             times = np.array([frame.time for frame in container.decode(video=0)], float)
             times -= (container.start_time or 0) / av.time_base
     except JaxsltError:
@@ -187,10 +188,11 @@ def cores() -> int:
 def _import_video_libraries() -> None:
     """Import what the worker threads will need, because importing on them is not safe.
 
-    PyAV imports its subtitle streams only when it opens a file. A library that is not installed is
-    reported by the code that needs it.
+    PyAV imports its subtitle streams only when it opens a file. From Python 3.15, pathlib imports
+    `glob` only when it is used. A library that is not installed is reported by the code that needs
+    it.
     """
-    for name in ("av", "av.subtitles.stream", "pose_format", "uv"):
+    for name in ("av", "av.subtitles.stream", "glob", "pose_format", "uv"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
 
