@@ -129,11 +129,15 @@ def test_a_pickle_runs_no_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+# A length of a terabyte, and then more bytes than the limit, since Python 3.15 reads in pieces.
+ENDLESS_BYTES = (2**40).to_bytes(8, "little") + bytes(2**23)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\x80\x04\x8e" + (2**40).to_bytes(8, "little"), "unpacks to over"),
-        (b"\x80\x05\x96" + (2**33).to_bytes(8, "little"), "unpacks to over"),
+        (gzip.compress(b"\x80\x04\x8e" + ENDLESS_BYTES), "unpacks to over"),
+        (gzip.compress(b"\x80\x05\x96" + ENDLESS_BYTES), "unpacks to over"),
         (b"\x80\x04})" + b"2\x86" * 80 + b"Ns.", "container as a key"),
         (b"\x80\x02cnumpy\ndtype\n}b.", "sets attributes"),
         (gzip.compress(b"\x80\x04" + b"]" * 2**21), "builds far more"),
@@ -141,7 +145,10 @@ def test_a_pickle_runs_no_code(tmp_path):
     ],
     ids=["bytes", "bytearray", "key", "attributes", "lists", "header"],
 )
-def test_a_pickle_that_would_exhaust_the_machine_is_refused(tmp_path, content, message):
+def test_a_pickle_that_would_exhaust_the_machine_is_refused(
+    tmp_path, monkeypatch, content, message
+):
+    monkeypatch.setattr(limits, "unpacked_bytes", lambda packed: 2**22)
     (tmp_path / "x").write_bytes(content)
     with pytest.raises(JaxsltError, match=message):
         pickles.load(tmp_path / "x")
