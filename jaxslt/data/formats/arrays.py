@@ -91,7 +91,8 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
     with reading(path, f"a numeric {suffix} file"):
         if suffix == ".npy":
             if path.stat().st_size > _WORTH_MAPPING:
-                return np.lib.format.open_memmap(path, "r")
+                with pickles.NPY_HEADER_LOCK:
+                    return np.lib.format.open_memmap(path, "r")
             with path.open("rb") as file:
                 return _read_npy(file, path)
         if suffix in TEXTS:

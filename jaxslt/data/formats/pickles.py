@@ -9,6 +9,7 @@ import io
 import math
 import pickle
 import struct
+import threading
 import zipfile
 from collections.abc import Callable, Sized
 from functools import partial
@@ -28,6 +29,10 @@ _STORAGES = {
     "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1",
 }  # fmt: skip
 _FACTORIES = ("dict", "list", "int", "str")  # Of a defaultdict, which is read as a dict.
+
+# NumPy reads a header with Python's parser. In some versions of Python, such as 3.11.7, that parser
+# fails by chance when two threads use it at once, as the threads that build batches would.
+NPY_HEADER_LOCK = threading.Lock()
 
 
 class _Refused(Exception):
@@ -268,7 +273,8 @@ def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     """
     form, head = np.lib.format, cast(Any, _Limited(file, 2**16))
     is_first = form.read_magic(head) == (1, 0)
-    return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(head)
+    with NPY_HEADER_LOCK:
+        return (form.read_array_header_1_0 if is_first else form.read_array_header_2_0)(head)
 
 
 def is_one(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Arrays, pickles and .skels files, and the store that they go through."""
 
+import ast
 import errno
 import gzip
 import os
@@ -242,3 +243,17 @@ def test_single_values_beside_a_files_only_array_are_passed_over(tmp_path):
     np.testing.assert_array_equal(load_corpus(str(manifest), DataConfig()).read(0), frames)
     np.savez(tmp_path / "clip.npz", fps=25, keypoints=frames, scores=frames)
     assert "no array named clip" in load_corpus(str(manifest), DataConfig()).problems[0]
+
+
+@pytest.mark.parametrize("frames", [3, 600], ids=["read", "mapped"])
+def test_only_one_thread_at_a_time_can_parse_a_header(tmp_path, monkeypatch, frames):
+    np.save(tmp_path / "x.npy", np.ones((frames, 400)))
+    parse, was_locked = ast.literal_eval, []
+
+    def watched(text):
+        was_locked.append(pickles.NPY_HEADER_LOCK.locked())
+        return parse(text)
+
+    monkeypatch.setattr(ast, "literal_eval", watched)
+    arrays.read_frames(tmp_path / "x.npy", None)
+    assert was_locked == [True]
