@@ -193,7 +193,7 @@ def _network(keys: _Keys) -> dict[str, Any]:
 
 
 def _data(keys: _Keys) -> dict[str, Any]:
-    """Their paths are relative to the working folder."""
+    """Return the config's paths, which SignJoey takes as relative to the working folder."""
     paths = {
         "data.folder": keys.take("data.data_path", "data"),
         "text.vocabulary": keys.take("data.txt_vocab"),

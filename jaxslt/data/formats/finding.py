@@ -157,7 +157,7 @@ class Finder:
 
     @functools.cached_property
     def _below(self) -> dict[str, list[Path]]:
-        """By name. A name such as dev/a also matches where the root is that dev."""
+        """List the paths under the root by name. dev/a also matches where the root is that dev."""
         found, root = collections.defaultdict(list), self.root.absolute()
         ends = tuple(filter(None, self.suffixes))
         for folder, folders, names in os.walk(root):

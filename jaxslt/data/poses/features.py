@@ -53,7 +53,7 @@ def _from(origin: Points, points: Points) -> Points:
 
 
 def bones(hand: Float32[np.ndarray, "frames 21 2"]) -> Float32[np.ndarray, "frames 20 2"]:
-    """Their directions, which are the same for every size of hand and length of finger."""
+    """Return the bones' directions, which do not depend on the size of a hand or a finger."""
     along = _whole(_from(hand[:, _JOINT_BEFORE], hand[:, 1:]))
     return (along / np.maximum(abs(along), np.float32(1e-12))).view(np.float32)
 
