@@ -1,1 +1,1 @@
-"""From a model and a clip to a sentence: samples of the posterior, search, and confidence."""
+"""Translates clips with a model: samples the posterior, searches, and gives a confidence."""

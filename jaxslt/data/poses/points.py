@@ -1,4 +1,4 @@
-"""From an estimator's points to a signal: choose the signer, mask what is unsure, and normalise."""
+"""Prepares an estimator's points: chooses the signer, masks what is unsure, and normalises."""
 
 import math
 from typing import NamedTuple
