@@ -1,4 +1,4 @@
-"""Forms of operations that XLA runs faster on a CPU. None changes a result, or runs on a GPU."""
+"""Forms of operations that XLA runs faster on a CPU. They change nothing but the rounding."""
 
 import contextlib
 import functools
@@ -18,6 +18,7 @@ Blocks = Float[Array, "*leading units blocks"]
 # A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
 # product itself, so the rows go on the right.
 _FEW_ROWS = 16
+_DENSE = "ri,io->ro"  # The einsum of rows with a kernel.
 _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
@@ -87,10 +88,46 @@ def _dense(
     product: Product, rows: Float[Array, "rows inputs"], kernel: Array | Transposed
 ) -> Float[Array, "rows outputs"]:
     if not isinstance(kernel, Transposed):
-        return product("ri,io->ro", rows, materialize(kernel))
+        return product(_DENSE, rows, materialize(kernel))
     if len(rows) > _FEW_ROWS:
         return product("ri,oi->ro", rows, kernel.values)
     return materialize(product("oi,ir->or", kernel.values, materialize(rows.T))).T
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def narrow_product(equation: str, left: Array, right: Array) -> Float[Array, "..."]:
+    """Return an einsum of operands rounded to bfloat16. The equation must name every axis.
+
+    The result and both gradients are float32, because a CPU uses its bfloat16 instructions only
+    for such products.
+    """
+    left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+    return jnp.einsum(equation, left, right, preferred_element_type=jnp.float32)
+
+
+def _narrow_backward(
+    equation: str, operands: tuple[Array, Array], cotangent: Array
+) -> tuple[Array, Array]:
+    left, right = operands
+    left_axes, right_axes, output_axes = equation.replace("->", ",").split(",")
+    to_left = narrow_product(f"{output_axes},{right_axes}->{left_axes}", cotangent, right)
+    if equation == _DENSE:
+        to_right = _kernel_gradient(left, cotangent)
+    else:
+        to_right = narrow_product(f"{left_axes},{output_axes}->{right_axes}", left, cotangent)
+    return to_left.astype(left.dtype), to_right.astype(right.dtype)
+
+
+narrow_product.defvjp(lambda *args: (narrow_product(*args), args[1:]), _narrow_backward)
+
+
+def _kernel_gradient(
+    rows: Float[Array, "rows inputs"], cotangent: Float[Array, "rows outputs"]
+) -> Float[Array, "inputs outputs"]:
+    """Return rowsᵀ·cotangent. A sum over the first axis is slow, so the smaller is transposed."""
+    if rows.shape[1] > cotangent.shape[1]:
+        return materialize(_kernel_gradient(cotangent, rows)).T
+    return narrow_product("ir,ro->io", materialize(rows.T.astype(jnp.bfloat16)), cotangent)
 
 
 def _over_units(combine: Callable[[Array, Array], Array], x: Blocks) -> Array:

@@ -22,6 +22,8 @@ def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[
         dtype, precision = jnp.float32, "high"
     else:
         precision = "highest" if jnp.dtype(dtype) == jnp.float32 else None
+    if jnp.dtype(dtype) == jnp.bfloat16 and cpu.in_use():
+        return cpu.narrow_product(equation, left, right)
     left, right = left.astype(dtype), right.astype(dtype)
     if left.dtype == jnp.bfloat16:
         return _narrow_product(equation, left, right)

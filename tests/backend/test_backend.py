@@ -4,6 +4,7 @@ import sys
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -115,6 +116,26 @@ def test_a_gpus_gradient_recomputes_the_same_draws(rule):
         found = values()
     for got, wanted in zip(found, values(), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ri,io->ro", [(2, 3), (3, 4)]),
+        ("ri,io->ro", [(2, 4), (4, 3)]),
+        ("ri,oi->ro", [(2, 3), (4, 3)]),
+        ("bhqs,bhsd->bhqd", [(2, 2, 3, 4), (2, 2, 4, 5)]),
+    ],
+)
+def test_bfloat16_gradients_on_a_cpu_are_exact_for_small_integers(equation, shapes):
+    random = np.random.RandomState(0)
+    operands = [random.randint(-99, 99, shape).astype(np.float32) for shape in shapes]
+    exact, exact_backward = jax.vjp(lambda *x: jnp.einsum(equation, *x), *operands)
+    found, backward = jax.vjp(lambda *x: cpu.narrow_product(equation, *x), *operands)
+    cotangent = random.randint(-99, 99, exact.shape).astype(np.float32)
+    np.testing.assert_array_equal(found, exact)
+    for got, wanted in zip(backward(cotangent), exact_backward(cotangent), strict=True):
+        np.testing.assert_array_equal(got, wanted)
 
 
 def test_bfloat16_gradients_are_products_of_bfloat16(monkeypatch):
