@@ -104,15 +104,20 @@ def advance(
     tokens: Beams,
     parents: Beams,
     position: Int[Array, ""],
+    *,
+    only_mean_logits: bool = False,
 ) -> tuple[StepOutputs, Past]:
-    """Decode one more token of each beam. Sample s of the encoder feeds sample s of the decoder."""
+    """Decode one more token of each beam. Sample s of the encoder feeds sample s of the decoder.
+
+    `only_mean_logits` is as in `Samples.map`.
+    """
 
     def advance_group(samples: Samples, contexts: Context, caches: Cache) -> Any:
         def one(variables: Variables, noise: Noise, context: Context, cache: Cache) -> Any:
             arguments = (tokens, parents, position, cache, context, noise)
             return samples.network.apply(variables, *arguments, method="step")
 
-        return samples.map(one, contexts, caches)
+        return samples.map(one, contexts, caches, only_mean_logits=only_mean_logits)
 
     results = map(advance_group, groups, encoded.contexts, past.caches)
     logits, caches, attention = zip(*results, strict=True)
@@ -142,7 +147,9 @@ def stepper(
     def step(
         past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
     ) -> tuple[Float[Array, "batch beams words"], Past]:
-        outputs, past = advance(groups, encoded, past, tokens, parents, position)
+        outputs, past = advance(
+            groups, encoded, past, tokens, parents, position, only_mean_logits=True
+        )
         logits = cpu.materialize(average(outputs.logits))
         return joint(jax.nn.log_softmax(logits), outputs, encoded), past
 

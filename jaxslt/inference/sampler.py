@@ -20,6 +20,7 @@ from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_we
 from jaxslt.model.structure import Variables, structure_of
 
 Flat = dict[str, Array]
+_SAMPLE_AXIS = "samples"
 
 
 @flax.struct.dataclass
@@ -43,24 +44,32 @@ class Samples:
     weight_keys: PRNGKeyArray | None
     winner_keys: PRNGKeyArray | None
 
-    def map(self, function: Callable[..., Any], *arguments: Any, at_once: int | None = None) -> Any:
+    def map(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        at_once: int | None = None,
+        only_mean_logits: bool = False,
+    ) -> Any:
         """Call `function(variables, noise, *arguments)` for each sample of each member.
 
         Arguments and results have the axes (members, samples) in front. `at_once` bounds how many
-        samples are in memory together.
+        samples are in memory together. With `only_mean_logits`, a network may return the mean of
+        its samples' logits in place of each sample's own.
         """
         if self.weight_keys is not None:
             at_once = 1
         elif at_once is None:
             at_once = self.members * self.samples
+        axis = _SAMPLE_AXIS if only_mean_logits and 1 < self.samples <= at_once else None
 
         def member(shared: Flat, per_sample: Any) -> Any:
             def sample(drawn: Flat, weights: Any, winners: Any, arguments: Any) -> Any:
                 # One row coordinate for all clips: a clip's noise cannot depend on its batch.
-                noise = Noise(weights, winners, rows=jnp.zeros(1, jnp.int32))
+                noise = Noise(weights, winners, rows=jnp.zeros(1, jnp.int32), sample_axis=axis)
                 return function(unflatten_dict(shared | drawn, "/"), noise, *arguments)
 
-            return _map(sample, per_sample, self.samples, at_once)
+            return _map(sample, per_sample, self.samples, at_once, axis)
 
         per_sample = (self.drawn, self.weight_keys, self.winner_keys, arguments)
         return _map(member, (self.shared, per_sample), self.members, at_once // self.samples)
@@ -69,12 +78,18 @@ class Samples:
 SampleGroups = tuple[Samples, ...]  # A whole ensemble: one group for each kind of network.
 
 
-def _map(function: Callable[..., Any], arguments: tuple[Any, ...], size: int, at_once: int) -> Any:
+def _map(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    size: int,
+    at_once: int,
+    axis: str | None = None,
+) -> Any:
     if size == 1:
         result = function(*jax.tree.map(lambda x: x[0], arguments))
         return jax.tree.map(lambda x: x[None], result)
     if size <= at_once:
-        return jax.vmap(function)(*arguments)
+        return jax.vmap(function, axis_name=axis)(*arguments)
     return jax.lax.map(
         lambda x: function(*x), arguments, batch_size=at_once if at_once > 1 else None
     )

@@ -30,6 +30,7 @@ class Noise:
         rows: coordinates along the activations' first axis, by default 0, 1, 2, ...
             A single one gives all rows the same draws.
         positions: the same for their second axis, for winners only.
+        sample_axis: the name of the `vmap` over samples, where only their mean logits are used.
     """
 
     weights: PRNGKeyArray | None = None
@@ -37,6 +38,7 @@ class Noise:
     dropout: PRNGKeyArray | None = None
     rows: Int[Array, "#batch"] | None = None
     positions: Int[Array, "#positions"] | None = None
+    sample_axis: str | None = flax.struct.field(default=None, pytree_node=False)
 
     def for_layer_with(self, parameter: Float[Array, "..."]) -> "Noise":
         """Return keys that also depend on a layer's parameter, for layers that share one path."""
@@ -50,6 +52,14 @@ class Noise:
     def at_position(self, position: Int[Array, ""]) -> "Noise":
         """Return the noise for one step of a search, in which all beams are at one position."""
         return dataclasses.replace(self, positions=position[None])
+
+    def mean_over_samples(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        """Return the samples' mean of x where only their mean logits are used, and otherwise x.
+
+        An output layer with ordinary weights is linear and the same for all samples. Given the
+        mean of its inputs, it returns the mean logits with one product, and not with S.
+        """
+        return x if self.sample_axis is None else jax.lax.pmean(x, self.sample_axis)
 
     def uniform(self, shape: Shape) -> Float[Array, "..."]:
         """Draw values in (0, 1) from the weights' key, for initial values."""

@@ -5,15 +5,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from jaxslt import keys
 from jaxslt.api.translator import Translator
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
+from jaxslt.data.inputs import Inputs
 from jaxslt.inference import predictive, sampler, teacher_forcing
+from jaxslt.model.card import Model
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
-from tests.helpers import random_clips, random_model
+from jaxslt.training.finetuning import first_variables
+from tests.helpers import WIDTH, random_clips, random_model
+from tests.pretrained.helpers import T5, card_of
 
 TRAINED = Path(__file__).parents[1] / "samples" / "formats" / "model-1.safetensors"
 CLIPS = random_clips(9, 4)
@@ -101,6 +106,22 @@ def test_forcing_averages_each_draws_probabilities():
     np.testing.assert_array_equal(forced.right, mean.argmax(-1) == TOKENS[..., 1:])
     np.testing.assert_allclose(forced.attention.sum(-1), 1, atol=1e-5)
     assert not forced.attention[1, ..., 4:].any() and forced.attention[0].all()
+
+
+def test_t5_averages_its_states_in_a_search_but_not_in_forcing():
+    card = card_of(T5, rank=2, update_sigma=0.3, width=8, heads=2, encoder_layers=0, **SMOOTH)[0]
+    card = replace(card, inputs=Inputs("features", WIDTH))
+    models, options = [Model("t5", card, first_variables(card))], MODES["sampled"]
+    logits = looped_logits(models, options)
+    wanted = jax.nn.log_softmax(logits.mean(0))
+    np.testing.assert_allclose(cached_log_probs(models, options), wanted, atol=1e-4)
+
+    ensemble = sampler.prepare(models, options, 2**30)
+    encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
+    forced = teacher_forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
+    top = jax.nn.softmax(logits[..., :3, :]).mean(0).max(-1)
+    np.testing.assert_allclose(forced.top, top, atol=1e-5)
+    assert np.abs(top - np.exp(wanted[..., :3, :].max(-1))).max() > 1e-3
 
 
 def test_weights_that_would_not_fit_are_not_kept():

@@ -118,7 +118,7 @@ class TextDecoder(nn.Module):
         bias = _position_bias(self.positions, self.t5, position[None], slots, causal=True)
         writers = [functools.partial(beam_cache.write, past, position) for past in cache.layers]
         h, pasts, attention = self._layers(tokens, writers, visible, bias, clips, noise)
-        return self._logits(h), BeamCache(pasts, visible), attention
+        return self._logits(noise.mean_over_samples(h)), BeamCache(pasts, visible), attention
 
     def _layers(
         self,
