@@ -10,7 +10,7 @@ train:
   epochs: 4
   batch_size: 16
   buckets: 3
-  learning_rate: 0.02  # A share of a pretrained weight's size.
+  learning_rate: 0.01  # A share of a pretrained weight's size.
   rates:
     sigma: 0.05
   freeze: [embeddings]

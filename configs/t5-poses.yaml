@@ -11,7 +11,7 @@ train:
   steps: null
   epochs: 12
   rates:
-    text_encoder: 4  # With the rate of `poses`, about that of `t5-gloss2text`.
+    text_encoder: 4  # T5's rate is a share of a weight's size, so it needs a higher one.
     decoder: 4
     sigma: 0.25
   freeze: [embeddings]

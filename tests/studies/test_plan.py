@@ -20,6 +20,14 @@ def test_shipped_studies(name):
     assert baseline_of(variants["stochastic"].config).model == variants["baseline"].config.model
 
 
+def test_the_study_of_t5_gives_the_baseline_its_own_learning_rate():
+    variants = load_plan("t5-gloss2text", []).variants
+    ours, baseline = variants["stochastic"].config, variants["baseline"].config
+    assert (ours.model.weights, baseline.model.weights) == ("gaussian", "ordinary")
+    assert baseline.train.learning_rate == load("t5-gloss2text-baseline").train.learning_rate
+    assert baseline.train.learning_rate != ours.train.learning_rate
+
+
 def test_the_ablation_crosses_weights_with_activations():
     models = [each.config.model for each in load_plan("ablation", []).variants.values()]
     assert len({(model.weights, model.activation) for model in models}) == 4
