@@ -16,8 +16,8 @@ def study(
         str,
         Argument(
             metavar="STUDY",
-            help="A study's YAML file; small, best, gloss2text, ablation, poses, adapt, new-sign "
-            "or phoenix14t; or a config, to study beside its baseline.",
+            help="A study's YAML file; small, best, gloss2text, t5-gloss2text, ablation, poses, "
+            "adapt, new-sign or phoenix14t; or a config, to study beside its baseline.",
         ),
     ],
     out: Annotated[
