@@ -12,7 +12,6 @@ model:
   pretrained: google-t5/t5-small
   rank: 64
   dropout: 0.1
-  precision: bfloat16
 train:
   epochs: 12
   batch_size: 32
