@@ -1,4 +1,4 @@
-"""Measures what each trick in `backend/cpu.py` gains, by leaving it out of the paper's model."""
+"""Measures what each float32 trick in `backend/cpu.py` gains in the paper's model."""
 
 import argparse
 import contextlib

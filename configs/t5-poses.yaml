@@ -11,7 +11,7 @@ train:
   steps: null
   epochs: 12
   rates:
-    text_encoder: 4  # T5's rate is a share of a weight's size, so it needs a higher one.
+    text_encoder: 4  # T5's rate is a share of a weight's size, so it must exceed our encoder's.
     decoder: 4
     sigma: 0.25
   freeze: [embeddings]

@@ -96,7 +96,7 @@ def _dense(
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def narrow_product(equation: str, left: Array, right: Array) -> Float[Array, "..."]:
-    """Return an einsum of operands rounded to bfloat16. The equation must name every axis.
+    """Return an einsum of operands rounded to bfloat16. The equation must have no `...`.
 
     The result and both gradients are float32, because a CPU uses its bfloat16 instructions only
     for such products.

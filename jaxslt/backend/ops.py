@@ -22,28 +22,31 @@ def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[
         dtype, precision = jnp.float32, "high"
     else:
         precision = "highest" if jnp.dtype(dtype) == jnp.float32 else None
-    if jnp.dtype(dtype) == jnp.bfloat16 and cpu.in_use():
-        return cpu.narrow_product(equation, left, right)
+    if jnp.dtype(dtype) == jnp.bfloat16:
+        if cpu.in_use():
+            return cpu.narrow_product(equation, left, right)
+        return _tensor_core_product(equation, left.astype(dtype), right.astype(dtype))
     left, right = left.astype(dtype), right.astype(dtype)
-    if left.dtype == jnp.bfloat16:
-        return _narrow_product(equation, left, right)
     return jnp.einsum(
         equation, left, right, precision=precision, preferred_element_type=jnp.float32
     )
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _narrow_product(equation: str, left: Array, right: Array) -> Float[Array, "..."]:
+def _tensor_core_product(equation: str, left: Array, right: Array) -> Float[Array, "..."]:
+    """Multiply bfloat16 operands on a GPU. Unlike a CPU's, their gradients are bfloat16 too."""
     return jnp.einsum(equation, left, right, preferred_element_type=jnp.float32)
 
 
-def _narrow_backward(equation: str, saved: tuple[Array, Array], cotangent: Array) -> Any:
+def _tensor_core_backward(equation: str, saved: tuple[Array, Array], cotangent: Array) -> Any:
     """Round the cotangent to bfloat16. JAX's rule does not, which halves tensor cores' speed."""
     product = functools.partial(jnp.einsum, equation)
     return jax.vjp(product, *saved)[1](cotangent.astype(jnp.bfloat16))
 
 
-_narrow_product.defvjp(lambda *args: (_narrow_product(*args), args[1:]), _narrow_backward)
+_tensor_core_product.defvjp(
+    lambda *args: (_tensor_core_product(*args), args[1:]), _tensor_core_backward
+)
 
 
 def affine(

@@ -77,7 +77,8 @@ class Network(Protocol):
     ) -> tuple[Float[Array, "batch beams words"], Cache, Float[Array, "batch beams positions"]]:
         """Decode one more token of each beam, which continues the beam that `parents` names.
 
-        Returns the next token's logits, the new cache, and the attention to the clip.
+        Returns the next token's logits, the new cache, and the attention to the clip. An output
+        layer with ordinary weights may take `noise.mean_over_samples` of its input, to save time.
         """
 
     def token_axes(self) -> dict[str, TokenAxis]:

@@ -30,7 +30,8 @@ class Noise:
         rows: coordinates along the activations' first axis, by default 0, 1, 2, ...
             A single one gives all rows the same draws.
         positions: the same for their second axis, for winners only.
-        sample_axis: the name of the `vmap` over samples, where only their mean logits are used.
+        sample_axis: the name of the `vmap` over samples. It is set only if the caller uses
+            nothing but the samples' mean logits.
     """
 
     weights: PRNGKeyArray | None = None
@@ -54,7 +55,7 @@ class Noise:
         return dataclasses.replace(self, positions=position[None])
 
     def mean_over_samples(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-        """Return the samples' mean of x where only their mean logits are used, and otherwise x.
+        """Return the samples' mean of x if the caller uses only their mean logits, and else x.
 
         An output layer with ordinary weights is linear and the same for all samples. Given the
         mean of its inputs, it returns the mean logits with one product, and not with S.

@@ -127,11 +127,12 @@ def test_a_gpus_gradient_recomputes_the_same_draws(rule):
         ("bhqs,bhsd->bhqd", [(2, 2, 3, 4), (2, 2, 4, 5)]),
     ],
 )
-def test_bfloat16_gradients_on_a_cpu_are_exact_for_small_integers(equation, shapes):
+def test_bfloat16_gradients_on_a_cpu_are_exact_for_small_integers(equation, shapes, monkeypatch):
+    monkeypatch.setattr(cpu, "in_use", lambda: True)
     random = np.random.RandomState(0)
     operands = [random.randint(-99, 99, shape).astype(np.float32) for shape in shapes]
     exact, exact_backward = jax.vjp(lambda *x: jnp.einsum(equation, *x), *operands)
-    found, backward = jax.vjp(lambda *x: cpu.narrow_product(equation, *x), *operands)
+    found, backward = jax.vjp(lambda *x: ops.einsum(equation, *x, "bfloat16"), *operands)
     cotangent = random.randint(-99, 99, exact.shape).astype(np.float32)
     np.testing.assert_array_equal(found, exact)
     for got, wanted in zip(backward(cotangent), exact_backward(cotangent), strict=True):

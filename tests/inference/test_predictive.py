@@ -118,6 +118,13 @@ def test_t5_averages_its_states_in_a_search_but_not_in_forcing():
 
     ensemble = sampler.prepare(models, options, 2**30)
     encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
+    _, past = predictive.stepper(ensemble, encoded, 2, 4)
+    first_step = (past, TOKENS[..., 0], np.zeros((2, 2), np.int32), jnp.array(0))
+    advance = jax.jit(functools.partial(predictive.advance, only_mean_logits=True))
+    (of_group,) = advance(ensemble, encoded, *first_step)[0].logits
+    for of_sample in of_group[0]:
+        np.testing.assert_allclose(of_sample, logits.mean(0)[..., 0, :], atol=1e-4)
+
     forced = teacher_forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
     top = jax.nn.softmax(logits[..., :3, :]).mean(0).max(-1)
     np.testing.assert_allclose(forced.top, top, atol=1e-5)
