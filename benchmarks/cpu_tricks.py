@@ -40,8 +40,9 @@ def searching() -> Callable[[], object]:
     engine = Ensemble([model], beam=BEAM, max_length=TOKENS).engine
     encoded = predictive.encode(engine.groups, batch.source, batch.lengths, 4)
     arguments = (engine.groups, encoded, np.float32(1))
-    search = jax.jit(predictive.search_sentences, static_argnames="options")
-    program = search.lower(*arguments, options=engine.options).compile(cpu.compiler_options())
+    search = jax.jit(predictive.search_sentences, static_argnames=("options", "limits"))
+    lowered = search.lower(*arguments, engine.options, predictive.search_limits([card]))
+    program = lowered.compile(cpu.compiler_options())
     return lambda: jax.block_until_ready(program(*arguments))
 
 

@@ -15,8 +15,10 @@ from matplotlib.figure import Figure
 from msgspec.structs import replace
 
 from jaxslt.backend import runtime
-from jaxslt.evaluation import size_search
+from jaxslt.data.corpus import Corpus
+from jaxslt.evaluation.evaluate import evaluate
 from jaxslt.evaluation.model_data import open_split
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.model.posterior import point_values
 from jaxslt.storage import compression, model_file, runs
@@ -34,6 +36,10 @@ def greedy(model: Model) -> Model:
     return Model(model.name, card, model.variables)
 
 
+def bleu4(model: Model, dev: Corpus) -> float:
+    return evaluate(Ensemble([model]), dev, recognize=False).bleu4
+
+
 def measure(model: Model, baseline: Model | None = None) -> Curves:
     card, dev = model.card, open_split(model.card, "dev")
     means = Model(model.name, card, unflatten_dict(point_values(model.arrays), sep="/"))
@@ -49,13 +55,13 @@ def measure(model: Model, baseline: Model | None = None) -> Curves:
     }
 
     def curve(reduced: Iterable[Model], before: float) -> list[tuple[int, float]]:
-        return [(model_file.size(each), size_search.bleu4(each, dev) - before) for each in reduced]
+        return [(model_file.size(each), bleu4(each, dev) - before) for each in reduced]
 
-    before = size_search.bleu4(model, dev)
+    before = bleu4(model, dev)
     curves = {name: curve(models, before) for name, models in methods.items()}
     if baseline:
         rounded = (quantize(baseline, x) for x in PRECISIONS)
-        curves["the baseline, plain rounding"] = curve(rounded, size_search.bleu4(baseline, dev))
+        curves["the baseline, plain rounding"] = curve(rounded, bleu4(baseline, dev))
     return curves
 
 

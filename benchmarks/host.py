@@ -100,7 +100,8 @@ def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float
 
 def cold_start(folder: Path, data: dict[str, str]) -> dict[str, float]:
     """Time the first epoch of `small`, which meets every batch shape and one validation."""
-    settings = [f"--set={key}={x}" for key, x in (data | {"train.steps": 50}).items()]
+    limits = {"data.stride": 2, "data.max_frames": 400, "decode.max_length": 30}
+    settings = [f"--set={key}={x}" for key, x in (data | limits | {"train.steps": 50}).items()]
     command = [sys.executable, "-m", "jaxslt", "train", "small", f"--out={folder / 'small'}"]
     environment = os.environ | {"JAXSLT_CACHE": str(folder / "empty")}
     start, lines = time.perf_counter(), {}

@@ -1,9 +1,5 @@
-# Our recipe for the stochastic model on PHOENIX-frames, chosen on dev.
-# See docs/results/translation.md.
+# Our recipe for frame features. See docs/reference/training.md.
 base: small
-data:
-  stride: 6
-  pool: true
 model:
   feed_forward: 256
   encoder_layers: 1
@@ -25,7 +21,3 @@ train:
   decay: linear
   label_smoothing: 0.3
   validate_every: 1250
-decode:
-  alpha: 1.8
-  max_length: 40
-  block_repeats: 3

@@ -3,5 +3,3 @@ base: gloss2text
 model:
   weights: ordinary
   activation: relu
-decode:
-  alpha: 2.0

@@ -6,7 +6,6 @@ data:
   train: PHOENIX-2014-T.train.corpus.tsv
   dev: PHOENIX-2014-T.dev.corpus.tsv
   test: PHOENIX-2014-T.test.corpus.tsv
-  max_frames: null
 model:
   width: 256
   heads: 4
@@ -29,5 +28,4 @@ train:
 decode:
   alpha: 1.0
   ctc_weight: 0.0             # the head's labels are glosses, so it has no say in the search
-  max_length: null
   block_repeats: 3

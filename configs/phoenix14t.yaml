@@ -1,13 +1,14 @@
 # The paper's model and recipe, for PHOENIX14T's pami0 features (see docs/how-to/phoenix14t.md).
-# Every key is here. Values are the defaults, except data.folder, the splits and decode.max_length.
+# Every key is here. Values are the defaults, except that by default these are null: data.folder,
+# the splits, data.max_frames, train.epochs and decode.max_length.
 # A config of your own needs only what differs, and may start with `base: NAME_OR_FILE`.
 
 seed: 1                       # initial weights, batch order and all noise in training
 
 data:
-  folder: data                # where the three files below are
+  folder: data                # where the three files below are; by default, its train.tsv and so on
   train: phoenix14t.pami0.train   # a manifest, SignJoey pickle or .skels file; a list joins features
-  dev: phoenix14t.pami0.dev       # chooses the best checkpoint and drives the plateau schedule
+  dev: phoenix14t.pami0.dev       # chooses the best checkpoint and drives the plateau; may be null
   test: phoenix14t.pami0.test     # read by `evaluate --split test` alone
   root: null                  # folder, .npz or HDF5 file with the clips; null: the manifest's folder
   columns:                    # a manifest's column names, where they are not recognised
@@ -29,14 +30,15 @@ data:
   pose:                       # for video, files of poses, and arrays with a layout
     components: [body, left_hand, right_hand]   # and face
     normalize: true           # origin between the shoulders, their distance as the unit
-    layout: null              # names the points of plain arrays: hands, holistic, holistic_kaggle,
-                              # holistic_reduced, wholebody or openpose; null: they are features
+    layout: null              # names the points of plain arrays: hands, body_hands, holistic,
+                              # holistic_kaggle, holistic_reduced, wholebody or openpose; null: features
     min_confidence: 0.0       # a point with a lower score counts as missing
     sort_hands: false         # for `hands`: put the two in the image's order in every frame
     relative: false           # each hand as its place and its shape from the wrist; the face likewise
     velocities: false         # add each place's change since the frame before
     bones: false              # add the direction of each of a hand's 20 bones
     aspect_ratio: null        # as 16:9: the images' shape, for points given as shares of the image
+    detect_mirroring: true    # mirror a clip whose mirror image is more like the training clips
   augment:                    # random changes to training clips; all but tempo need points
     tempo: 0.0                # speed, by a factor of up to e^±this
     rotation: 0.0             # up to so many degrees
@@ -48,7 +50,8 @@ data:
     resting_hand: 0.0         # the chance that the lower hand is out of view while it rests
   replay:                     # the clips that train.init_from was trained on, to mix with data.train
     train: null               # their manifest; they then make half of every epoch
-    root: null                # this and the columns are as above, but for that manifest
+    root: null                # this, the rate and the columns are as above, but for that manifest
+    fps: null                 # null: as data.fps
     columns: {id: null, path: null, text: null, gloss: null, signer: null, start: null, end: null, split: null}
 
 text:
@@ -116,7 +119,7 @@ kl:
 
 train:
   steps: null                 # stop after this many; may change on resuming
-  epochs: 500                 # or after this many; may change too
+  epochs: 500                 # or after this many; setting one drops the other from the base config
   batch_size: 32              # sentences a step, over all devices
   accumulate: 1               # take a batch in this many parts, to save memory
   buckets: 6                  # the most batch shapes to compile
@@ -144,7 +147,7 @@ train:
   ctc_labels: auto            # gloss or text; auto takes the glosses where there are any
   segmenter_steps: 0          # above 0, such as 600: then learn to find the sentences of long recordings
   keep_segmenter: false       # where that is 0: take the segmenter of train.init_from, if it has one
-  validate_every: 80          # steps between validations; null needs no dev, and keeps the last step
+  validate_every: 80          # steps between validations; if null, or without dev, the last step is kept
   select_by: bleu4            # or chrf, wer, sentence_accuracy or gloss_wer: picks the best checkpoint
   plateau:
     factor: 0.8               # on the learning rate; 1 keeps it constant
@@ -161,7 +164,7 @@ decode:                       # what evaluate and translate do unless told other
   deterministic: false        # mean weights and the most probable winners
   beam: 4                     # 1 is greedy
   alpha: 1.0                  # length penalty; -1 for none
-  max_length: 30              # tokens; null fits the longest training sentence
+  max_length: 30              # tokens; null: twice the longest training sentence
   block_repeats: 0            # no run of this many tokens comes twice in a sentence; 0 allows it
   ctc_weight: 0.0             # the CTC head's share of the score, where its labels are the tokens
   seed: 0

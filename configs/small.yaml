@@ -1,11 +1,4 @@
 # The paper's model at a quarter of its width, for minutes on a CPU.
-# See docs/results/translation.md.
-data:
-  folder: data/phoenix-frames
-  train: train.tsv
-  dev: dev.tsv
-  test: test.tsv
-  stride: 2
 model:
   width: 128
   heads: 4
@@ -17,4 +10,3 @@ train:
     factor: 1.0
 decode:
   weights: mean
-  max_length: 30

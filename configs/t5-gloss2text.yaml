@@ -3,7 +3,7 @@
 data:
   source: gloss
 model:
-  pretrained: google/flan-t5-small
+  pretrained: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
   rank: 32
   dropout: 0.05
 train:

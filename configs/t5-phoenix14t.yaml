@@ -9,7 +9,7 @@ data:
 text:
   cut_vocabulary: true
 model:
-  pretrained: google-t5/t5-small
+  pretrained: google-t5/t5-small@df1b051c49625cf57a3d0d8d3863ed4d13564fe4
   rank: 64
   dropout: 0.1
 train:

@@ -4,11 +4,10 @@ base: poses
 text:
   cut_vocabulary: true
 model:
-  pretrained: google/flan-t5-small
+  pretrained: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
   rank: 32
   target_dropout: 0.1
 train:
-  steps: null
   epochs: 12
   rates:
     text_encoder: 4  # T5's rate is a share of a weight's size, so it must exceed our encoder's.

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import re
+import shutil
+import tempfile
 import time
 import unicodedata
 import uuid
@@ -55,23 +57,30 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def read_text(path: Path) -> str:
-    """Read text in any common encoding, with composed accents and \\n for every line end."""
+def _encoding_of(raw: bytes) -> str:
+    """Return the encoding that an XML file declares. For any other text, chardet detects it."""
     import chardet
 
+    if declared := re.match(rb"""\s*<\?xml[^>]*encoding=["'](?!utf-16)([\w-]+)""", raw, re.I):
+        return declared[1].decode()
+    # All of it, because a table's first accent may come late.
+    found = chardet.detect(
+        raw,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        max_bytes=len(raw) + 1,
+    )
+    return found["encoding"] or "utf-8"  # chardet names none for text with a control character.
+
+
+def read_text(path: Path) -> str:
+    """Read text in any common encoding, with composed accents and \\n for every line end."""
     guard.protect([path])
     with reading(path, "a text file"), path.open("rb") as file:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise JaxsltError(f"{path} is over the limit of 1 GiB for a text file. Split it.")
         raw = file.read(size if path.is_file() else MAX_TEXT_BYTES)  # A pipe has no size.
-        # All of it, because a table's first accent may come late.
-        encoding = chardet.detect(
-            raw,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            prefer_superset=True,
-            max_bytes=len(raw) + 1,
-        )["encoding"]
-        encoding = encoding or "utf-8"  # chardet names none for text with a control character.
+        encoding = _encoding_of(raw)
         if "\0" in (text := raw.decode(encoding)):
             raise ValueError("it holds binary data")
     if not (raw.isascii() or encoding.lower().startswith("utf")):
@@ -124,6 +133,26 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def require_writable(path: Path) -> None:
+    """Refuse an output that could not be written, before any work is done for it."""
+    with writing(path):
+        if path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError("it is read-only")
+        if path.is_file() or not path.exists():  # A pipe or a device is written where it is.
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
+            tempfile.TemporaryFile(dir=folder).close()
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    """Give a file the mode and, where the system allows it, the owner and group of another."""
+    status = source.stat()
+    for owner in (-1, status.st_uid):  # Only root may change the owner.
+        with contextlib.suppress(OSError, AttributeError):  # Windows has no chown.
+            os.chown(target, owner, status.st_gid)
+    with contextlib.suppress(OSError):  # Some file systems have no modes.
+        shutil.copymode(source, target)
+
+
 @contextlib.contextmanager
 def atomic(path: Path, *, even_if_read: bool = False) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` once it is complete. After a fault, `path` is unchanged.
@@ -142,6 +171,8 @@ def atomic(path: Path, *, even_if_read: bool = False) -> Iterator[BinaryIO]:
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
+                if path.exists():
+                    _copy_permissions(path, partial)
                 yield file
             sync(partial)
             partial.replace(path)

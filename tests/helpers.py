@@ -99,7 +99,7 @@ def load_corpus(paths, config, split=None):
     return read_corpus(dataclasses.replace(spec, config=config, is_own_split=True))
 
 
-def pose_bytes(sizes=POSE_SIZES, frames=4, scale=1, shift=0, hide=None):
+def pose_bytes(sizes=POSE_SIZES, frames=4, scale=1, shift=0, hide=None, fps=10):
     """A component's points depend on its name alone, wherever it stands in the file."""
     parts = [
         np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()
@@ -114,7 +114,7 @@ def pose_bytes(sizes=POSE_SIZES, frames=4, scale=1, shift=0, hide=None):
     ]
     file = io.BytesIO()
     header = PoseHeader(0.2, PoseHeaderDimensions(100, 100, 0), components)
-    Pose(header, NumPyPoseBody(10, data, confidence)).write(file)
+    Pose(header, NumPyPoseBody(fps, data, confidence)).write(file)
     return file.getvalue()
 
 

@@ -35,6 +35,9 @@ def project(config, run, tmp_path, monkeypatch):
         (tmp_path / name).write_text('{"id": "dev0", "text": "rain"}')
     monkeypatch.chdir(tmp_path)
     jaxslt.export("run", "model")
+    jaxslt.export("run", "timed", model_fps=25)
+    (tmp_path / "t5").mkdir()
+    (tmp_path / "t5/config.json").write_text('{"model_type": "t5"}')
     return tmp_path
 
 
@@ -48,7 +51,10 @@ def project(config, run, tmp_path, monkeypatch):
         ("evaluate run --split dev --output run/vocabulary.txt", "a part of the run"),
         ("translate other --data train.tsv --output clip.txt", "is a clip of train.tsv"),
         ("translate run --data subs --fps 25 --output subs/film.srt", "also an input"),
-        ("translate run --data subs --fps 25 --output subs/x.srt", "x-film.srt is also an input"),
+        ("translate timed --data subs --output subs/x.srt", "x-film.srt would be lost"),
+        ("translate run dev0.npy --output dev.tsv/below.txt", "Could not write"),
+        ("evaluate run --split dev --report dev.tsv/below.html", "Could not write"),
+        ("export run --out t5/model.safetensors", "t5 holds a pretrained model"),
         ("translate run --segment --data subs --fps 25 --output subs/film.srt", "also an input"),
         ("translate run --segment take --fps 25 --output take/0.json", "a part of a clip"),
         ("translate run take --output take/0.json", "a part of a clip"),
@@ -129,3 +135,10 @@ def test_a_command_may_read_what_it_has_written(tmp_path):
         guard.declare([path])
         files.write(path, "new")
         assert files.read_text(path) == "new"
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    (path := tmp_path / "private.txt").write_text("old")
+    path.chmod(0o600)
+    files.write(path, "new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)

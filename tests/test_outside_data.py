@@ -136,7 +136,8 @@ def test_the_authors_checkpoint_translates_as_recorded(shared, imported, tmp_pat
     assert [clip.id for clip in dev.clips] == greedy.ids
     assert sum(a == b for a, b in zip(ours[0], greedy.texts, strict=True)) >= 0.99 * len(dev.clips)
     scorer = Scorer([clip.text for clip in dev.clips])
-    assert scorer.bleu4(ours[1]) >= scorer.bleu4(beam.texts) - 0.3
+    bleu, theirs = (scorer.bleu.corpus_score(x, None).score for x in (ours[1], beam.texts))
+    assert bleu >= theirs - 0.3
 
 
 def test_from_video_to_translation(cli, shared, tmp_path):

@@ -1,5 +1,4 @@
-title: The best recipe on PHOENIX-frames
-note: PHOENIX-frames is a stand-in for CNN features. Its scores are not comparable with published ones.
+title: The best recipe and its baseline
 seeds: [1, 2, 3]
 samples: []
 variants:

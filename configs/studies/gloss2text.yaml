@@ -1,4 +1,4 @@
-title: Gloss to text on PHOENIX14T
+title: Gloss to text
 seeds: [1, 2, 3]
 samples: []
 confidence: false

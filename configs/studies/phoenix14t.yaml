@@ -9,7 +9,7 @@ tune: true                    # choose each run's beam and alpha on dev; false k
 examples: 8                   # Table 3's rows
 baselines: false              # add each variant with ordinary weights and ReLU
 sweep: {}                     # config keys with values to try, as in model.competitors: [2, 4, 8]
-folds: null                   # `signer` trains without each signer of data.train, and scores on them
+folds: null                   # `signer` or another column of data.train: hold out each of its values in turn
 new_sentences:                # in folds, keep some of the sorted sentences out of training:
   every: null                 # one in so many,
   first: 1                    # starting with this one

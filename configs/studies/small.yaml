@@ -1,5 +1,4 @@
-title: The small recipe on PHOENIX-frames
-note: PHOENIX-frames is a stand-in for CNN features. Its scores are not comparable with published ones.
+title: The small recipe and its baseline
 seeds: [1, 2, 3]
 variants:
   stochastic: small

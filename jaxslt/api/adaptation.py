@@ -10,7 +10,7 @@ import msgspec
 from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config.loading import Overrides, Tree, absolute
-from jaxslt.config.schema import DataConfig
+from jaxslt.config.schema import DataConfig, FrameRate
 from jaxslt.data.formats import manifests
 from jaxslt.data.spec import Data, DataSpec, is_paths
 from jaxslt.errors import JaxsltError
@@ -28,6 +28,7 @@ def adapt(
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     aspect_ratio: float | str | None = None,
+    model_fps: FrameRate | None = None,
     settings: Overrides | None = None,
     extensions: Extensions | None = None,
 ) -> Run:
@@ -43,11 +44,14 @@ def adapt(
         root: where the manifest's clips are, if not beside it.
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
         aspect_ratio: the shape of the images, as in "16:9", if the points must change their units.
+        model_fps: the frame rate of the model's training clips, if it did not record it.
         settings: config keys to override, as in {"train.steps": 400}.
         extensions: the Python parts that the model was trained with, if it has any.
     """
     parent, run, given = as_path(model, "model"), as_path(out, "out"), checked(extensions)
     base = adaptation.parent_card(parent, run, given)
+    if model_fps is not None:
+        base = base.with_frame_rate(model_fps)
     spec = DataSpec.of(data, base.config.data, root=root, columns=columns)
     keys = _data_keys(spec)
     if replay is not None:
@@ -82,11 +86,12 @@ def _replay_keys(replay: Paths, base: DataConfig, new: DataSpec) -> Tree:
         raise JaxsltError("`replay=` must be the path of a manifest, or a list of such paths.")
     paths = _absolute(replay)
     known = next((x for x in (base.replay, base) if x.train and _absolute(x.train) == paths), None)
-    columns = (known or (base.replay if base.replay.train else base)).columns
+    earlier = known or (base.replay if base.replay.train else base)
     keys: dict[str, Any] = {
         "train": paths if len(paths) > 1 else paths[0],
         "root": (known or new.config).root,
-        "columns": msgspec.to_builtins(columns),
+        "columns": msgspec.to_builtins(earlier.columns),
+        "fps": earlier.fps,
     }
     return {"data.replay": keys}
 

@@ -4,6 +4,7 @@ A limit stands in the signature, as `Annotated[int, Meta(ge=1)]` or as a `Litera
 checks it. A `description` in the `Meta` is added to the error as advice.
 """
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -27,8 +28,8 @@ from typing import (
 import msgspec
 import numpy as np
 
-from jaxslt import guard
-from jaxslt.api.suffixes import Format, require_honest_suffix
+from jaxslt import files, guard
+from jaxslt.api.suffixes import MODEL, Format, require_honest_suffix
 from jaxslt.config.conversion import refusal
 from jaxslt.errors import JaxsltError
 from jaxslt.storage.layout import run_that_owns
@@ -179,4 +180,17 @@ def new_file(value: Any, name: str, *inputs: Any, writes: Format | None = None) 
         raise JaxsltError(f"{path} is a part of the run {run}. Choose another name.")
     if writes:
         require_honest_suffix(path, writes)
+    if writes is MODEL and _holds_a_pretrained_model(path.resolve().parent):
+        raise JaxsltError(
+            f"{path.parent} holds a pretrained model, whose weights {path.name} could hide or "
+            "replace. Choose another folder."
+        )
+    files.require_writable(path)
     return path
+
+
+def _holds_a_pretrained_model(folder: Path) -> bool:
+    """Tell a folder that Transformers has saved by its config."""
+    with contextlib.suppress(OSError):
+        return b'"model_type"' in (folder / "config.json").read_bytes()
+    return False

@@ -11,11 +11,10 @@ from msgspec import Meta
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
 from jaxslt.api.suffixes import LINES, PAGE
-from jaxslt.api.translator import FrameRate
 from jaxslt.confidence.calibration import note_if_uncalibrated
-from jaxslt.config.schema import SplitName
+from jaxslt.config.schema import FrameRate, SplitName
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats.sentences import format_lines
+from jaxslt.data.formats.sentences import format_for
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import isolated_signs, tuning
@@ -47,6 +46,7 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     fps: FrameRate | None = None,
     aspect_ratio: float | str | None = None,
+    model_fps: FrameRate | None = None,
     tune: bool = False,
     tune_data: Data | None = None,
     confidence: bool = False,
@@ -69,6 +69,7 @@ def evaluate(
         columns: the manifest's columns by their role, as in {"text": "Satz"}.
         fps: the frame rate of clips that state none.
         aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
+        model_fps: the frame rate of the training clips, if the model did not record it.
         tune: first choose the beam and α on dev. Without `split` or `data`, test is then scored.
         tune_data: tune on this data in place of the model's dev.
         confidence: also measure how far the confidences can be trusted.
@@ -78,7 +79,7 @@ def evaluate(
         report: an HTML page to write. It implies `confidence` and `diagnose`.
         attention: the number of clips whose attention the page shows. By default, 4.
         skeletons: the most pose clips that the page can play. By default, all that fit in 5 MB.
-        output: a file for the sentences, as id|sentence lines.
+        output: a file for the sentences, as id|sentence lines or as a .tsv or .csv table.
         extensions: the Python parts that a model was trained with, if it has any.
         decoding: the options of `Translator.load`.
     """
@@ -101,14 +102,19 @@ def evaluate(
     confidence = confidence or bool(report)
     diagnose = diagnose or bool(report) or bool(train_data)
 
-    ensemble = Ensemble(load_models(model), extensions, aspect_ratio=aspect_ratio, **decoding)
+    ensemble = Ensemble(
+        load_models(model), extensions, aspect_ratio=aspect_ratio, model_fps=model_fps, **decoding
+    )
     card = ensemble.card
     open_data = functools.partial(open_split, card, root=root, columns=columns, fps=fps)
     corpus = open_data(split, data)
     hashes = training_hashes(card, as_path(train_data, "train_data") if train_data else None)
     trials = None
     if tune:
-        dev = open_data("dev", tune_data, argument="tune_data")
+        if data is not None and tune_data is None:  # The options describe `data` alone.
+            dev = open_split(ensemble.models[0].card, "dev", argument="tune_data")
+        else:
+            dev = open_data("dev", tune_data, argument="tune_data")
         ensemble, trials = tuning.with_tuned_search(ensemble, dev)
     if confidence:
         note_if_uncalibrated(ensemble)
@@ -132,7 +138,7 @@ def evaluate(
         warn(_RECITES)
         notes.append(f"Warning: {_RECITES}")
     if lines:
-        files.write(lines, format_lines((clip.id for clip in corpus.clips), result.hypotheses))
+        files.write(lines, format_for(lines, [clip.id for clip in corpus.clips], result.hypotheses))
     if page:
         count = _ATTENTION_CLIPS if attention is None else attention
         files.write(page, _page(ensemble, corpus, result, notes, hashes, count, skeletons))

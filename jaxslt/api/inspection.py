@@ -19,7 +19,7 @@ from jaxslt.data.vocabulary import EOS
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
-from jaxslt.evaluation.metrics import counts_characters
+from jaxslt.evaluation.metrics import counts_characters, signed
 from jaxslt.evaluation.model_data import open_split
 from jaxslt.evaluation.scores import fitting_tokenizer
 from jaxslt.inference.ensemble import Ensemble
@@ -29,7 +29,6 @@ from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
 from jaxslt.reports import inspection_report
 from jaxslt.storage import layout, runs
-from jaxslt.training import schedule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +131,7 @@ def _with_training(described: Info, run: Path, step: int, select_by: str) -> Inf
     latest, log, scores = runs.latest_progress(run), run / layout.LOG, {}
     assert latest
     if step == latest.best_step and latest.best_score is not None:
-        scores[select_by] = schedule.signed(latest.best_score, select_by)
+        scores[select_by] = signed(latest.best_score, select_by)
     if log.exists():
         with reading(log, "a run's log"):  # Past the checkpoint, a line may be half written.
             for line in log.read_bytes()[: latest.log_bytes].splitlines():

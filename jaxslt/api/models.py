@@ -15,11 +15,12 @@ from msgspec.structs import replace
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
 from jaxslt.api.suffixes import MODEL
 from jaxslt.confidence import calibration, thresholds
+from jaxslt.config.schema import FrameRate
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import size_search, tuning
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.model_data import open_split
+from jaxslt.evaluation.model_data import open_split, require_held_out
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.model.extensions import Extensions
@@ -28,12 +29,8 @@ from jaxslt.storage import compression, model_file, signjoey_checkpoints
 from jaxslt.storage.runs import load_model
 
 ErrorRate = Annotated[float, Meta(gt=0, lt=1, description="Use a share, such as 0.1 for 10%.")]
-BleuLoss = Annotated[float, Meta(ge=0, le=100, description="Use points of BLEU-4, such as 0.3.")]
+ScoreLoss = Annotated[float, Meta(ge=0, le=100, description="Use points of the score, as 0.3.")]
 ExtraBits = Annotated[int, Meta(ge=-4, le=8, description="Extra bits go from -4 to 8.")]
-
-_THRESHOLD_DROPPED = (
-    "The threshold no longer holds and is left out. Calibrate with `max_error=` as the last step."
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +75,7 @@ def export(
     model: AnyPath,
     out: AnyPath,
     *,
+    model_fps: FrameRate | None = None,
     tune: bool = False,
     data: Data | None = None,
     root: AnyPath | None = None,
@@ -87,8 +85,9 @@ def export(
 ) -> Path:
     """Write a model as one self-contained file, and return its path.
 
-    The options of `Translator.load` that are given become the file's own. With `tune`, the beam
-    and α are chosen on the model's dev split, or on `data`.
+    The decoding options that are given become the file's own, and so does `model_fps`, the frame
+    rate of the training clips. With `tune`, the beam and α are chosen on the model's dev split, or
+    on `data`.
     """
     path = new_file(out, "out", model, data, writes=MODEL)
     if tune:
@@ -96,16 +95,18 @@ def export(
     elif data is not None or root or columns:
         raise JaxsltError("export reads data only to tune on it. Add `tune=True`.")
     loaded = load_model(as_path(model, "model"))
+    if model_fps is not None:
+        loaded = dataclasses.replace(loaded, card=loaded.card.with_frame_rate(model_fps))
     if not tune and all(value is None for value in decoding.values()):
         return _write(loaded, path)
     ensemble = Ensemble([loaded], extensions, **decoding)
+    threshold = loaded.card.threshold
+    if threshold and (tune or not thresholds.holds_for(threshold, ensemble.options)):
+        raise _would_lose_threshold(loaded, "with other decoding options")
     if tune:
         dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
         ensemble, _ = tuning.with_tuned_search(ensemble, dev)
     card = replace(loaded.card, config=replace(loaded.card.config, decode=ensemble.options))
-    if card.threshold and not thresholds.holds_for(card.threshold, ensemble.options):
-        say(_THRESHOLD_DROPPED)
-        card = replace(card, threshold=None)
     return _write(dataclasses.replace(ensemble.models[0], card=card), path)
 
 
@@ -123,17 +124,23 @@ def calibrate(
     """Fit a model's confidences to its dev split or to `data`, and write the model to `out`.
 
     With `max_error`, also store a threshold: with 95% confidence, the sentences that it lets
-    through have at most that mean word error rate. If there is no such threshold, nothing is
-    written.
+    through have at most that mean word error rate. This needs `data` that played no part in the
+    training. If there is no such threshold, nothing is written.
     """
+    if max_error is not None and data is None:
+        raise JaxsltError(
+            "A threshold needs clips that chose nothing about the model, and dev may have chosen "
+            "its checkpoint or its search. Name other clips with `data=`."
+        )
     path = new_file(out, "out", model, data, writes=MODEL)
     ensemble = Ensemble([load_model(as_path(model, "model"))], extensions)
     corpus = open_split(ensemble.card, "dev", data, root=root, columns=columns)
     if max_error is None:
         if ensemble.card.threshold:
-            say(_THRESHOLD_DROPPED)
+            say("This calibration replaces the model's, and has no threshold without `max_error=`.")
         _write(calibration.calibrate(ensemble, corpus), path)
         return Calibration(len(corpus.clips))
+    require_held_out(ensemble.card, corpus)
     error_rates = scorer_for(ensemble.card, corpus.clips).sentence_error_rates
     fit = thresholds.calibrate_with_threshold(ensemble, corpus, max_error, error_rates)
     _write(fit.model, path)
@@ -147,7 +154,7 @@ def compress(
     *,
     rule: Literal["default", "paper"] = "default",
     extra_bits: ExtraBits | None = None,
-    max_loss: BleuLoss | None = None,
+    max_loss: ScoreLoss | None = None,
     data: Data | None = None,
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
@@ -156,7 +163,8 @@ def compress(
     """Round a model's weights as finely as their σ calls for, and write them to a small file.
 
     A model without σ is rounded by the spread of each matrix. With `max_loss`, the file is the
-    smallest that loses at most that much BLEU-4 on the model's dev split, or on `data`.
+    smallest that loses at most that much on the model's dev split, or on `data`. The score is the
+    one that `train.select_by` names.
     """
     if rule == "paper" and extra_bits is not None:
         raise JaxsltError("The paper's rule has no extra bits. Drop `rule=` or `extra_bits=`.")
@@ -169,7 +177,7 @@ def compress(
     if loaded.bits:
         raise JaxsltError(f"{loaded.name} is already compressed. Name the model that it came from.")
     if loaded.card.threshold:
-        say(_THRESHOLD_DROPPED)
+        raise _would_lose_threshold(loaded, "after compression")
 
     search = None
     if max_loss is None:
@@ -207,6 +215,13 @@ def import_checkpoint(
         as_path(gloss_vocab, "gloss_vocab") if gloss_vocab else None,
     )
     return _write(imported, path)
+
+
+def _would_lose_threshold(model: Model, when: str) -> JaxsltError:
+    return JaxsltError(
+        f"{model.name} withholds doubtful sentences, and its threshold would not hold {when}. "
+        "Start from the model that it came from, and calibrate as the last step."
+    )
 
 
 def _write(model: Model, path: Path) -> Path:

@@ -13,9 +13,11 @@ from jaxslt.data.formats import readers
 from jaxslt.data.inputs import FrameValues
 from jaxslt.data.recordings import Pending, Piece, Recording, Resampler, piece_of_array
 from jaxslt.errors import JaxsltError
+from jaxslt.evaluation.long_clips import warn_of_unfinished
 from jaxslt.evaluation.model_data import data_config
 from jaxslt.inference.ensemble import Ensemble, Gloss
 from jaxslt.inference.segmentation import Predictor, SentenceFinder
+from jaxslt.model.card import Card
 from jaxslt.progress import bar, warn
 
 _SECONDS_BETWEEN_CHECKS = 0.3  # A stream looks for a sentence's end this often.
@@ -139,6 +141,8 @@ class Stream:
             if start < end:
                 values = pending.values(start, end)
                 sentence = self._translate(values, pending.first + start, pending.first + end)
+                name = f"{self._name} at {sentence.start:.1f} s"
+                warn_of_unfinished(self._ensemble, [Clip(name)], [sentence.text])
                 if sentence.text or sentence.withheld:
                     sentences.append(sentence)
             if forced and not self._has_warned:
@@ -175,6 +179,14 @@ class Stream:
             end_frame=end,
             glosses=glosses,
         )
+
+
+def require_readable(card: Card, recording: Recording, name: str) -> None:
+    """Go through a recording, and refuse it for whatever would stop its translation halfway."""
+    card.require_frame_rate(round(recording.fps, 3), name)
+    pending = Pending(card.inputs, data_config(card).pose, name)
+    for piece in recording.pieces:
+        pending.require_readable(piece)
 
 
 def require_frames(ensemble: Ensemble) -> None:

@@ -15,7 +15,7 @@ class Format(NamedTuple):
 
 MODEL = Format("a safetensors file", (".safetensors",))
 PAGE = Format("an HTML page", (".html", ".htm"))
-LINES = Format("lines of id|sentence", (".txt", ".tsv", ".csv"))
+LINES = Format("ids and sentences", (".txt", ".tsv", ".csv"))
 
 # Any other suffix, such as .bin, .model or .dev, promises nothing.
 _SUFFIXES_OF = {

@@ -10,21 +10,22 @@ import msgspec
 
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, Paths, new_file, public
-from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames
+from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames, require_readable
 from jaxslt.api.suffixes import LINES, Format
-from jaxslt.api.translator import BareClips, Confidence, FrameRate
+from jaxslt.api.translator import BareClips, Confidence
 from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
-from jaxslt.confidence.thresholds import stored_threshold
+from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
+from jaxslt.config.schema import FrameRate
 from jaxslt.data import subtitling
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats import cues, readers
-from jaxslt.data.formats.sentences import format_lines
+from jaxslt.data.formats.sentences import format_for
 from jaxslt.data.recordings import open_recording
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.evaluation.long_clips import warn_of_long_clips, warn_of_unfinished
+from jaxslt.evaluation.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.evaluation.model_data import open_clips, open_recordings, open_split
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.model.extensions import Extensions
@@ -91,6 +92,7 @@ def translate(
     columns: Mapping[str, str] | None = None,
     fps: FrameRate | None = None,
     aspect_ratio: float | str | None = None,
+    model_fps: FrameRate | None = None,
     segment: bool = False,
     n_best: int = 1,
     min_confidence: Confidence | None = None,
@@ -110,6 +112,7 @@ def translate(
         columns: the manifest's columns by their role, as in {"path": "Datei"}.
         fps: the frame rate of clips that state none.
         aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
+        model_fps: the frame rate of the training clips, if the model did not record it.
         segment: take each clip for a long recording, and find and translate its sentences.
         n_best: how many sentences to give for a clip, up to the beam.
         min_confidence: a sentence below this is withheld. By default it is the threshold that
@@ -117,7 +120,7 @@ def translate(
         confidence: if False, the second pass that computes confidences is left out, unless
             alternatives, a threshold or subtitles need it.
         glosses: also recognise each clip's signs, with the model's CTC head.
-        output: a file for id|sentence lines, or an .srt, .vtt, ELAN .eaf or .json file.
+        output: a file for id|sentence lines, or a .tsv, .csv, .srt, .vtt, .eaf or .json file.
         extensions: the Python parts that a model was trained with, if it has any.
         decoding: the options of `Translator.load`.
     """
@@ -126,16 +129,19 @@ def translate(
     path = None
     if output is not None:
         path = new_file(output, "output", model, data, clips, writes=_OUTPUT)
-    ensemble = Ensemble(load_models(model), extensions, aspect_ratio=aspect_ratio, **decoding)
+    ensemble = Ensemble(
+        load_models(model), extensions, aspect_ratio=aspect_ratio, model_fps=model_fps, **decoding
+    )
     card, is_json = ensemble.card, path is not None and path.suffix.lower() == ".json"
-    if min_confidence is None:
-        min_confidence = stored_threshold(ensemble)
+    min_confidence = threshold_in_force(ensemble, min_confidence)
 
-    places, recordings = None, []
+    places: list[subtitling.Place] = []
+    targets: dict[Path, Path] = {}
     if segment:
         require_frames(ensemble)
         rows = open_recordings(card, clips, data, root=root, columns=columns, fps=fps)
-        recordings = [subtitling.recording_of(location) for _, location in rows]
+        if path and subtitling.is_timed(path):
+            targets = subtitling.targets(path, [subtitling.recording_of(at) for _, at in rows])
         rate = fps or card.config.data.fps
         found, places = _of_recordings(ensemble, rows, rate, n_best, min_confidence, glosses)
     else:
@@ -147,8 +153,9 @@ def translate(
         else:
             corpus = open_clips(card, clips, fps)
             ids = _ids_of_bare_clips(clips, corpus)
-        if subtitling.is_timed(path):  # Clips without times are refused before any is translated.
+        if path and subtitling.is_timed(path):
             places = subtitling.places(corpus.locations, fps or card.config.data.fps)
+            targets = subtitling.targets(path, [place.recording for place in places])
         confidence = bool(confidence or places or is_json or n_best != 1 or min_confidence)
         found = _of_clips(ensemble, corpus, ids, n_best, min_confidence, confidence, glosses)
     if min_confidence:
@@ -156,12 +163,14 @@ def translate(
         say(f"Withheld {sum(clip.withheld for clip in found)} of {len(found)} sentences.")
 
     result = Translations(found, is_calibrated(ensemble))
+    if path and path.is_file() and not any(clip.text for clip in found) and len(targets) < 2:
+        raise JaxsltError(f"There is no sentence to write, so {path} is left as it was.")
     if path and is_json:
         files.write(path, msgspec.json.format(msgspec.json.encode(result.to_json())) + b"\n")
-    elif path and places is not None and subtitling.is_timed(path):
-        _write_subtitles(path, places, found, recordings)
+    elif targets:
+        _write_subtitles(targets, places, found)
     elif path:
-        files.write(path, format_lines((x.id for x in found), (x.text for x in found)))
+        files.write(path, format_for(path, [x.id for x in found], [x.text for x in found]))
     return result
 
 
@@ -175,7 +184,7 @@ def _of_clips(
     glosses: bool,
 ) -> list[TranslatedClip]:
     """Translate each clip as one sentence."""
-    warn_of_long_clips(ensemble, corpus)
+    check_lengths(ensemble.card, corpus)
     signs = ensemble.recognize(corpus) if glosses else None
     if confidence:
         sentences = translate_with_confidence(ensemble, corpus, n_best, min_confidence)
@@ -185,7 +194,7 @@ def _of_clips(
         found = [TranslatedClip(i, text) for i, text in zip(ids, texts, strict=True)]
     if signs is not None:
         found = [dataclasses.replace(x, glosses=s) for x, s in zip(found, signs, strict=True)]
-    warn_of_unfinished(ensemble, corpus, [clip.text for clip in found])
+    warn_of_unfinished(ensemble, corpus.clips, [clip.text for clip in found])
     return found
 
 
@@ -198,8 +207,9 @@ def _of_recordings(
     glosses: bool,
 ) -> tuple[list[TranslatedClip], list[subtitling.Place]]:
     """Find and translate the sentences of each recording, and say where they are."""
-    for _, location in rows:  # A wrong path is refused before any recording is translated.
-        readers.require_file(location)
+    readers.require_openable(location for _, location in rows)
+    for clip, location in rows:  # A fault in any recording is found before the first is translated.
+        require_readable(ensemble.card, open_recording(location, fps), clip.id)
     if not ensemble.card.segmenter:
         say(f"This model has no segmenter, so it needs pauses between sentences. {ADD_A_SEGMENTER}")
     found, places = [], []
@@ -238,17 +248,15 @@ def _ids_of_bare_clips(clips: BareClips, corpus: Corpus) -> list[str]:
 
 
 def _write_subtitles(
-    path: Path,
+    targets: Mapping[Path, Path],
     places: Sequence[subtitling.Place],
     clips: Sequence[TranslatedClip],
-    recordings: Sequence[Path],
 ) -> None:
-    written = subtitling.write(
-        path,
+    subtitling.write(
+        targets,
         places,
         [clip.text for clip in clips],
         [clip.confidence for clip in clips if clip.confidence is not None],
         [[(sign.text, sign.start, sign.end) for sign in clip.glosses or ()] for clip in clips],
-        recordings,
     )
-    say(f"Wrote {listing(written, 3)}.")
+    say(f"Wrote {listing(targets.values(), 3)}.")

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from jaxslt.api.arguments import AnyPath, Paths, public
 from jaxslt.api.streaming import Stream, require_frames
-from jaxslt.confidence.thresholds import stored_threshold
+from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, translate_with_confidence
-from jaxslt.config.schema import DecodeConfig
+from jaxslt.config.schema import DecodeConfig, FrameRate
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.long_clips import warn_of_long_clips, warn_of_unfinished
+from jaxslt.evaluation.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.model.card import Card, Model
@@ -21,9 +21,6 @@ from jaxslt.model.extensions import Extensions
 
 BareClips = Iterable[ArrayLike | AnyPath]  # Arrays, paths of clips, or strings of glosses.
 Confidence = Annotated[float, Meta(ge=0, le=1, description="Use 0 to 1.")]
-FrameRate = Annotated[
-    float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
-]
 
 
 class Translator:
@@ -41,6 +38,7 @@ class Translator:
         *,
         extensions: Extensions | None = None,
         aspect_ratio: float | str | None = None,
+        model_fps: FrameRate | None = None,
         **options: Any,
     ) -> "Translator":
         """Open a run folder or a model file, or a list of them as an ensemble.
@@ -49,10 +47,12 @@ class Translator:
             path: the model or models.
             extensions: the Python parts that a model was trained with, if it has any.
             aspect_ratio: the shape of the images that points in shares refer to, as in "16:9".
+            model_fps: the frame rate of the training clips, if the model did not record it.
             options: the config's `decode` keys, such as `samples`, `deterministic`, `beam` and
                 `alpha`. One that is left out has the model's value.
         """
-        return cls(load_models(path), extensions, aspect_ratio=aspect_ratio, **options)
+        models = load_models(path)
+        return cls(models, extensions, aspect_ratio=aspect_ratio, model_fps=model_fps, **options)
 
     @property
     def models(self) -> list[Model]:
@@ -69,17 +69,30 @@ class Translator:
         """The decoding options that are in force."""
         return self._ensemble.options
 
-    def translate(self, clips: BareClips, *, fps: float | None = None) -> list[str]:
-        """Return a sentence for each clip.
+    @public
+    def translate(
+        self,
+        clips: Any,  # `open_clips` checks them, and says what to do with a single clip.
+        *,
+        fps: FrameRate | None = None,
+        min_confidence: Confidence | None = None,
+    ) -> list[str]:
+        """Return a sentence for each clip. One that is withheld is empty.
 
-        A clip is an array of (frames, features) as the training data had them, or the path of a
-        file. For a gloss-to-text model, it is a string of glosses. `fps` is the frame rate of
-        clips that state none, if it is not that of the training clips.
+        Args:
+            clips: arrays of (frames, features) as the training data had them, or paths of files.
+                For a gloss-to-text model, strings of glosses.
+            fps: the frame rate of clips that state none, if it is not that of the training clips.
+            min_confidence: a sentence below this is withheld. By default it is the threshold that
+                `calibrate` stored with the model, or 0.
         """
+        if least := threshold_in_force(self._ensemble, min_confidence):
+            found = self.translate_with_confidence(clips, fps=fps, min_confidence=least)
+            return [each.text for each in found]
         corpus = open_clips(self.card, clips, fps)
-        warn_of_long_clips(self._ensemble, corpus)
+        check_lengths(self.card, corpus)
         sentences = self._ensemble.translate(corpus)
-        warn_of_unfinished(self._ensemble, corpus, sentences)
+        warn_of_unfinished(self._ensemble, corpus.clips, sentences)
         return sentences
 
     @public
@@ -94,18 +107,15 @@ class Translator:
         """Return the same sentences as `translate`, with their own and their words' confidences.
 
         Args:
-            clips, fps: as for `translate`.
+            clips, fps, min_confidence: as for `translate`.
             n_best: how many sentences to give for a clip, its alternatives included. It can be at
                 most the beam, and the search may have finished fewer.
-            min_confidence: a sentence below this is withheld, with its words and alternatives.
-                By default it is the threshold that `calibrate` stored with the model, or 0.
         """
-        if min_confidence is None:
-            min_confidence = stored_threshold(self._ensemble)
+        min_confidence = threshold_in_force(self._ensemble, min_confidence)
         corpus = open_clips(self.card, clips, fps)
-        warn_of_long_clips(self._ensemble, corpus)
+        check_lengths(self.card, corpus)
         found = translate_with_confidence(self._ensemble, corpus, n_best, min_confidence)
-        warn_of_unfinished(self._ensemble, corpus, [each.text for each in found])
+        warn_of_unfinished(self._ensemble, corpus.clips, [each.text for each in found])
         return found
 
     @public
@@ -125,7 +135,7 @@ class Translator:
         Args:
             frames: an iterable of frames, or of arrays of several, as the training data had them.
                 The stream then yields the sentences. Without it, use the stream's `push`.
-            fps: their frame rate. By default it is that of the training clips, if that is known.
+            fps: their frame rate. By default it is the model's `data.fps`, or else its own rate.
             n_best, min_confidence: as for `translate_with_confidence`.
             glosses: also recognise each sentence's signs.
         """
@@ -135,16 +145,15 @@ class Translator:
                 "A stream takes an iterable of frames. For a file, call jaxslt.translate with "
                 "`segment=True`."
             )
-        if not (fps := fps or self.card.inputs.fps or self.card.config.data.fps):
+        if not (fps := fps or self.card.config.data.fps or self.card.inputs.fps):
             raise JaxsltError("A stream needs its frame rate. Give it with `fps=`.")
-        if min_confidence is None:
-            min_confidence = stored_threshold(self._ensemble)
+        self.card.require_frame_rate(fps, "The stream")
         return Stream(
             self._ensemble,
             fps,
             frames,
             n_best=n_best,
-            min_confidence=min_confidence,
+            min_confidence=threshold_in_force(self._ensemble, min_confidence),
             glosses=glosses,
         )
 

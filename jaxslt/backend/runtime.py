@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import re
 import warnings
@@ -23,6 +24,8 @@ _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune
 _CACHE_BYTES = 2e9
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 _GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
+_MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
+_USUAL_MAP_LIMIT = 65_530
 _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
 
 
@@ -63,6 +66,23 @@ def note_unused_gpu() -> None:
             "This machine has a GPU, but JAX runs on the CPU. Install jaxslt's extra "
             "`cuda` or `cuda13`, whichever `nvidia-smi` supports, or set JAX_PLATFORMS=cpu."
         )
+
+
+def make_room_for_programs() -> None:
+    """Forget the compiled programs once they hold half of the memory maps that Linux allows.
+
+    Each program holds hundreds of maps for as long as JAX keeps it, and at the limit XLA crashes.
+    A program that is needed again is compiled again.
+    """
+    with contextlib.suppress(OSError):  # Other systems have neither the files nor the limit.
+        if memory_maps() > min(int(_MAP_LIMIT.read_text()), _USUAL_MAP_LIMIT) // 2:
+            jax.clear_caches()
+            gc.collect()
+
+
+def memory_maps() -> int:
+    """Count the memory maps of this process, on Linux."""
+    return Path("/proc/self/maps").read_bytes().count(b"\n")
 
 
 def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:

@@ -27,6 +27,7 @@ def adapt(
     aspect_ratio: Annotated[
         str | None, Option(metavar="W:H", help="The images' shape, for points in other units.")
     ] = None,
+    model_fps: o.ModelFps = None,
     overrides: o.Overrides = None,
 ) -> None:
     """Tune a trained model on a few clips of a new signer or of new signs."""
@@ -40,6 +41,7 @@ def adapt(
             root=root,
             columns=o.columns(column),
             aspect_ratio=aspect_ratio,
+            model_fps=model_fps,
             settings=overrides,
         )
     say(f"The adapted model is {out}. Score it on other clips than these.")

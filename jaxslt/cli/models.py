@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
+from jaxslt.evaluation.metrics import METRICS
 
 ModelOut = Annotated[Path, Option("--out", metavar="FILE", help="The model file to write.")]
 
@@ -21,6 +22,7 @@ def export(
     data: o.Manifests = None,
     root: o.Root = None,
     column: o.Column = None,
+    model_fps: o.ModelFps = None,
     **decoding: Any,
 ) -> None:
     """Write a model as one self-contained file.
@@ -28,8 +30,16 @@ def export(
     Decoding options are saved as the file's own.
     """
     o.configure_jax()
-    columns = o.columns(column)
-    jaxslt.export(model, out, tune=tune, data=data or None, root=root, columns=columns, **decoding)
+    jaxslt.export(
+        model,
+        out,
+        model_fps=model_fps,
+        tune=tune,
+        data=data or None,
+        root=root,
+        columns=o.columns(column),
+        **decoding,
+    )
 
 
 def calibrate(
@@ -37,7 +47,9 @@ def calibrate(
     out: ModelOut,
     max_error: Annotated[
         float | None,
-        Option(metavar="E", help="Store a threshold that holds the word error rate to E, as 0.1."),
+        Option(
+            metavar="E", help="Store a threshold for a word error rate of E, as 0.1. Needs --data."
+        ),
     ] = None,
     data: o.Manifests = None,
     root: o.Root = None,
@@ -72,7 +84,7 @@ def compress(
     ] = None,
     max_loss: Annotated[
         float | None,
-        Option(metavar="BLEU", help="Find the smallest file that loses at most this on dev."),
+        Option(metavar="POINTS", help="Find the smallest file that loses at most this on dev."),
     ] = None,
     data: o.Manifests = None,
     root: o.Root = None,
@@ -96,7 +108,8 @@ def compress(
         return
     paper, size, means = result.paper, result.bytes, result.float32_bytes
     if search := result.search:
-        print(f"Dev BLEU-4: {search.trials[-1].dev_bleu4:.2f}, against {search.dev_bleu4:.2f}.")
+        name, chosen = METRICS[search.metric].label, search.trials[-1]
+        print(f"Dev {name}: {chosen.dev_score:.2f}, against {search.dev_score:.2f}.")
     elif paper:
         rows = [(name, paper.layer_bits.get(name, "-"), t) for name, t in result.layer_bits.items()]
         o.print_table(["layer", "paper's t", "stored t"], rows)

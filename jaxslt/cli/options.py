@@ -33,12 +33,15 @@ Column = Annotated[
     Option(metavar="ROLE=NAME", help="Name a column or ELAN tier, as in text=Satz; repeatable."),
 ]
 Fps = Annotated[float | None, Option(help="Frame rate of clips that state none.")]
+ModelFps = Annotated[
+    float | None, Option(help="Frame rate of the training clips, if the model did not record it.")
+]
 AspectRatio = Annotated[
     str | None,
     Option(metavar="W:H", help="Shape of the images that points in shares refer to, as 16:9."),
 ]
 Output = Annotated[
-    Path | None, Option(metavar="FILE", help="Write id|sentence lines to this file.")
+    Path | None, Option(metavar="FILE", help="Write id|sentence lines, or a .tsv or .csv table.")
 ]
 
 Tokenizer = Annotated[

@@ -35,8 +35,8 @@ def train(
         Argument(
             metavar="CONFIG",
             help="A YAML file, or a shipped config: demo, small, best, poses, signs, "
-            "gloss2text, t5-gloss2text, t5-poses, t5-phoenix14t, phoenix14t or phoenix14t-poses. "
-            "Most have a NAME-baseline too.",
+            "gloss2text, t5-gloss2text, t5-poses, t5-phoenix14t, phoenix14t, phoenix14t-poses or "
+            "phoenix14t-gloss2text. Most have a NAME-baseline too.",
         ),
     ],
     out: RunFolder,

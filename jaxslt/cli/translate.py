@@ -44,10 +44,13 @@ def translate(
     root: o.Root = None,
     column: o.Column = None,
     fps: o.Fps = None,
+    model_fps: o.ModelFps = None,
     aspect_ratio: o.AspectRatio = None,
     output: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write id|sentence lines, or .srt, .vtt, ELAN .eaf or .json."),
+        Option(
+            metavar="FILE", help="Write id|sentence lines, .tsv, .csv, .srt, .vtt, .eaf or .json."
+        ),
     ] = None,
     json: o.Json = False,
     **decoding: Any,
@@ -69,6 +72,7 @@ def translate(
         root=root,
         columns=o.columns(column),
         fps=fps,
+        model_fps=model_fps,
         aspect_ratio=aspect_ratio,
         segment=segment,
         n_best=n_best,

@@ -16,7 +16,6 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model, Threshold
-from jaxslt.progress import say
 
 _FIT_ONE_IN = 4  # One sentence in so many fits the curve. The others test the thresholds.
 
@@ -31,19 +30,32 @@ class ThresholdFit(NamedTuple):
 
 
 def holds_for(threshold: Threshold, options: DecodeConfig) -> bool:
-    """Say whether a threshold was found with these options. The batch size changes no result."""
-    return replace(options, batch_size=threshold.decoding.batch_size) == threshold.decoding
+    """Say whether a threshold was found with these options.
+
+    The batch size changes no result, and a higher limit on the length only completes a sentence.
+    """
+    found_with = threshold.decoding
+    if (options.max_length or 0) < (found_with.max_length or 0):
+        return False
+    same = {"batch_size": found_with.batch_size, "max_length": found_with.max_length}
+    return replace(options, **same) == found_with
 
 
-def stored_threshold(ensemble: Ensemble) -> float:
-    """Return the model's own least confidence if it holds for this decoding, and otherwise 0."""
-    threshold = ensemble.card.threshold
-    if threshold is None:
-        return 0.0
-    if len(ensemble.models) > 1 or not holds_for(threshold, ensemble.options):
-        say("The model's threshold holds only for the decoding that it was calibrated with.")
-        return 0.0
-    return threshold.min_confidence
+def threshold_in_force(ensemble: Ensemble, given: float | None) -> float:
+    """Return the least confidence that the user gave, or else the model's own, or else 0."""
+    if given is not None:
+        return given
+    for model in ensemble.models:
+        if (threshold := model.card.threshold) is None:
+            continue
+        if len(ensemble.models) > 1 or not holds_for(threshold, ensemble.options):
+            raise JaxsltError(
+                f"{model.name} withholds doubtful sentences, but its threshold holds only for that "
+                "model alone, with its own decoding options. Use it so, or choose a threshold "
+                "with `min_confidence=`. 0 withholds nothing."
+            )
+        return threshold.min_confidence
+    return 0.0
 
 
 def calibrate_with_threshold(

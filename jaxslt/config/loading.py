@@ -4,6 +4,7 @@ Until it is checked, a config is a flat dict of dotted keys, such as {"train.ste
 """
 
 import dataclasses
+import itertools
 import json
 import os
 import re
@@ -17,7 +18,7 @@ import yaml
 from jaxslt.config import signjoey
 from jaxslt.config.conversion import build, has_mark, key_types
 from jaxslt.config.schema import SPLITS, Config
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
 from jaxslt.progress import say
 
@@ -29,6 +30,7 @@ Overrides = Sequence[str] | Mapping[str, Any]  # "key=value" texts, or values by
 PATH_KEYS = tuple(key for key, kind in key_types(Config).items() if has_mark(kind, "path"))
 PRETRAINED_KEY = "model.pretrained"  # It holds a path only where that is absolute.
 _SPLITS = tuple(f"data.{split}" for split in SPLITS)
+_RUN_LENGTHS = ("train.steps", "train.epochs")
 _LONGEST_CHAIN = 16  # A longer chain of `base` configs is taken for a loop.
 
 
@@ -53,11 +55,26 @@ class ConfigSource:
 
     def with_own(self, keys: Tree) -> "ConfigSource":
         """Add keys that the user set."""
-        return dataclasses.replace(self, own_keys=self.own_keys | keys)
+        recipe_keys = _without_other_length(self.recipe_keys, keys)
+        own_keys = _without_other_length(self.own_keys, keys) | keys
+        return ConfigSource(self.recipe, recipe_keys, own_keys)
+
+    def with_recipe_values(self, keys: Tree) -> "ConfigSource":
+        """Change the recipe's values. Those that the user set still replace them."""
+        return dataclasses.replace(self, recipe_keys=self.recipe_keys | keys)
 
     def overridden(self, *overrides: Overrides) -> "ConfigSource":
         """Add the user's overrides."""
         return self.with_own(_override_keys(self.keys, overrides))
+
+
+def _without_other_length(inherited: Tree, given: Tree) -> Tree:
+    """Drop inherited epochs where steps are given, and the reverse, so that neither cuts a run."""
+    kept = dict(inherited)
+    for key, other in itertools.permutations(_RUN_LENGTHS):
+        if given.get(key) is not None:
+            kept.pop(other, None)
+    return kept
 
 
 class _Loader(yaml.SafeLoader):
@@ -183,9 +200,8 @@ def read_source(name: str, folder: Path, depth: int = 0) -> ConfigSource:
         source = read_source(base, path.parent, depth + 1)
     else:
         raise JaxsltError(f"{path}: `base` must name one other config, and must not loop.")
-    if _is_in(shipped_folder(), path):
-        return ConfigSource(path.stem, source.keys | anchor(tree, home))
-    return source.with_own(anchor(tree, home))
+    source = source.with_own(anchor(tree, home))
+    return ConfigSource(path.stem, source.keys) if _is_in(shipped_folder(), path) else source
 
 
 def plain_values(tree: Mapping[str, Any]) -> Tree:
@@ -238,12 +254,24 @@ def _find_split(path: Any, data_folder: Any) -> Any:
     return str(here if os.path.exists(here) or not os.path.exists(data_folder) else there)
 
 
+def _split_in(folder: Path, split: str) -> str | None:
+    """Return a folder's file for a split, as `data split` or as SignJoey would have named it."""
+    found = [path.name for name in (f"{split}.tsv", f"*.{split}") for path in folder.glob(name)]
+    if len(found) > 1:
+        raise JaxsltError(f"{folder} has {listing(sorted(found))}. Name one in data.{split}.")
+    return found[0] if found else None
+
+
 def resolve(flat: Tree, where: str) -> Config:
     """Check dotted keys and return their config. `where` names their source in an error."""
     flat = dict(flat)
     if isinstance(folder := flat.pop("data.folder", None), str):
+        names_its_files = "data.train" in flat and "data.dev" in flat
         for split in SPLITS:
-            flat[f"data.{split}"] = _joined(flat.get(f"data.{split}"), Path(folder))
+            key = f"data.{split}"
+            if key not in flat and not names_its_files:
+                flat[key] = _split_in(Path(folder), split)
+            flat[key] = _joined(flat.get(key), Path(folder))
     if flat.get("data.train"):
         flat["data.synthetic"] = False
     return build(Config, flat, where)

@@ -1,4 +1,4 @@
-"""The schema of a config. Defaults are the paper's; configs/phoenix14t.yaml explains every key."""
+"""The schema of a config, whose default model is the paper's. phoenix14t.yaml explains each key."""
 
 from typing import Annotated, Literal
 
@@ -15,11 +15,20 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 # An image's width over its height. It may also be written as 16:9 or 1920x1080.
 AspectRatio = Annotated[float, Meta(ge=0.1, le=10, extra={"ratio": True})]
+FrameRate = Annotated[
+    float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
+]
 Activation = Literal["lwta", "relu", "elu", "silu", "softsign"]
 SelectionMetric = Literal["bleu4", "chrf", "wer", "sentence_accuracy", "gloss_wer"]
 BleuTokenizer = Literal["auto", "none", "13a", "zh", "char"]
 PoseLayout = Literal[
-    "hands", "holistic", "holistic_kaggle", "holistic_reduced", "wholebody", "openpose"
+    "hands",
+    "body_hands",
+    "holistic",
+    "holistic_kaggle",
+    "holistic_reduced",
+    "wholebody",
+    "openpose",
 ]
 Part = Literal["input", "encoder", "ctc_head", "bridge", "text_encoder", "embeddings", "decoder"]
 # Every key that holds a path has this type. `loading.PATH_KEYS` lists those keys.
@@ -28,6 +37,7 @@ Files = PathString | tuple[PathString, ...] | None
 
 SplitName = Literal["train", "dev", "test"]
 SPLITS = ("train", "dev", "test")
+_USUAL_EPOCHS = 500  # The length of a run that sets neither its steps nor its epochs.
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +67,7 @@ class PoseConfig(Section, frozen=True):
     velocities: bool = False
     bones: bool = False
     aspect_ratio: AspectRatio | None = None
+    detect_mirroring: bool = True
 
     def __post_init__(self) -> None:
         if self.aspect_ratio and not self.normalize:
@@ -78,6 +89,7 @@ class ReplayConfig(Section, frozen=True):
     train: Files = None
     root: PathString | None = None
     columns: Columns = Columns()
+    fps: FrameRate | None = None
 
 
 class DataConfig(Section, frozen=True):
@@ -87,10 +99,10 @@ class DataConfig(Section, frozen=True):
     test: Files = None
     root: PathString | None = None
     columns: Columns = Columns()
-    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
+    fps: FrameRate | None = None
     synthetic: bool = False
     source: Literal["frames", "gloss"] = "frames"
-    max_frames: Count | None = 400
+    max_frames: Count | None = None
     stride: Count = 1
     pool: bool = False
     standardize: bool = False
@@ -224,7 +236,7 @@ class Rates(Section, frozen=True):
 
 class TrainConfig(Section, frozen=True):
     steps: Count | None = None
-    epochs: Count = 500
+    epochs: Count | None = None
     batch_size: Count = 32
     accumulate: Count = 1
     buckets: Annotated[int, Meta(ge=1, le=32)] = 6
@@ -256,6 +268,12 @@ class TrainConfig(Section, frozen=True):
         if self.select_by == "gloss_wer" and (not self.ctc_weight or self.ctc_labels == "text"):
             raise ValueError("train.select_by: gloss_wer needs train.ctc_weight, on glosses")
 
+    def last_step(self, per_epoch: int) -> int:
+        """Return the step at which a run ends, if an epoch has this many steps."""
+        if self.steps and self.epochs:
+            return min(self.steps, self.epochs * per_epoch)
+        return self.steps or (self.epochs or _USUAL_EPOCHS) * per_epoch
+
 
 class DecodeConfig(Section, frozen=True):
     samples: Annotated[int, Meta(ge=1, le=1024)] = 4
@@ -284,3 +302,8 @@ class Config(Section, frozen=True):
             raise ValueError("text.cut_vocabulary needs model.pretrained")
         if self.text.vocabulary and self.model.pretrained:
             raise ValueError("model.pretrained has its own vocabulary. Remove text.vocabulary")
+
+    @property
+    def validates(self) -> bool:
+        """Whether training scores a dev set, which then chooses the best checkpoint."""
+        return bool(self.data.dev and self.train.validate_every)

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxslt.config.schema import SPLITS, Config, DataConfig
-from jaxslt.data import saving, vocabulary
+from jaxslt.data import frame_rates, saving, vocabulary
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats import cues, manifests, pickles
 from jaxslt.data.formats.columns import ColumnUse
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.opening import read_corpus, read_rows
+from jaxslt.data.overlap import shared_clips
 from jaxslt.data.poses import layouts, units
 from jaxslt.data.poses.estimator import NoEstimator
 from jaxslt.data.spec import DataSpec
@@ -93,6 +94,8 @@ def check(config: Config) -> DataCheck:
         report.problems += [f"{split}: {p}" for p in loaded[split].all_problems(references=True)]
         _report_unlearnable(split, loaded[split], config.data, report)
     report.warnings = list(dict.fromkeys(report.warnings))
+    read = [clip for corpus in loaded.values() for clip in corpus.clips if clip.frames]
+    report.problems += frame_rates.unknown_rate_problems(read)
     train, limit = loaded.get("train"), config.data.max_frames
     clips = train.clips if train else []
     if long := [clip.id for clip in clips if limit and clip.frames > limit]:
@@ -193,12 +196,11 @@ def _compare_splits(
         report.problems.append(f"{names[1]}: has {theirs}, but {names[0]} has {ours}.")
     if {units.usual_units(first.clips), units.usual_units(second.clips)} == {"pixels", "shares"}:
         report.problems += units.mixture_problems(first.clips + second.clips)
-    # Different clips may well have the same glosses, and unnamed rows have the same numbers.
-    same_frames = [] if first.kind == "gloss" else shared("digest")
+    copies, content = shared_clips(second, first), "glosses" if first.kind == "gloss" else "frames"
     report.problems += [
-        f"{names[1]}: {name} has the frames of a clip in {names[0]}." for name in same_frames
+        f"{names[1]}: {name} has the {content} of a clip in {names[0]}." for name in copies
     ]
-    if same_id := sorted(set(shared("id")) - set(same_frames)):
+    if same_id := sorted(set(shared("id")) - set(copies)):  # Unnamed rows have the same numbers.
         report.warnings.append(f"{names[1]}: ids that {names[0]} has too: {listing(same_id)}.")
     for field, what in (("text", "sentence"), ("signer", "signer")):
         if names[0] == "train" and (count := len(shared(field))):

@@ -1,6 +1,7 @@
 """Videos to .pose files: in parallel, resumable, and past a video that fails."""
 
 import collections
+import functools
 import hashlib
 import os
 import re
@@ -10,13 +11,12 @@ from pathlib import Path
 from jaxslt import files, progress
 from jaxslt.data.clips import Clip, Location, Rows
 from jaxslt.data.corpus import duplicate_id_problems, raise_problems
-from jaxslt.data.formats import numbering, pose_files
-from jaxslt.data.formats.readers import part_of
+from jaxslt.data.formats import numbering, pose_files, readers
 from jaxslt.data.opening import open_rows
 from jaxslt.data.poses import points, video
 from jaxslt.data.poses.estimator import NoEstimator
 from jaxslt.data.spec import DataSpec
-from jaxslt.errors import JaxsltError, counted
+from jaxslt.errors import JaxsltError, counted, reading
 
 _KINDS = f"{' '.join(video.VIDEOS)}, or a folder of images"
 
@@ -78,15 +78,29 @@ def origin_file(target: Path) -> Path:
 
 
 def _identity(location: Location) -> str:
-    size = sum(part.stat().st_size for part in video.parts_of(location.path))
-    return f"{size} {location.span and tuple(location.span)}"
+    """Return what a pose file depends on: the contents of its video, and its times there."""
+    contents = _hash_of_contents(location.path, video.cached(location.path))
+    return f"{contents} {location.span and tuple(location.span)}"
+
+
+@functools.cache
+def _hash_of_contents(path: Path, stamp: Path) -> str:
+    """Hash a video, or a folder of frames. `stamp` changes when it does, and keys the cache."""
+    digest = hashlib.sha256()
+    for part in video.parts_of(path):
+        with reading(part, "a video"), part.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 def _is_current(target: Path, location: Location) -> bool:
-    """Tell whether a pose file was made from the same video and the same times as now."""
-    if not (origin_file(target).exists() and location.path.exists()):
+    """Tell whether a pose file was made from the same video and the same times as now.
+
+    A user may delete a video once it has its poses. `ExtractionManifest` checks whose they are.
+    """
+    if not (target.exists() and location.path.exists()):
         return target.exists()
-    return target.exists() and origin_file(target).read_text() == _identity(location)
+    return origin_file(target).exists() and origin_file(target).read_text() == _identity(location)
 
 
 def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
@@ -96,11 +110,7 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
         if not video.is_video(path):
             raise JaxsltError(f"{path} is not a video ({_KINDS}).")
         was_cached, cached = video.cached(path).exists(), video.estimate(path)
-        pose = pose_files.open_pose_file(cached)
-        frames, is_cut = len(pose.body.data), any(at.span for _, at in clips)
-        if path.is_dir():
-            pose.body.fps = 0  # Images have no frame rate, so data.fps applies to their poses.
-        times = video.clock(path, frames, pose.body.fps) if is_cut else None
+        pose, whole = pose_files.open_pose_file(cached), readers.read_stored(Location(path))
     except NoEstimator:
         raise
     except JaxsltError as error:
@@ -108,22 +118,32 @@ def _extract_one(path: Path, clips: Rows, out: Path) -> list[str]:
     failures = []
     for clip, location in clips:
         try:
-            part = pose.body[part_of(location, frames, times)]
-            if not part.confidence.any():
+            chosen, fps = readers.clip_frames(location, whole, None)
+            if not pose.body.confidence[chosen].any():
                 raise points.nobody_in(path)
         except JaxsltError as error:
             failures.append(f"{clip.id}: {error}")
             continue
+        # Images have no frame rate, so data.fps applies to their poses.
+        part = type(pose.body)(fps or 0, pose.body.data[chosen], pose.body.confidence[chosen])
         target = out / file_name(clip.id)
+        # In this order, an interruption leaves no pose file without its true origin.
         with files.atomic(target) as file:
             type(pose)(pose.header, part).write(file)
-        files.write(origin_file(target), _identity(location))
+            target.unlink(missing_ok=True)
+            files.write(origin_file(target), _identity(location))
+    is_cut = any(location.span for _, location in clips)
     if not (was_cached or is_cut or failures):  # The cache would hold the corpus a second time.
         cached.unlink(missing_ok=True)
     return failures
 
 
-def pose_would_be_replaced(clip: Clip, location: Location, out: Path) -> bool:
-    """Tell whether `out` has a pose file of this clip's name, from another video or other times."""
+def is_another_clips_pose(clip: Clip, location: Location, out: Path, *, is_listed: bool) -> bool:
+    """Tell whether `out` has a pose file of this clip's name that cannot be shown to be its own.
+
+    `is_listed` says that the manifest has the clip already. Only then may its video be gone.
+    """
     target = out / file_name(clip.id)
+    if not location.path.exists():
+        return target.exists() and not is_listed
     return target.exists() and not _is_current(target, location)

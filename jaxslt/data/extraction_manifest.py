@@ -38,6 +38,7 @@ class ExtractionManifest:
     def require_room(self) -> None:
         """Refuse to replace the manifest or the poses of other clips, or a user's own labels."""
         guard.check_write(self.path)
+        files.require_writable(self.path)
         listed, new, is_ours = self._listed(), self._table(), self._is_ours()
         loses_nothing = bool(listed) and (_contains(new, listed) or _extends(listed, new))
         if self.path.exists() and not (is_ours or loses_nothing):
@@ -49,7 +50,9 @@ class ExtractionManifest:
         for clip, location in self._rows:
             before = listed.get(clip.id) if is_ours else None
             may_be_redone = before is not None and before.get("signer", clip.signer) == clip.signer
-            if not may_be_redone and extraction.pose_would_be_replaced(clip, location, out):
+            if may_be_redone:
+                continue
+            if extraction.is_another_clips_pose(clip, location, out, is_listed=clip.id in listed):
                 raise JaxsltError(
                     f"{out / extraction.file_name(clip.id)} is another clip, and would be lost. "
                     "Give each clip its own id, delete that file, or choose another `out=`."

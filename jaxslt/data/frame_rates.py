@@ -14,9 +14,20 @@ from jaxslt.data.clips import Clip
 
 
 def usual_rate(clips: Sequence[Clip]) -> float | None:
-    """Return the clips' median frame rate, or None if most of them have no known rate."""
+    """Return the median of the clips' frame rates, or None if no clip has a known rate."""
     rates = [clip.fps for clip in clips if clip.fps]
-    return statistics.median_low(rates) if 2 * len(rates) > len(clips) else None
+    return statistics.median_low(rates) if rates else None
+
+
+def unknown_rate_problems(clips: Sequence[Clip]) -> list[str]:
+    """Return a message if some clips have a known frame rate and others have none."""
+    example = {bool(clip.fps): clip.id for clip in reversed(clips)}
+    if len(example) < 2:
+        return []
+    return [
+        f"{example[True]} and others state their frame rate, but {example[False]} and others do "
+        "not. Set data.fps to the rate of those."
+    ]
 
 
 def resampled_length(frames: int, step: float) -> int:

@@ -16,7 +16,7 @@ from jaxslt.data.clips import Clip, Frames, Location, Rows
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.formats.finding import locate
 from jaxslt.data.formats.numbering import gap_warnings
-from jaxslt.data.formats.readers import as_array
+from jaxslt.data.formats.readers import as_array, require_openable
 from jaxslt.data.scanning import clip_readers, gloss_corpus, scan
 from jaxslt.errors import JaxsltError, counted, listing
 
@@ -76,6 +76,7 @@ def corpus_in_memory(name: str, rows: Rows, config: DataConfig) -> Corpus:
 def corpus_of_bare_clips(clips: Sequence[Any], config: DataConfig) -> Corpus:
     """Return the checked corpus of arrays, paths or glosses. It may be empty or repeat a clip."""
     rows = rows_of_bare_clips(clips, config)
+    require_openable(location for _, location in rows)
     for warning in counted(gap_warnings(at.path for _, at in rows if not at.content)):
         progress.warn(warning)
     # All its clips have one kind and width, so a message about those can name the first clip.

@@ -2,21 +2,21 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float32, Float64, Shaped
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from jaxslt.config.conversion import build
-from jaxslt.config.schema import AugmentConfig, DataConfig, PoseConfig, TextConfig
+from jaxslt.config.schema import AugmentConfig, DataConfig, FrameRate, PoseConfig, TextConfig
 from jaxslt.data import frame_rates, vocabulary
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Units
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.poses.augmentation import Random, augment, retime
-from jaxslt.data.poses.features import features
+from jaxslt.data.poses.augmentation import Random, augment, mirror, retime
+from jaxslt.data.poses.features import Points, features
+from jaxslt.data.poses.mirroring import MirrorDetector, can_detect, fit_detector
 from jaxslt.data.poses.units import ModelPose, usual_units
 from jaxslt.errors import JaxsltError
 
@@ -35,6 +35,7 @@ class Inputs(Struct, frozen=True, dict=True):
         glosses: the input's vocabulary, if the model translates glosses.
         fps: the frame rate before the stride, if it is known.
         units: those of the points before they are normalised, if they are known.
+        mirroring: what turns a mirrored clip back, under `pose.detect_mirroring`.
     """
 
     kind: Kind
@@ -45,8 +46,9 @@ class Inputs(Struct, frozen=True, dict=True):
     deviation: tuple[float, ...] = ()
     glosses: vocabulary.Vocabulary | None = None
     pool: bool = False
-    fps: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
+    fps: FrameRate | None = None
     units: Units | None = None
+    mirroring: MirrorDetector | None = None
 
     def describe(self) -> str:
         """Name the input for a message, as in "hand poses of width 84"."""
@@ -65,15 +67,19 @@ class Inputs(Struct, frozen=True, dict=True):
     def differences(self, other: "Inputs") -> list[str]:
         """Name the fields in which two models differ. An unknown rate or unit agrees with any."""
         ours, theirs = asdict(self), asdict(other)
-        unknown = [name for name in ("fps", "units") if None in (ours[name], theirs[name])]
-        return [name for name in ours if ours[name] != theirs[name] and name not in unknown]
+        ignored = [name for name in ("fps", "units") if None in (ours[name], theirs[name])]
+        ignored.append("mirroring")  # The first model's detector serves all.
+        return [name for name in ours if ours[name] != theirs[name] and name not in ignored]
 
     def reading(self, config: DataConfig) -> DataConfig:
         """Return the config by which clips are read for this model."""
         config = replace(config, source="gloss" if self.kind == "gloss" else "frames")
         if self.pose is None:
             return config
-        pose = ModelPose(**asdict(self.pose), kind=self.kind, units=self.units, fps=self.fps)
+        has_other_ratio = self.pose.aspect_ratio != config.pose.aspect_ratio
+        pose = ModelPose(
+            **asdict(self.pose), kind=self.kind, units=self.units, has_other_ratio=has_other_ratio
+        )
         return replace(config, pose=pose)
 
     def with_aspect_ratio(self, ratio: float | str) -> "Inputs":
@@ -94,9 +100,31 @@ class Inputs(Struct, frozen=True, dict=True):
         step = self.frame_step(fps)
         return values if step == 1 else values[frame_rates.nearest_frames(len(values), step)]
 
+    def unmirrored(self, values: FrameValues) -> FrameValues:
+        """Mirror frames whose mirror image is more like the training clips."""
+        if not (self.mirroring and self.pose):
+            return values
+        points = values.reshape(len(values), -1, 2)
+        if not self.mirroring.is_mirrored(points, self.kind, self.pose):
+            return values
+        return np.ascontiguousarray(mirror(points, self.kind, self.pose)).reshape(values.shape)
+
     def frames_of(self, corpus: Corpus, index: int) -> FrameValues:
-        """Read a clip's frames at the model's rate."""
-        return self.resampled(corpus.read(index), corpus.clips[index].fps)
+        """Read a clip's frames at the model's rate, and in the view that the model knows."""
+        return self.unmirrored(self.resampled(corpus.read(index), corpus.clips[index].fps))
+
+    def reader_of(self, corpus: Corpus) -> Callable[[int], FrameValues]:
+        """Return a faster `frames_of` for training, which judges most clips' views only once."""
+        as_filmed: set[int] = set()
+
+        def read(index: int) -> FrameValues:
+            values = self.resampled(corpus.read(index), corpus.clips[index].fps)
+            shown = values if index in as_filmed else self.unmirrored(values)
+            if shown is values:
+                as_filmed.add(index)
+            return shown
+
+        return read
 
     def length(self, frames: int) -> int:
         """Count the frames that are left after the stride."""
@@ -116,7 +144,7 @@ class Inputs(Struct, frozen=True, dict=True):
         """Return the ids of glosses. A language model gets them as a sentence, with an end."""
         assert self.glosses is not None
         if self.glosses.level == "word":
-            return np.array(self.glosses.encode(glosses), np.int32)
+            return np.array(self.glosses.encode_in_any_case(glosses), np.int32)
         return np.array([*self.glosses.encode(gloss_text(glosses)), vocabulary.EOS], np.int32)
 
     @functools.cached_property
@@ -194,6 +222,20 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
     deviation = np.where(deviation > 1e-8, deviation, 1)
     shift, scale = (tuple(x.astype(np.float32).tolist()) for x in (mean, deviation))
     return replace(plain, mean=shift, deviation=scale)
+
+
+def with_mirror_detector(inputs: Inputs, corpus: Corpus, used: Sequence[int]) -> Inputs:
+    """Add a detector of mirrored clips that is trained on the clips `used`, if one is wanted."""
+    if inputs.pose is None or not can_detect(inputs.kind, inputs.pose):
+        return replace(inputs, mirroring=None)
+    if inputs.mirroring:
+        return inputs
+
+    def read(number: int) -> Points:
+        values = inputs.frames_of(corpus, used[number])
+        return values.reshape(len(values), -1, 2)
+
+    return replace(inputs, mirroring=fit_detector(read, len(used), inputs.kind, inputs.pose))
 
 
 def moments(

@@ -111,6 +111,7 @@ def open_references(spec: DataSpec, match: Match = "auto", field: int | None = N
                 raise
     if any(clip.text for clip, _ in rows) or (rows and is_pickle):
         rows = manifests.of_split(rows, spec.split, path)
+        manifests.require_one_split((clip for clip, _ in rows), spec.split, path)
         return sentences.as_references(Sentences.of_rows(str(path), rows))
     return sentences.read_references(path, match, field)
 

@@ -46,9 +46,14 @@ def open_recording(location: Location, fps: float | None) -> Recording:
     whole, read = _open(location)
     if not readers.frame_count(whole):
         raise JaxsltError(f"{location.path} has no frames. Name a recording.")
-    part, times = readers.clip_part(location, whole, fps), readers.times_in(location, whole, fps)
-    starts = range(part.start, part.stop, _PIECE_FRAMES)
-    return Recording((read(slice(at, min(at + _PIECE_FRAMES, part.stop))) for at in starts), times)
+    chosen, _ = readers.clip_frames(location, whole, fps)
+
+    def pieces() -> Iterator[Piece]:
+        for frames in np.split(chosen, range(_PIECE_FRAMES, len(chosen), _PIECE_FRAMES)):
+            first, last = frames[[0, -1]].tolist()
+            yield readers.cut(read(slice(first, last + 1)), frames - first)
+
+    return Recording(pieces(), readers.times_in(location, whole, fps))
 
 
 def _open(location: Location) -> tuple[Piece, Callable[[slice], Piece]]:

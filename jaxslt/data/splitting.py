@@ -100,21 +100,22 @@ def _assign(
 
 
 class Fold(NamedTuple):
-    """A held-out signer, with the indices of their clips and of the clips to train on."""
+    """A held-out group's name, with the indices of its clips and of the clips to train on."""
 
-    signer: str
+    name: str
     train: list[int]
     test: list[int]
 
 
-def folds(clips: Sequence[Clip], held_out: set[str], name: object) -> list[Fold]:
-    """Make a fold for each signer. No fold trains on the sentences with keys in `held_out`."""
+def folds(
+    clips: Sequence[Clip], groups: Mapping[str, list[int]], held_out: set[str], name: object
+) -> list[Fold]:
+    """Make a fold for each group. No fold trains on the sentences with keys in `held_out`."""
     allowed = {index for index, clip in enumerate(clips) if sentence_key(clip.text) not in held_out}
-    signers = groups(clips, "signer", name)
-    found = [Fold(signer, sorted(allowed - set(own)), own) for signer, own in signers.items()]
-    if empty := [fold.signer for fold in found if not fold.train]:
+    found = [Fold(group, sorted(allowed - set(own)), own) for group, own in groups.items()]
+    if empty := [fold.name for fold in found if not fold.train]:
         raise JaxsltError(
-            f"{name} has nothing to train on without {empty[0]}. Folds need two signers, "
-            "with sentences that are not held out."
+            f"{name} has nothing to train on without {empty[0]}. Folds need two signers or other "
+            "groups, with sentences that are not held out."
         )
     return found

@@ -78,6 +78,7 @@ class Stretches:
         frames_per_position: int,
     ) -> None:
         self._corpus, self._used, self._inputs, self._config = corpus, used, inputs, config
+        self._read = inputs.reader_of(corpus)
         lengths = [inputs.frame_count(corpus.clips[index]) for index in used]
         self.usual_frames = round(float(np.median(lengths)))
         self.shortest_frames = round(float(np.quantile(lengths, 0.01)))
@@ -124,7 +125,8 @@ class Stretches:
             # A file may have been cut to its clip already, or hold only some of joined features.
             if len(values) > start + clip.frames and values.shape[1] == corpus.width:
                 span = round(start / step), round((start + clip.frames) / step)
-                found.append(Stretch(self._inputs.resampled(values, clip.fps), *span))
+                values = self._inputs.unmirrored(self._inputs.resampled(values, clip.fps))
+                found.append(Stretch(values, *span))
         return found
 
     def _random_stretch(self, random: Random) -> Stretch:
@@ -134,7 +136,7 @@ class Stretches:
             skipped = _random_up_to(start, random)
             return Stretch(values[skipped:], start - skipped, end - skipped)
         chosen = [self._used[at] for at in random.randint(len(self._used), size=3)]
-        clips = [self._inputs.frames_of(self._corpus, index) for index in chosen]
+        clips = [self._read(index) for index in chosen]
         if tempo := self._config.data.augment.tempo:
             clips = [retime(clip, tempo, 2 * len(clip), random) for clip in clips]
         return joined(clips, self.usual_frames, random)

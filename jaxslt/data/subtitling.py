@@ -4,7 +4,7 @@ import itertools
 import mimetypes
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +13,12 @@ from xml.etree import ElementTree
 import numpy as np
 from jaxtyping import Float
 
-from jaxslt import files, guard, progress
+from jaxslt import files, progress
 from jaxslt.data.clips import Location
 from jaxslt.data.formats import readers
 from jaxslt.data.formats.cues import SUFFIXES, format_subtitles
 from jaxslt.data.poses.video import VIDEOS
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 
 Annotation = tuple[str, float, float]  # With its start and end, in seconds of the recording.
 _NOT_IN_XML = "\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
@@ -40,8 +40,8 @@ class _Line(NamedTuple):
     glosses: Sequence[Annotation]
 
 
-def is_timed(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() in SUFFIXES
+def is_timed(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
 
 
 def places(locations: Sequence[Location], fps: float | None = None) -> list[Place]:
@@ -64,36 +64,47 @@ def recording_of(location: Location) -> Path:
     return location.path.parent / name if name else location.path
 
 
+def targets(path: Path, recordings: Sequence[Path]) -> dict[Path, Path]:
+    """Return the file to write for each recording: `path`, or for several, names made from it.
+
+    The user has not named those, so none of them may exist.
+    """
+    distinct = list(dict.fromkeys(recordings))
+    if len(distinct) == 1:
+        return {distinct[0]: path}
+    names = [recording.stem for recording in distinct]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
+    paths = [path.with_stem(f"{path.stem}-{name}") for name in names]
+    if existing := [each for each in paths if os.path.lexists(each)]:
+        raise JaxsltError(
+            f"Each recording gets a file of its own, and {listing(existing, 3)} would be lost. "
+            "Move that, or choose another `output=`."
+        )
+    return dict(zip(distinct, paths, strict=True))
+
+
 def write(
-    path: Path,
+    targets: Mapping[Path, Path],
     clips: Sequence[Place],
     sentences: Sequence[str],
     confidences: Sequence[float],
     glosses: Sequence[Sequence[tuple[str, int, int]]],
-    recordings: Sequence[Path] = (),
-) -> list[Path]:
-    """Write `path`, or a file for each of several recordings. Only ELAN's has more than text.
+) -> None:
+    """Write each recording's file, even if it has no clip. Only ELAN's has more than text.
 
-    A gloss comes with its first frame, and the one after its last. Each of `recordings` gets
-    its file even if it has no clip.
+    A gloss comes with its first frame, and the one after its last.
     """
-    by_recording: dict[Path, list[_Line]] = {recording: [] for recording in recordings}
+    by_recording: dict[Path, list[_Line]] = {recording: [] for recording in targets}
     for place, sentence, sure, signs in zip(clips, sentences, confidences, glosses, strict=True):
         timed = [(text, place.times()[start], place.times()[end]) for text, start, end in signs]
-        line = _Line(place, sentence, sure, timed)
-        by_recording.setdefault(place.recording, []).append(line)
-    names = [recording.stem for recording in by_recording]
-    if len({name.casefold() for name in names}) < len(names):
-        names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
-    targets = [path.with_stem(f"{path.stem}-{n}") for n in names] if len(names) > 1 else [path]
-    guard.declare(targets)
-    for target, (recording, lines) in zip(targets, by_recording.items(), strict=True):
-        lines.sort(key=lambda line: line.place.start)
-        form = path.suffix.lower()[1:]
+        by_recording[place.recording].append(_Line(place, sentence, sure, timed))
+    for recording, target in targets.items():
+        lines = sorted(by_recording[recording], key=lambda line: line.place.start)
+        form = target.suffix.lower()[1:]
         files.write(
             target, _elan(lines, recording, target) if form == "eaf" else _subtitles(lines, form)
         )
-    return targets
 
 
 def _milliseconds(start: float, end: float) -> tuple[int, int]:

@@ -51,6 +51,16 @@ class Vocabulary(Struct, frozen=True, dict=True):
     def encode(self, sentence: str) -> list[int]:
         return [self._ids.get(token, UNK) for token in self.split(sentence)]
 
+    def encode_in_any_case(self, sentence: str) -> list[int]:
+        """Encode a sentence. An unknown token stands for a known one that differs only in case."""
+        tokens = self.split(sentence)
+        return [self._ids.get(x) or self._folded_ids.get(x.casefold(), UNK) for x in tokens]
+
+    @functools.cached_property
+    def _folded_ids(self) -> dict[str, int]:
+        """Each token's id by its form without case. Of several, the first is the commonest."""
+        return {token.casefold(): index for token, index in reversed(self._ids.items())}
+
     def with_dropout(
         self, ids: Sequence[int], most: int, random: np.random.RandomState, *, rate: float
     ) -> list[int]:
@@ -67,14 +77,20 @@ class Vocabulary(Struct, frozen=True, dict=True):
 
     @functools.cached_property
     def _parts(self) -> list[list[int]]:
-        """The shorter tokens that spell each token, longest first. A single letter has none."""
+        """The shorter tokens that spell each token, longest first. A letter or a byte has none."""
 
         def spell(text: str, longest: int) -> list[int]:
             heads = (text[:end] for end in range(longest, 0, -1))
             head = next((head for head in heads if head in self._ids), None)
             return [self._ids[head], *spell(text[len(head) :], len(text))] if head else []
 
-        return [spell(t, len(t) - 1) if i > EOS else [] for i, t in enumerate(self.tokens)]
+        def parts(token: str) -> list[int]:
+            if token in SPECIALS or BYTE_PIECE.fullmatch(token):
+                return []
+            ids = spell(token, len(token) - 1)
+            return ids if "".join(self.tokens[index] for index in ids) == token else []
+
+        return list(map(parts, self.tokens))
 
     def words(self, ids: Iterable[int]) -> list[tuple[str, list[int]]]:
         """Return the words before the first `</s>`, each with the positions of its tokens."""

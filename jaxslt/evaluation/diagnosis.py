@@ -121,13 +121,12 @@ def _shuffled(measure: _Measure, clips: int) -> float | None:
 
     A translation depends on its clip alone, so it is enough to shuffle the translations.
     """
-    if clips < 2:
-        return None
+    scores = [measure(order, range(clips)) for order in shuffles(clips)]
+    return statistics.fmean(scores) if scores else None
+
+
+def shuffles(clips: int) -> list[list[int]]:
+    """Return random orders of the clips, in which none keeps its place. One clip has none."""
     random = np.random.RandomState(0)  # NumPy keeps its stream fixed across versions.
-
-    def once() -> float:
-        order = random.permutation(clips)
-        taken = np.roll(order, 1)[np.argsort(order)]  # One cycle: no clip keeps its sentence.
-        return measure(taken.tolist(), range(clips))
-
-    return statistics.fmean(once() for _ in range(SHUFFLES))
+    cycles = [random.permutation(clips) for _ in range(SHUFFLES if clips > 1 else 0)]
+    return [np.roll(cycle, 1)[np.argsort(cycle)].tolist() for cycle in cycles]

@@ -1,7 +1,7 @@
 """Translates a corpus and scores it. The `evaluate` command and studies both use this."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from jaxslt.evaluation.hypotheses import (
     score_hypotheses,
     scorer_for,
 )
+from jaxslt.evaluation.long_clips import warn_of_unfinished
 from jaxslt.evaluation.tuning import TuningTrial
 from jaxslt.inference.ensemble import Ensemble
 
@@ -48,6 +49,30 @@ class Evaluation(ModelScores):
         return {name: value for name, value in fields.items() if value is not None}
 
 
+class Outputs(NamedTuple):
+    """Each clip's sentence, and its recognised glosses if they can be scored."""
+
+    sentences: list[str]
+    glosses: list[str] | None
+
+
+def outputs_of(
+    ensemble: Ensemble,
+    corpus: Corpus,
+    sentences: list[str] | None = None,
+    *,
+    recognize: bool = True,
+) -> Outputs:
+    """Translate the clips, unless their `sentences` are given, and recognise their glosses."""
+    if sentences is None:
+        sentences = ensemble.translate(corpus)
+    warn_of_unfinished(ensemble, corpus.clips, sentences)
+    if not (recognize and can_score_glosses(ensemble.card, corpus.clips)):
+        return Outputs(sentences, None)
+    recognized = ensemble.recognize(corpus)
+    return Outputs(sentences, [" ".join(sign.text for sign in signs) for signs in recognized])
+
+
 def evaluate(
     ensemble: Ensemble,
     corpus: Corpus,
@@ -71,14 +96,8 @@ def evaluate(
     if training_hashes is None:
         training_hashes = card.sentences
 
-    assessments = None
-    if confidence:
-        hypotheses, assessments = assess(ensemble, corpus)
-    else:
-        hypotheses = ensemble.translate(corpus)
-    glosses = None
-    if recognize and can_score_glosses(card, clips):
-        glosses = [" ".join(sign.text for sign in signs) for signs in ensemble.recognize(corpus)]
+    translated, assessments = assess(ensemble, corpus) if confidence else (None, None)
+    hypotheses, glosses = outputs_of(ensemble, corpus, translated, recognize=recognize)
     scores = score_hypotheses(card, clips, hypotheses, glosses, training_hashes=training_hashes)
 
     breakdown = None

@@ -1,45 +1,49 @@
-"""Warns of clips that hold more than one sentence, of which a model would translate only a part."""
+"""Finds clips and sentences of which a translation would give only a part."""
 
 from collections.abc import Sequence
 
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
-from jaxslt.errors import listing
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Card
 from jaxslt.progress import warn
 
-_FAR_LONGER = 1.5  # Times the longest training clip.
-_SEGMENT = "If it holds several sentences, translate it with `segment=True`."
+# These are multiples of the longest training clip.
+_MAY_BE_SEVERAL = 1.5
+_IS_SEVERAL = 3
 
 
-def warn_of_long_clips(ensemble: Ensemble, corpus: Corpus) -> None:
-    """Name the clips that are far longer than any that the model was trained on."""
-    card = ensemble.card
-    if long := [clip for clip in corpus.clips if _is_far_longer(card, clip)]:
-        counts = (f"{clip.id} ({card.inputs.frame_count(clip):,} frames)" for clip in long)
-        warn(
-            f"{listing(counts, 3)}: far longer than the model's training clips, which have at most "
-            f"{card.sentence_frames:,} frames. A clip gives only one sentence. {_SEGMENT}"
-        )
+def check_lengths(card: Card, corpus: Corpus) -> None:
+    """Refuse a clip that is too long for one sentence. Name those that are only unusually long."""
+    if too_long := _longer_than(_IS_SEVERAL, card, corpus):
+        raise JaxsltError(_far_longer(card, too_long))
+    if long := _longer_than(_MAY_BE_SEVERAL, card, corpus):
+        warn(_far_longer(card, long))
 
 
-def warn_of_unfinished(ensemble: Ensemble, corpus: Corpus, sentences: Sequence[str]) -> None:
-    """Name the other clips whose sentences fill `max_length`, and so have no room for `</s>`."""
-    card, most = ensemble.card, ensemble.engine.max_length
-    unfinished = [
-        clip.id
-        for clip, sentence in zip(corpus.clips, sentences, strict=True)
-        if len(card.vocabulary.encode(sentence)) >= most and not _is_far_longer(card, clip)
-    ]
-    if unfinished:
-        advice = "" if card.inputs.glosses else f" {_SEGMENT}"
+def _longer_than(factor: float, card: Card, corpus: Corpus) -> list[Clip]:
+    if card.inputs.glosses:
+        return []
+    return [x for x in corpus.clips if card.inputs.frame_count(x) > factor * card.sentence_frames]
+
+
+def _far_longer(card: Card, clips: Sequence[Clip]) -> str:
+    counts = (f"{clip.id} ({card.inputs.frame_count(clip):,} frames)" for clip in clips)
+    return (
+        f"{listing(counts, 3)}: far longer than the model's training clips, which have at most "
+        f"{card.sentence_frames:,} frames. A clip gives only one sentence. If it holds several, "
+        "translate it with `segment=True`. If its frame rate is higher, give that with `fps=`."
+    )
+
+
+def warn_of_unfinished(ensemble: Ensemble, clips: Sequence[Clip], sentences: Sequence[str]) -> None:
+    """Name the clips whose sentences fill `max_length`, and so have no room for `</s>`."""
+    encode, most = ensemble.card.vocabulary.encode, ensemble.options.max_length
+    assert most is not None
+    pairs = zip(clips, sentences, strict=True)
+    if unfinished := [clip.id for clip, sentence in pairs if len(encode(sentence)) >= most]:
         warn(
             f"{listing(unfinished, 3)}: the translation stopped at the limit of {most} tokens, "
-            f"which `max_length=` raises.{advice}"
+            "which `max_length=` raises."
         )
-
-
-def _is_far_longer(card: Card, clip: Clip) -> bool:
-    frames = card.inputs.frame_count(clip)
-    return not card.inputs.glosses and frames > _FAR_LONGER * card.sentence_frames

@@ -26,6 +26,16 @@ METRICS: dict[str, Metric] = {
 CHARACTER_ERROR_RATE = "CER"  # The label of `wer` where the tokens are characters.
 
 
+def signed(score: float, metric: str) -> float:
+    """Negate a score that counts errors, so that higher is better. Doing it again undoes it."""
+    return score if METRICS[metric].higher_is_better else -score
+
+
+def search_metric(metric: str) -> str:
+    """Return the metric by which a search is chosen. No search changes the recognised glosses."""
+    return "wer" if metric == "gloss_wer" else metric
+
+
 def metric_values(result: object) -> dict[str, float]:
     """Return the metrics that a result has a value for, in the table's order."""
     values = {name: getattr(result, name, None) for name in METRICS}

@@ -5,13 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from jaxslt.config.schema import DataConfig
+from jaxslt.data import unknown_glosses
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.formats import manifests
 from jaxslt.data.opening import open_corpus, open_references, open_rows
+from jaxslt.data.overlap import shared_clips
 from jaxslt.data.spec import AnyPath, Data, DataSpec, MissingSplit
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.evaluation import recitation
 from jaxslt.model.card import Card
+from jaxslt.progress import say
 
 
 def data_config(card: Card) -> DataConfig:
@@ -47,23 +51,51 @@ def open_split(
         spec = DataSpec.of(
             data, config, split=split, root=root, columns=columns, fps=fps, name=argument
         )
-        return open_corpus(spec, references=references)
-    assert split is not None
-    try:
-        spec = DataSpec.of_split(config, split, root=root, columns=columns, fps=fps)
-    except MissingSplit:
-        raise JaxsltError(
-            f"The model has no data.{split}. Name a file with `{argument}=`."
-        ) from None
-    try:
-        return open_corpus(spec, references=references)
-    except JaxsltError as error:
-        raise JaxsltError(f"{error} If it has moved, use `{argument}=`.") from error
+        corpus = open_corpus(spec, references=references)
+    else:
+        assert split is not None
+        try:
+            spec = DataSpec.of_split(config, split, root=root, columns=columns, fps=fps)
+            corpus = open_corpus(spec, references=references)
+        except MissingSplit:
+            message = f"The model has no data.{split}. Name a file with `{argument}=`."
+            raise JaxsltError(message) from None
+        except JaxsltError as error:
+            raise JaxsltError(f"{error} If it has moved, use `{argument}=`.") from error
+    if data is not None or fps:  # The model's own clips have its rate, whatever that is.
+        _require_frame_rate(card, corpus)
+    if references:
+        manifests.require_one_split(corpus.clips, split, corpus.name)
+    unknown_glosses.check(card.inputs, corpus, is_scored=references)
+    return corpus
 
 
 def open_clips(card: Card, clips: Iterable[Any], fps: float | None = None) -> Corpus:
     """Open a list of arrays, paths of clips, or strings of glosses."""
-    return open_corpus(DataSpec.of_clips(clips, data_config(card), fps))
+    corpus = open_corpus(DataSpec.of_clips(clips, data_config(card), fps))
+    _require_frame_rate(card, corpus)
+    unknown_glosses.check(card.inputs, corpus, is_scored=False)
+    return corpus
+
+
+def _require_frame_rate(card: Card, corpus: Corpus) -> None:
+    for clip in corpus.clips:
+        card.require_frame_rate(clip.fps, clip.id)
+
+
+def require_held_out(card: Card, corpus: Corpus) -> None:
+    """Refuse clips that trained the model or chose its checkpoint, where those can be found."""
+    for split in ("train", "dev") if card.config.validates else ("train",):
+        try:
+            own = open_corpus(DataSpec.of_split(data_config(card), split))
+        except JaxsltError:  # Someone else's model does not name its data, and data may move.
+            say(f"The model's data.{split} is not here. Make sure that it has none of these clips.")
+            continue
+        if shared := shared_clips(corpus, own):
+            raise JaxsltError(
+                f"{corpus.name} has {len(shared):,} clips of the model's data.{split} "
+                f"({listing(shared, 3)}). Give clips that played no part in its training."
+            )
 
 
 def open_recordings(

@@ -1,6 +1,7 @@
 """Computes BLEU, chrF, ROUGE-L and the word error rate as papers on sign language do."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ MarkedText = list[tuple[str, bool]]  # A sentence in pieces, and whether each is
 _ROUGE_BETA = 1.2
 # Thai, Lao and Tibetan; Burmese; Khmer; kana; Han.
 _WITHOUT_SPACES = "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+# The tokeniser 13a reads these escapes as one character each.
+_ESCAPE_OR_CHARACTER = r"\s*(?:&quot;|&(?:amp;)?(?:lt|gt);|&amp;|\S)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,10 +86,6 @@ class Scorer:
         spaces = [" ", *pieces[2::2]]
         return [space + token for space, token in zip(spaces, pieces[1::2], strict=False)]
 
-    def bleu4(self, hypotheses: Sequence[str]) -> float:
-        """Return BLEU-4 alone."""
-        return self.bleu.corpus_score(hypotheses, None).score
-
     def bleu4_of(self, hypotheses: Sequence[str], chosen: Sequence[int]) -> float:
         """Return BLEU-4 of the sentences at the indices `chosen`, with the same tokeniser."""
         references = [self.references[index] for index in chosen]
@@ -136,13 +135,17 @@ class Scorer:
 
 def _marked(text: str, tokens: list[str], wrong: set[int]) -> MarkedText:
     """Cut a sentence into its tokens and spaces, and mark the tokens at the indices `wrong`."""
-    if len("".join(tokens)) != len("".join(text.split())):  # The tokeniser did more than cut.
-        text = " ".join(tokens)
-    pieces, end = [], 0
+    size = len("".join(tokens))
+    characters = re.findall(r"\s*\S", text)  # Each has the space before it.
+    if len(characters) != size:
+        characters = re.findall(_ESCAPE_OR_CHARACTER, text)
+    if len(characters) != size:  # The tokeniser did more than cut and undo escapes.
+        characters = re.findall(r"\s*\S", " ".join(tokens))
+    pieces, remaining = [], iter(characters)
     for index, token in enumerate(tokens):
-        start = len(text) - len(text[end:].lstrip())
-        pieces += [(text[end:start], False), (text[start : start + len(token)], index in wrong)]
-        end = start + len(token)
+        spaced = "".join(itertools.islice(remaining, len(token)))
+        written = spaced.lstrip()
+        pieces += [(spaced.removesuffix(written), False), (written, index in wrong)]
     return pieces
 
 

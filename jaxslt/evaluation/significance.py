@@ -1,11 +1,12 @@
-"""Computes confidence intervals and paired significance, by the bootstrap that sacrebleu uses."""
+"""Computes confidence intervals and significance, for single systems and over training seeds."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import estimate_ci
 
@@ -39,19 +40,16 @@ class _Statistics(NamedTuple):
 def paired_bootstrap(
     systems: Sequence[Sequence[str]], scorer: Scorer, seed: int
 ) -> list[dict[str, Estimate]]:
-    """Return each system's estimates by the metric's name, tested against the first system."""
+    """Return each system's estimates by the metric's name, tested against the first system.
+
+    This is the bootstrap that sacrebleu uses.
+    """
     size = len(scorer.references)
     # These are the resamples that sacrebleu draws when SACREBLEU_SEED is seed + 1.
     resamples = np.random.default_rng(seed + 1).choice(size, (RESAMPLES, size))
-
-    def scores(statistics: _Statistics) -> Float[np.ndarray, "scores"]:
-        """Return the score of the sentences as they are, and then that of each resample."""
-        table = np.array(statistics.rows)
-        totals = [table.sum(0), *(table[indices].sum(0) for indices in resamples)]
-        return np.array([statistics.score(total.tolist()) for total in totals])
-
+    draws = [np.arange(size), *resamples]  # The first gives the score itself.
     found = [
-        {name: scores(each) for name, each in _statistics(hypotheses, scorer).items()}
+        {name: _scores(each, draws) for name, each in _statistics(hypotheses, scorer).items()}
         for hypotheses in systems
     ]
     return [
@@ -65,6 +63,88 @@ def paired_bootstrap(
         }
         for index, system in enumerate(found)
     ]
+
+
+def multi_bootstrap(
+    variants: Sequence[Sequence[Sequence[str]]], scorer: Scorer, folds: Sequence[int], seed: int
+) -> list[dict[str, Estimate]]:
+    """Return each variant's estimates over its seeds, tested against the first variant.
+
+    This is the Multi-Bootstrap of Sellam et al. (2022): each resample draws the sentences, which
+    the variants share, and each variant's seeds. The plain form understates the noise between few
+    seeds. So it draws one seed fewer than there are, which makes the variance unbiased, and takes
+    intervals and p-values from Student's t.
+
+    Args:
+        variants: for each variant, the hypotheses of each of its two or more seeds.
+        scorer: has the references.
+        folds: the number of sentences in each fold, in order. A score is the mean over the folds.
+        seed: fixes the resamples.
+    """
+    random = np.random.default_rng(seed)
+    ends = np.cumsum([0, *folds])
+    draws = [
+        start + np.vstack([np.arange(size), random.choice(size, (RESAMPLES, size))])
+        for start, size in zip(ends, folds, strict=False)
+    ]
+
+    def scores(statistics: _Statistics) -> Float[np.ndarray, "scores"]:
+        return np.mean([_scores(statistics, indices) for indices in draws], 0)
+
+    found = []
+    for by_seed in variants:
+        runs = [_statistics(hypotheses, scorer) for hypotheses in by_seed]
+        chosen = random.choice(len(runs), (RESAMPLES, len(runs) - 1))
+        tables = {name: np.array([scores(run[name]) for run in runs]).T for name in runs[0]}
+        found.append({name: _OverSeeds.of(table, chosen) for name, table in tables.items()})
+    return [
+        {name: each.estimate(found[0][name] if index else None) for name, each in variant.items()}
+        for index, variant in enumerate(found)
+    ]
+
+
+class _OverSeeds(NamedTuple):
+    """A variant's score for each seed, and its mean over the seeds in each resample."""
+
+    by_seed: Float[np.ndarray, "seeds"]
+    resampled: Float[np.ndarray, "resamples"]
+
+    @classmethod
+    def of(
+        cls, table: Float[np.ndarray, "scores seeds"], chosen: Int[np.ndarray, "resamples drawn"]
+    ) -> "_OverSeeds":
+        return cls(table[0], np.take_along_axis(table[1:], chosen, 1).mean(1))
+
+    def estimate(self, first: "_OverSeeds | None") -> Estimate:
+        from scipy import stats  # Slow to import, and only needed here.
+
+        score, error = float(self.by_seed.mean()), float(self.resampled.std())
+        interval = error * float(stats.t.ppf(0.975, _degrees_of_freedom(error, self)))
+        if first is None:
+            return Estimate(score, interval, None)
+        gap = abs(score - first.by_seed.mean())
+        error = max(float((self.resampled - first.resampled).std()), 1e-9)
+        p = 2 * stats.t.sf(gap / error, _degrees_of_freedom(error, self, first))
+        return Estimate(score, interval, float(p))
+
+
+def _degrees_of_freedom(error: float, *variants: _OverSeeds) -> float:
+    """Return Satterthwaite's degrees of freedom for a standard error.
+
+    The more of it that comes from a few seeds, the less well it is known.
+    """
+    seeds = np.array([len(each.by_seed) for each in variants])
+    variances = np.array([each.by_seed.var(ddof=1) for each in variants]) / seeds
+    of_seeds = (variances**2 / (seeds - 1)).sum()
+    return max(error**2, variances.sum()) ** 2 / of_seeds if of_seeds else math.inf
+
+
+def _scores(
+    statistics: _Statistics, draws: Iterable[Int[np.ndarray, "sentences"]]
+) -> Float[np.ndarray, "scores"]:
+    """Return the score of each draw of sentences."""
+    table = np.array(statistics.rows)
+    return np.array([statistics.score(table[indices].sum(0).tolist()) for indices in draws])
 
 
 def _statistics(hypotheses: Sequence[str], scorer: Scorer) -> dict[str, _Statistics]:

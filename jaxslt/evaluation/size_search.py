@@ -1,11 +1,13 @@
-"""Searches for the smallest compressed file that keeps a model's BLEU-4 on dev."""
+"""Searches for the smallest compressed file that keeps a model's score on dev."""
 
 import dataclasses
 import math
 
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.evaluate import Evaluation, evaluate
+from jaxslt.evaluation.hypotheses import can_score_glosses
+from jaxslt.evaluation.metrics import METRICS, label, search_metric, signed
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
 from jaxslt.progress import say
@@ -17,44 +19,56 @@ PRECISIONS = (*(quarter / 4 for quarter in range(-4, 12)), 3.0, 3.5, 4.0, 5.0, 6
 
 @dataclasses.dataclass(frozen=True)
 class SizeTrial:
-    """A compressed file's size, and its score on dev."""
+    """A compressed file's size, and its scores on dev. `dev_score` is in the search's metric."""
 
     bytes: int
     dev_bleu4: float
+    dev_score: float
 
 
 @dataclasses.dataclass(frozen=True)
 class SizeSearch:
-    """The model's own score, and the files from the smallest up. The last one was chosen."""
+    """The model's own scores, and the files from the smallest up. The last one was chosen."""
 
     dev_bleu4: float
+    dev_score: float
+    metric: str
     trials: list[SizeTrial]
 
 
-def bleu4(model: Model, corpus: Corpus) -> float:
-    """Return the BLEU-4 that `evaluate` gives the model with its own decoding options."""
-    ensemble = Ensemble([model], model.extensions)
-    return scorer_for(model.card, corpus.clips).bleu4(ensemble.translate(corpus))
-
-
 def smallest(model: Model, dev: Corpus, max_loss: float) -> tuple[Model, SizeSearch]:
-    """Return the smallest compressed model that loses at most `max_loss` BLEU-4 on dev.
+    """Return the smallest compressed model that loses at most `max_loss` of its score on dev.
 
-    Every size is tried in turn: BLEU does not rise steadily, so bisection could miss the smallest.
+    The score is the one that `train.select_by` names. Every size is tried in turn: a score does not
+    rise steadily, so bisection could miss the smallest.
     """
-    trials, own = [], bleu4(model, dev)
-    say(f"Uncompressed: dev BLEU-4 {own:.2f}.")
-    if own <= max_loss:
-        say("The model's dev BLEU-4 is within `max_loss=` of 0, so even a useless file will pass.")
+    metric: str = model.card.config.train.select_by
+    if not can_score_glosses(model.card, dev.clips):
+        metric = search_metric(metric)
+
+    def scores(of: Model) -> Evaluation:
+        return evaluate(Ensemble([of], of.extensions), dev, recognize=metric == "gloss_wer")
+
+    own = scores(model)
+    own_score, name = getattr(own, metric), label(metric, own.signature)
+    say(f"Uncompressed: dev {name} {own_score:.2f}.")
+    of_empty_output = 0 if METRICS[metric].higher_is_better else 100
+    if signed(own_score - of_empty_output, metric) <= max_loss:
+        raise JaxsltError(
+            f"The model's dev {name} is {own_score:.2f}, so even a file that writes nothing would "
+            f"lose at most {max_loss:g}. Lower `max_loss=`, or compress without it."
+        )
+    trials, losses = [], []
     for precision in PRECISIONS:
         reduced = quantization.quantize(model, precision)
-        trial = SizeTrial(model_file.size(reduced), bleu4(reduced, dev))
-        trials.append(trial)
-        say(f"{trial.bytes:,} bytes: dev BLEU-4 {trial.dev_bleu4:.2f}.")
-        if own - trial.dev_bleu4 <= max_loss:
-            return reduced, SizeSearch(own, trials)
-    least = math.ceil(100 * (own - max(trial.dev_bleu4 for trial in trials))) / 100
+        found = scores(reduced)
+        trials.append(SizeTrial(model_file.size(reduced), found.bleu4, getattr(found, metric)))
+        losses.append(signed(own_score - trials[-1].dev_score, metric))
+        say(f"{trials[-1].bytes:,} bytes: dev {name} {trials[-1].dev_score:.2f}.")
+        if losses[-1] <= max_loss:
+            return reduced, SizeSearch(own.bleu4, own_score, metric, trials)
     raise JaxsltError(
-        f"No file loses as little as {max_loss:g}. Raise `max_loss=` to {least:g}. A compressed "
-        "model decodes with mean weights, which may score less than drawn ones."
+        f"No file loses as little as {max_loss:g}. Raise `max_loss=` to "
+        f"{math.ceil(100 * min(losses)) / 100:g}. A compressed model decodes with mean weights, "
+        "which may score less than drawn ones."
     )

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.metrics import label, search_metric, signed
+from jaxslt.evaluation.scores import Scores
 from jaxslt.evaluation.significance import paired_bootstrap
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
@@ -19,11 +21,13 @@ _LEVEL = 0.025  # Half the usual significance level, since the best of many tria
 
 @dataclasses.dataclass(frozen=True)
 class TuningTrial:
-    """A beam size and a length penalty, and their score on dev."""
+    """A beam size and a length penalty, and their scores on dev. `dev_score` is in `metric`."""
 
     beam: int
     alpha: float
     dev_bleu4: float
+    dev_score: float
+    metric: str
 
 
 def refuse_fixed_search(decoding: Mapping[str, object]) -> None:
@@ -44,18 +48,26 @@ def tune(ensemble: Ensemble, dev: Corpus) -> list[TuningTrial]:
     """Try searches on dev. Return the chosen trial first, then the others from the best down.
 
     α is tried in steps of 0.5, then in steps of 0.1 around the best, and then every beam is tried.
-    The ensemble's own search is kept unless the best trial beats it significantly.
+    The score is the one that `train.select_by` names. The ensemble's own search is kept unless the
+    best trial beats it significantly.
     """
     scorer, own = scorer_for(ensemble.card, dev.clips), ensemble.search
+    metric = search_metric(ensemble.card.config.train.select_by)
     sentences: dict[Search, list[str]] = {}
-    bleu: dict[Search, float] = {}
+    scores: dict[Search, Scores] = {}
+
+    def value(search: Search) -> float:
+        return getattr(scores[search], metric)
+
+    def merit(search: Search) -> float:
+        return signed(value(search), metric)
 
     def best_after(searches: Iterable[Search]) -> Search:
         """Try these searches too, and return the best of all that were tried."""
-        if new := [search for search in dict.fromkeys(searches) if search not in bleu]:
+        if new := [search for search in dict.fromkeys(searches) if search not in scores]:
             sentences.update(zip(new, ensemble.translate_each(dev, new), strict=True))
-            bleu.update((search, scorer.bleu4(sentences[search])) for search in new)
-        return max(bleu, key=bleu.__getitem__)
+            scores.update((search, scorer(sentences[search])) for search in new)
+        return max(scores, key=merit)
 
     beam = own.beam if own.beam > 1 else 4  # Greedy search has no use for α.
     alpha = best_after([own, *(Search(beam, each) for each in ALPHAS)]).alpha
@@ -63,13 +75,15 @@ def tune(ensemble: Ensemble, dev: Corpus) -> list[TuningTrial]:
     alpha = best_after(Search(beam, each) for each in nearby if 0 < each <= 10).alpha
     chosen = best_after(Search(each, alpha) for each in BEAMS)
     if chosen != own:
-        p = paired_bootstrap([sentences[own], sentences[chosen]], scorer, 0)[1]["bleu4"].p
+        p = paired_bootstrap([sentences[own], sentences[chosen]], scorer, 0)[1][metric].p
         if p is None or p >= _LEVEL:
+            gain = merit(chosen) - merit(own)
             say(
-                f"Beam {chosen.beam}, alpha {chosen.alpha:g} gains {bleu[chosen] - bleu[own]:.2f} "
-                f"on dev, which may be noise (p = {p:.2f}). Keeping the model's own search."
+                f"Beam {chosen.beam}, alpha {chosen.alpha:g} gains {gain:.2f} on dev, "
+                f"which may be noise (p = {p:.2f}). Keeping the model's own search."
             )
             chosen = own
-    say(f"Chose beam {chosen.beam} and alpha {chosen.alpha:g}: dev BLEU-4 {bleu[chosen]:.2f}.")
-    order = sorted(bleu, key=lambda search: (search != chosen, -bleu[search]))
-    return [TuningTrial(*search, bleu[search]) for search in order]
+    name = label(metric, scorer.signature)
+    say(f"Chose beam {chosen.beam} and alpha {chosen.alpha:g}: dev {name} {value(chosen):.2f}.")
+    order = sorted(scores, key=lambda search: (search != chosen, -merit(search)))
+    return [TuningTrial(*search, scores[search].bleu4, value(search), metric) for search in order]

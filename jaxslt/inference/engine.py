@@ -54,9 +54,11 @@ class Engine:
     """Runs an ensemble with its samples drawn. It leaves most of the device's memory free."""
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
-        self.max_length = options.max_length or max(model.card.max_length for model in models)
-        self.options = replace(options, max_length=self.max_length)
+        assert options.max_length is not None
+        self.max_length, self.options = options.max_length, options
+        self._limits = predictive.search_limits([model.card for model in models])
         runtime.note_unused_gpu()
+        runtime.make_room_for_programs()
         memory = runtime.device_memory()
         self._batch_memory = min(memory // 8, 2**33)
         with runtime.memory_advice(ADVICE):
@@ -109,7 +111,7 @@ class Engine:
         # These three reach the program as data, so that none costs a compilation.
         fixed = replace(self.options, beam=beam, alpha=0.0, seed=0, ctc_weight=0.0)
         alpha = np.asarray(alpha, np.float32)
-        tokens, scores = predictive.decode(self.groups, encoded, alpha, fixed)
+        tokens, scores = predictive.decode(self.groups, encoded, alpha, fixed, self._limits)
         best = np.atleast_2d(np.asarray(scores)[..., : len(indices), 0]).min(0)
         if not (found := best > -1e29).all():
             raise JaxsltError(

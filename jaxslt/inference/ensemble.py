@@ -38,6 +38,7 @@ class Ensemble:
         models: the members, which must share their vocabulary and their inputs.
         extensions: the Python parts that any member was trained with.
         aspect_ratio: replaces the model's `data.pose.aspect_ratio` for the clips that are read.
+        model_fps: the frame rate of the training clips, for models that did not record it.
         decoding: the config's `decode` keys. One that is None has the first model's value.
     """
 
@@ -47,8 +48,13 @@ class Ensemble:
         extensions: Extensions | None = None,
         *,
         aspect_ratio: float | str | None = None,
+        model_fps: float | None = None,
         **decoding: Any,
     ) -> None:
+        if model_fps is not None:
+            models = [
+                dataclasses.replace(x, card=x.card.with_frame_rate(model_fps)) for x in models
+            ]
         _require_alike(models)
         given = checked(extensions)
         self.models = [model.with_extensions(given) for model in models]
@@ -161,7 +167,7 @@ def _decoding_options(models: Sequence[Model], decoding: dict[str, Any]) -> Deco
     if values["deterministic"]:
         values |= {"samples": 1, "weights": "mean"}
     options = build(DecodeConfig, values, "Decoding options")
-    longest = max(model.card.max_length for model in models)
+    longest = max(model.card.length_limit for model in models)
     return replace(options, max_length=options.max_length or longest)
 
 

@@ -12,7 +12,8 @@ from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.inference import ctc
 from jaxslt.inference.sampler import SampleGroups, Samples
-from jaxslt.inference.search import Hypotheses, Step, search
+from jaxslt.inference.search import Hypotheses, SearchLimits, Step, search
+from jaxslt.model.card import Card
 from jaxslt.model.network import Beams, Cache, Context, Encoding, Source
 from jaxslt.model.noise import Noise
 from jaxslt.model.structure import Variables
@@ -156,8 +157,18 @@ def stepper(
     return step, empty_past(groups, encoded, beam, max_length)
 
 
+def search_limits(cards: Sequence[Card]) -> SearchLimits:
+    """Return the limits that these models' training sentences set to a search."""
+    longest = max(card.max_length for card in cards)
+    return SearchLimits(longest, writes_unknown=cards[0].vocabulary.level != "subword")
+
+
 def search_sentences(
-    groups: SampleGroups, encoded: Encoded, alpha: Float[Array, "*alphas"], options: DecodeConfig
+    groups: SampleGroups,
+    encoded: Encoded,
+    alpha: Float[Array, "*alphas"],
+    options: DecodeConfig,
+    limits: SearchLimits,
 ) -> Hypotheses:
     """Search for the best sentences of the encoded clips."""
     assert options.max_length is not None
@@ -170,8 +181,9 @@ def search_sentences(
         beam=options.beam,
         max_length=options.max_length,
         block_repeats=options.block_repeats,
+        limits=limits,
     )
 
 
 encode = runtime.jit(encode_clips, "at_once")
-decode = runtime.jit(search_sentences, "options")
+decode = runtime.jit(search_sentences, "options", "limits")

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxslt.data.vocabulary import BOS, EOS, PAD
+from jaxslt.data.vocabulary import BOS, EOS, PAD, UNK
 from jaxslt.model.network import Beams
 
 # (state, each beam's newest token, the beam that it continues, the token's position)
@@ -15,6 +15,7 @@ from jaxslt.model.network import Beams
 Step = Callable[[Any, Beams, Beams, Int[Array, ""]], tuple[Float[Array, "batch beams words"], Any]]
 
 IMPOSSIBLE = -1e30
+_RUNS_ON = -1e4  # Added to the score of a sentence that should have ended. No real score is so low.
 
 
 class Hypotheses(NamedTuple):
@@ -22,6 +23,23 @@ class Hypotheses(NamedTuple):
 
     tokens: Int[Array, "batch beams length"]
     scores: Float[Array, "batch beams"]
+
+
+class SearchLimits(NamedTuple):
+    """The limits that a model's training sentences set to a search.
+
+    Attributes:
+        longest: the tokens of the longest. A phrase costs almost nothing once it repeats, so the
+            length penalty would reward a sentence that runs on. Past this length it therefore
+            gains nothing, and if it has not ended at `max_length`, any that did end comes first.
+        writes_unknown: whether `<unk>` may be written. A model of subwords can spell every word.
+    """
+
+    longest: int | None = None
+    writes_unknown: bool = True
+
+
+NO_LIMITS = SearchLimits()
 
 
 class _Loop(NamedTuple):
@@ -69,6 +87,7 @@ def search(
     max_length: int,
     alpha: Float[Array, "*alphas"],
     block_repeats: int = 0,
+    limits: SearchLimits = NO_LIMITS,
 ) -> Hypotheses:
     """Search until no live beam of any active clip can win. A beam of 1 is greedy.
 
@@ -78,30 +97,42 @@ def search(
     empty = Hypotheses(jnp.full((*shape, max_length), PAD, jnp.int32), jnp.full(shape, IMPOSSIBLE))
     empty = empty._replace(scores=empty.scores.astype(jnp.float32))
 
+    longest = min(limits.longest or max_length, max_length)
+    without_end = _RUNS_ON if max_length > longest else 0.0
+
     def advance(loop: _Loop) -> _Loop:
         log_probs, state = step(loop.state, loop.newest, loop.parents, loop.position)
         ids = jax.lax.broadcasted_iota(jnp.int32, log_probs.shape, 2)
-        log_probs = jnp.where((ids == PAD) | (ids == BOS), IMPOSSIBLE, log_probs)
+        forbidden = (ids == PAD) | (ids == BOS) | ((ids == UNK) & (not limits.writes_unknown))
+        log_probs = jnp.where(forbidden, IMPOSSIBLE, log_probs)
         if block_repeats:
             log_probs = _block_repeats(log_probs, loop.live.tokens, loop.position, block_repeats)
         length, words = loop.position + 1, log_probs.shape[-1]
         # Twice the beam, so that a full beam goes on even if every one of them ends here.
-        totals = (loop.live.scores[..., None] + log_probs).reshape(len(active), -1)
-        totals, flat = jax.lax.top_k(totals, 1 if beam == 1 else 2 * beam)
+        candidates = (loop.live.scores[..., None] + log_probs).reshape(len(active), -1)
+        totals, flat = jax.lax.top_k(candidates, 1 if beam == 1 else 2 * beam)
+        if beam == 1 and without_end:
+            # Greedy search falls back on an end that it passed by, if it never comes to another.
+            totals = jnp.hstack([totals, candidates[:, [EOS]]])
+            flat = jnp.hstack([flat, jnp.full_like(flat, EOS)])
         parents, newest = jnp.divmod(flat, words)
         tokens = jnp.take_along_axis(loop.live.tokens, parents[..., None], 1)
         tokens = jax.lax.dynamic_update_index_in_dim(tokens, newest, loop.position, 2)
         ends = (newest == EOS) | (length == max_length)
+        counted, next_counted = jnp.minimum(length, longest), jnp.minimum(length + 1, longest)
 
         live, chosen = _select(Hypotheses(tokens, jnp.where(ends, IMPOSSIBLE, totals)), beam)
 
         def finish(alpha: Array, before: Hypotheses, searching: Array) -> tuple[Hypotheses, Array]:
             # A clip that is done takes nothing more, however long the others in its batch go on.
             counts = ends & searching[:, None] & (totals > IMPOSSIBLE)
-            scores = jnp.where(counts, totals / length_penalty(length, alpha), IMPOSSIBLE)
+            scores = totals / length_penalty(counted, alpha) + (newest != EOS) * without_end
+            if beam == 1:
+                scores = scores.at[:, 1:].add(without_end / 2)
+            scores = jnp.where(counts, scores, IMPOSSIBLE)
             both = jax.tree.map(lambda *x: jnp.hstack(x), before, Hypotheses(tokens, scores))
             finished, best_live = _select(both, beam)[0], live.scores[:, 0]
-            mildest = jnp.maximum(*(length_penalty(n, alpha) for n in (length + 1, max_length)))
+            mildest = jnp.maximum(*(length_penalty(n, alpha) for n in (next_counted, longest)))
             can_win = (best_live > IMPOSSIBLE) & (best_live / mildest > finished.scores[:, 0])
             return finished, searching & can_win
 

@@ -106,7 +106,7 @@ class Predictor:
     def __call__(self, values: FrameValues) -> _Prediction:
         if not (self.card.segmenter or self.card.labels):
             return _Prediction(None, None)
-        source = self.card.inputs.of_frames(values)
+        source = self.card.inputs.of_frames(self.card.inputs.unmirrored(values))
         batch = pad_sources([source], 1, self.padded_length, source)
         outputs = _classes_and_labels_compiled(self._network, self._means, self._segmenter, *batch)
         classes, labels = jax.device_get(outputs)

@@ -7,6 +7,7 @@ from typing import Annotated
 import jax
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from jaxslt import keys
 from jaxslt.backend import runtime
@@ -49,7 +50,7 @@ class Card(Struct, frozen=True):
     config: Config
     vocabulary: Vocabulary
     inputs: Inputs
-    max_length: int  # Fits every training sentence. The config's limit comes first.
+    max_length: int  # The tokens of the longest training sentence, with its end.
     # Points (a token's probability, its confidence), to join with straight lines.
     calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
     threshold: Threshold | None = None
@@ -65,6 +66,33 @@ class Card(Struct, frozen=True):
     def sentence_frames(self) -> int:
         """The most frames that a training clip had, or that it could have if that is not known."""
         return self.longest_clip or self.config.data.max_frames or _USUAL_MAX_FRAMES
+
+    @property
+    def length_limit(self) -> int:
+        """The most tokens that a search writes, unless the config or the user sets a limit."""
+        return 2 * self.max_length  # A new sentence may be longer than any in training.
+
+    def with_frame_rate(self, fps: float) -> "Card":
+        """Return the card with the frame rate of its training clips, which it did not record."""
+        if self.inputs.glosses:
+            raise JaxsltError(
+                "The model translates glosses, which have no rate. Drop `model_fps=`."
+            )
+        if self.inputs.fps not in (None, fps):
+            raise JaxsltError(f"The model's frame rate is {self.inputs.fps:g}. Drop `model_fps=`.")
+        data = replace(self.config.data, fps=self.config.data.fps or fps)
+        config = replace(self.config, data=data)
+        return replace(self, config=config, inputs=replace(self.inputs, fps=fps))
+
+    def require_frame_rate(self, fps: float | None, what: object) -> None:
+        """Refuse input that states its frame rate, if the model does not know its own."""
+        if fps in (None, self.config.data.fps) or self.inputs.fps or self.inputs.glosses:
+            return
+        raise JaxsltError(
+            f"{what} has {fps:.4g} frames a second, but the model does not know the rate of its "
+            "training clips. Give that rate with `model_fps=`. `jaxslt export` takes this option "
+            "too, and stores the rate in a model file."
+        )
 
     @property
     def encoder_stride(self) -> int:
@@ -98,6 +126,9 @@ class Card(Struct, frozen=True):
             return self.inputs.glosses
         if axis.vocabulary == "labels" and self.labels:
             return self.labels.vocabulary
+        if axis.vocabulary == "new_letters" and self.pretrained:
+            first = len(self.vocabulary) - self.pretrained.new_letters
+            return Vocabulary(self.vocabulary.tokens[first:])
         return self.vocabulary
 
     def network(
@@ -114,8 +145,8 @@ class Card(Struct, frozen=True):
         frozen_statistics = training and self.config.train.freeze_statistics
         mode = Mode(training, axis_name, extensions.only(IN_NETWORK), frozen_statistics)
         if self.pretrained:
-            architecture, reads_text = self.pretrained.architecture, glosses is not None
-            return T5(self.config.model, architecture, words, reads_text, labels, mode)
+            t5, new_letters = self.pretrained.architecture, self.pretrained.new_letters
+            return T5(self.config.model, t5, words, glosses is not None, labels, mode, new_letters)
         return Transformer(self.config.model, words, glosses, labels, mode)
 
     def structure(self, extensions: Extensions = NONE) -> Structure:

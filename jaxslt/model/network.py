@@ -27,7 +27,7 @@ class Encoding(NamedTuple):
 class TokenAxis(NamedTuple):
     """The axis along which a parameter has an entry for each token of a vocabulary."""
 
-    vocabulary: Literal["words", "glosses", "labels"]
+    vocabulary: Literal["words", "glosses", "labels", "new_letters"]
     axis: int
 
 

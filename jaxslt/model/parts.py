@@ -9,6 +9,7 @@ from jaxslt.config.schema import Part
 from jaxslt.model.layers import Params
 
 FROZEN = "frozen"  # A parameter or a layer whose name begins like this is never trained.
+NEW_ROWS = "new_rows"  # The updates to a pretrained table's rows for letters that it lacked.
 # The parts that are pretrained under `model.pretrained`.
 OF_LANGUAGE_MODEL: frozenset[Part] = frozenset({"text_encoder", "embeddings", "decoder"})
 
@@ -19,6 +20,8 @@ _PARTS: dict[str, Part] = {
     "head/": "ctc_head",
     "bridge/": "bridge",
     "text_encoder/": "text_encoder",
+    f"decoder/embedding/{NEW_ROWS}": "decoder",  # They must learn where embeddings are frozen.
+    f"decoder/logits/{NEW_ROWS}": "decoder",
     "decoder/embedding/": "embeddings",
     "decoder/logits/": "embeddings",
     "decoder/": "decoder",

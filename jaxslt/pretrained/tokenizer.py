@@ -7,17 +7,18 @@ import base64
 import collections
 import json
 import string
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
+from msgspec.structs import replace
 
 from jaxslt.data.vocabulary import BYTE_PIECE, SPECIALS, UNK, Vocabulary
-from jaxslt.errors import listing, reading
+from jaxslt.errors import reading
 from jaxslt.pretrained.description import Description
 from jaxslt.pretrained.source import Source
-from jaxslt.progress import warn
 
 
 def _empty_model() -> Any:
@@ -37,15 +38,18 @@ def read_tokenizer(
         else:
             model = _empty_model()
             model.ParseFromString(path.read_bytes())
-        pieces = [each.piece for each in model.pieces]
-        if len(pieces) > description.vocab_size:
+        pieces = {row: each.piece for row, each in enumerate(model.pieces)}
+        for row, token in _added_tokens(source).items():
+            if row not in pieces:
+                pieces[row] = token
+                model.pieces.add(piece=token, type=model.SentencePiece.USER_DEFINED)
+        if max(pieces) >= description.vocab_size:
             raise ValueError(f"it has more than the model's {description.vocab_size:,} tokens")
         unknown = [each.type == each.UNKNOWN for each in model.pieces].index(True)
-    pieces += [f"<unused_{row}>" for row in range(len(pieces), description.vocab_size)]
     padding, start = description.pad_token_id, description.decoder_start_token_id
     special = [unknown, padding, padding if start is None else start, description.eos_token_id]
-    others = [row for row in range(len(pieces)) if row not in special]
-    tokens = (*SPECIALS, *(pieces[row] for row in others))
+    others = [row for row in range(description.vocab_size) if row not in special]
+    tokens = (*SPECIALS, *(pieces.get(row, f"<unused_{row}>") for row in others))
     vocabulary = Vocabulary(tokens, "subword", sentencepiece=model.SerializeToString())
     return vocabulary, np.array(special + others)
 
@@ -71,6 +75,53 @@ def _from_json(tokenizer: dict[str, Any]) -> Any:
     return model
 
 
+def _added_tokens(source: Source) -> dict[int, str]:
+    """Return the tokens that were added to a tokenizer after its training, by their rows."""
+    rows: dict[int, str] = {}
+    if path := source.optional_file("tokenizer.json"):
+        with reading(path, "a tokenizer"):
+            added = json.loads(path.read_bytes())["added_tokens"]
+            rows = {each["id"]: each["content"] for each in added if not each["special"]}
+    elif path := source.optional_file("added_tokens.json"):
+        with reading(path, "a list of added tokens"):
+            rows = {row: token for token, row in json.loads(path.read_bytes()).items()}
+    # No piece may span two words. The placeholders of T5's pretraining are no text.
+    return {row: x for row, x in rows.items() if " " not in x and not x.startswith("<extra_id_")}
+
+
+def _model_of(vocabulary: Vocabulary) -> Any:
+    model = _empty_model()
+    model.ParseFromString(vocabulary.sentencepiece)
+    return model
+
+
+def missing_letters(vocabulary: Vocabulary, texts: Iterable[str]) -> collections.Counter[str]:
+    """Count the texts' letters that the tokenizer lacks, or turns into others, as ² into 2."""
+    text = "".join("".join(texts).split())
+    counts = collections.Counter(text.lower() if vocabulary.lowercase else text)
+    return collections.Counter(
+        {x: n for x, n in counts.items() if vocabulary.decode(vocabulary.encode(x)) != x}
+    )
+
+
+def with_letters(vocabulary: Vocabulary, letters: Iterable[str]) -> Vocabulary:
+    """Return a vocabulary that writes these letters exactly. New tokens come at its end."""
+    model, tokens, letters = _model_of(vocabulary), list(vocabulary.tokens), sorted(letters)
+    if any(letter not in "".join(vocabulary.split(letter)) for letter in letters):
+        model.normalizer_spec.precompiled_charsmap = b""  # This table replaces letters.
+    pieces, lowest = {each.piece for each in model.pieces}, min(x.score for x in model.pieces)
+    for letter in letters:
+        if letter not in pieces:
+            model.pieces.add(piece=letter, score=lowest)
+    tokens += sorted(set(letters) - set(tokens))
+    return replace(vocabulary, tokens=tuple(tokens), sentencepiece=model.SerializeToString())
+
+
+def similar_token(letter: str, ids: Mapping[str, int]) -> int:
+    """Return the id of the token from whose row a new letter starts, such as a for ā."""
+    return ids.get(unicodedata.normalize("NFKD", letter)[0], UNK)
+
+
 def cut(vocabulary: Vocabulary, texts: Collection[str]) -> Vocabulary:
     """Keep only the pieces that spell these texts, and single letters to spell others with.
 
@@ -78,35 +129,10 @@ def cut(vocabulary: Vocabulary, texts: Collection[str]) -> Vocabulary:
     """
     used = {piece for text in texts for piece in vocabulary.split(text)}
     used |= {*"".join(used), *string.printable}
-    model = _empty_model()
-    model.ParseFromString(vocabulary.sentencepiece)
-    kept = [each for each in model.pieces if each.type != each.NORMAL or each.piece in used]
+    model = _model_of(vocabulary)
+    kept = [x for x in model.pieces if x.type not in (x.NORMAL, x.USER_DEFINED) or x.piece in used]
     del model.pieces[:]
     model.pieces.extend(kept)
     used |= {each.piece for each in kept if each.type == each.BYTE}
     tokens = (*SPECIALS, *(x for x in vocabulary.tokens[len(SPECIALS) :] if x in used))
     return Vocabulary(tokens, "subword", vocabulary.lowercase, model.SerializeToString())
-
-
-def warn_of_unknown(
-    vocabulary: Vocabulary, texts: Sequence[str], what: str, name: str, *, was_cut: bool = False
-) -> None:
-    """Warn if the tokenizer of the model `name` has no pieces for some of the texts' letters.
-
-    `was_cut` says that the vocabulary was cut to the pieces of other texts.
-    """
-    letters, count = collections.Counter[str](), 0
-    for text in texts:
-        spelt = zip(vocabulary.split(text), vocabulary.encode(text), strict=True)
-        unknown = "".join(piece for piece, index in spelt if index == UNK)
-        letters.update(unknown)
-        count += bool(unknown)
-    if count:
-        commonest = listing((letter for letter, _ in letters.most_common()), 6)
-        remedy = "mT5, such as google/mt5-small, has every script."
-        if was_cut:
-            remedy = "The parent's vocabulary was cut (text.cut_vocabulary), and cannot grow."
-        warn(
-            f"{name} cannot spell {count:,} of the {len(texts):,} training {what}: it has no "
-            f"{commonest}. To the model, each is <unk>. {remedy}"
-        )

@@ -22,7 +22,7 @@ from jaxslt.model.card import Card, Model, misfits
 from jaxslt.model.extensions import WITH_PARAMETERS
 from jaxslt.storage import packing, private
 
-VERSION = 4  # Older ones lack only what has a default.
+VERSION = 5  # Older ones lack only what has a default.
 
 
 class _Contents(msgspec.Struct):

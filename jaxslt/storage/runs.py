@@ -27,7 +27,7 @@ from jaxslt.storage.layout import (
     run_that_owns,
 )
 
-VERSION = 4  # Older ones lack only fields that have defaults.
+VERSION = 5  # Older ones lack only fields that have defaults.
 _LOCK = ".lock"
 _TRIES = 20
 T = TypeVar("T")
@@ -186,11 +186,12 @@ def load_checkpoint(path: Path) -> Checkpoint:
     is_a_step = path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS
     run = path.absolute().parent.parent if is_a_step else path
     record = read_record(run)
-    validates = record.card.config.train.validate_every is not None
     checkpoints.import_orbax()  # This takes seconds, in which a chosen checkpoint could go.
 
     def load() -> Checkpoint:
-        step = int(path.name) if is_a_step else _best_step(run, validates=validates)
+        step = (
+            int(path.name) if is_a_step else _best_step(run, validates=record.card.config.validates)
+        )
         variables = checkpoints.restore(run / CHECKPOINTS, step, "model")
         card = record.card
         if record.segmenter_checkpoint not in (None, step):

@@ -5,12 +5,12 @@ No clip that is scored has a sentence that the model was adapted on.
 
 import collections
 import statistics
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxslt.config.loading import Tree
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.splitting import sentence_key
@@ -26,7 +26,7 @@ from jaxslt.storage import runs
 from jaxslt.studies.cache import ResultCache
 from jaxslt.studies.folds import WrittenFold, has_word, run_of
 from jaxslt.studies.plan import Plan
-from jaxslt.studies.results import AdaptationResult, ScoreSummaries, SignerResult, Summary
+from jaxslt.studies.results import AdaptationResult, FoldResult, means_over_folds
 from jaxslt.studies.settings import PARENT, Adaptation, Settings
 from jaxslt.studies.variants import Variant
 from jaxslt.training import adaptation
@@ -55,7 +55,7 @@ def choose_clips(fold: WrittenFold, settings: Settings, seed: int) -> Trial:
     fold trained on. At least half of them are left for scoring.
     """
     clips, word, count = fold.sources[0].clips, settings.new_sentences.word, settings.adapt_on
-    is_signers = [clip.signer.casefold() == fold.signer.casefold() for clip in clips]
+    is_signers = [clip.signer.casefold() == fold.name.casefold() for clip in clips]
     by_sentence = collections.defaultdict(list)
     for index in np.random.RandomState(seed).permutation(len(clips)):
         clip, key = clips[index], sentence_key(clips[index].text)
@@ -65,7 +65,7 @@ def choose_clips(fold: WrittenFold, settings: Settings, seed: int) -> Trial:
     in_turns = [each[turn] for turn in range(count) for each in groups if turn < len(each)]
     if len(taught := in_turns[:count]) < count:
         raise JaxsltError(
-            f"{fold.signer} has only {len(taught)} clips to adapt on, once half of the sentences "
+            f"{fold.name} has only {len(taught)} clips to adapt on, once half of the sentences "
             f"are left for scoring. Lower adapt_on ({count})."
         )
     keys = {sentence_key(clip.text) for clip in taught}
@@ -100,9 +100,9 @@ def measure(
             scores[way].append([each[way] for each in by_seed])
     return {
         way: AdaptationResult(
-            _means_over_folds(by_fold),
+            means_over_folds(by_fold),
             [
-                SignerResult(fold.signer, clips, _means_over_folds([each]))
+                FoldResult(fold.name, clips, means_over_folds([each]))
                 for fold, clips, each in zip(folds, sizes, by_fold, strict=True)
             ],
         )
@@ -123,7 +123,7 @@ def _run(
     }
     taught, models = manifests.pop("taught"), {PARENT: variant.load(parent)}
     for way, how in plan.adaptations.items():
-        say(f"Adapting variant {name}, seed {seed}, to {fold.signer}: {way}.")
+        say(f"Adapting variant {name}, seed {seed}, to {fold.name}: {way}.")
         child = out / "adapted" / name / way / f"fold{number}" / f"seed{seed}"
         _adapt(variant, parent, child, taught, fold, how)
         models[way] = variant.load(child)
@@ -134,7 +134,7 @@ def _run(
     for way, model in models.items():
         scores[way] = {group: _score(model, x, word, out) for group, x in corpora.items()}
         errors = scores[way]["new_signer"]["wer"]
-        say(f"{fold.signer}, {way}: {rate} {errors:.1f} on other sentences.")
+        say(f"{fold.name}, {way}: {rate} {errors:.1f} on other sentences.")
     return scores
 
 
@@ -146,7 +146,7 @@ def _adapt(
     fold: WrittenFold,
     how: Adaptation,
 ) -> None:
-    data = {"data.train": taught}
+    data: Tree = {"data.train": taught}
     if how.replay:
         data["data.replay.train"] = fold.manifests["train"]
     try:
@@ -168,18 +168,3 @@ def _score(model: Model, corpus: Corpus, word: str | None, out: Path) -> dict[st
     if word and (found := [has_word(x, word) for clip, x in pairs if has_word(clip.text, word)]):
         scores["new_word"] = 100 * statistics.fmean(found)
     return scores
-
-
-def _means_over_folds(by_fold: Sequence[Sequence[_Scores]]) -> ScoreSummaries:
-    """Average each seed's scores over the folds that have them."""
-    values: dict[tuple[str, str], dict[int, list[float]]] = {}
-    for by_seed in by_fold:
-        for seed, scores in enumerate(by_seed):
-            for group, metrics in scores.items():
-                for metric, value in metrics.items():
-                    values.setdefault((group, metric), {}).setdefault(seed, []).append(value)
-    summaries: ScoreSummaries = {}
-    for (group, metric), by_place in values.items():
-        means = [statistics.fmean(each) for each in by_place.values()]
-        summaries.setdefault(group, {})[metric] = Summary.of(means)
-    return summaries

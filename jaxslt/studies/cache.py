@@ -15,7 +15,7 @@ from jaxslt.model.card import Model
 from jaxslt.storage import private
 
 T = TypeVar("T")
-_VERSION = 3  # It is part of every key, so a measurement in an older format is made again.
+_VERSION = 4  # It is part of every key, so a measurement in an older format is made again.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from jaxslt.evaluation import tuning
 from jaxslt.evaluation.assessment import Assessment, assess
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.evaluation.metrics import search_metric, signed
 from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.card import Model
@@ -42,7 +43,7 @@ _TIMED_STEPS = 30
 
 
 def measure_variants(plan: Plan, out: Path) -> dict[str, tuple[SplitResult, HeldOutOutput]]:
-    """Train every run. Return each variant's results, and its best run's output on test."""
+    """Train every run. Return each variant's results, and its runs' output on test."""
     folders = {
         name: {seed: runs_folder(out, name) / f"seed{seed}" for seed in plan.settings.seeds}
         for name in plan.variants
@@ -76,7 +77,9 @@ class _TrainedVariant:
         singles = {
             seed: self._evaluations([model], searches[seed]) for seed, model in self.models.items()
         }
-        ranked = sorted(singles, key=lambda seed: -singles[seed]["dev"].bleu4)
+        metric = card.config.train.select_by
+        dev_scores = {seed: getattr(run["dev"], metric) for seed, run in singles.items()}
+        ranked = sorted(singles, key=lambda seed: -signed(dev_scores[seed], metric))
         best = singles[ranked[0]]["test"]
 
         members = self._members(ranked, searches[ranked[0]])
@@ -99,8 +102,8 @@ class _TrainedVariant:
             signature=best.signature,
             scores={
                 split: {
-                    metric: Summary.of([getattr(run[split], metric) for run in singles.values()])
-                    for metric in REPORTED
+                    key: Summary.of([getattr(run[split], key) for run in singles.values()])
+                    for key in REPORTED
                 }
                 for split in _SCORED_SPLITS
             },
@@ -117,7 +120,8 @@ class _TrainedVariant:
             examples=self._examples(best, ensemble["test"]),
         )
         scorer = scorer_for(card, self.corpora["test"].clips)
-        return result, HeldOutOutput(ranked[0], best.hypotheses, scorer)
+        hypotheses = [run["test"].hypotheses for run in singles.values()]
+        return result, HeldOutOutput(hypotheses, scorer, [len(scorer.references)])
 
     def _ensemble(
         self, models: Sequence[Model], search: UsedSearch | None = None, **decoding: Any
@@ -142,7 +146,8 @@ class _TrainedVariant:
     ) -> Evaluation:
         def evaluated() -> Evaluation:
             ensemble = self._ensemble(models, search, **decoding)
-            result = evaluate(ensemble, self.corpora[split], recognize=False)
+            by_glosses = ensemble.card.config.train.select_by == "gloss_wer"
+            result = evaluate(ensemble, self.corpora[split], recognize=by_glosses)
             words = [" + ".join(model.name for model in models)]
             words += [f"{name} {value}" for name, value in decoding.items()]
             say(f"{', '.join(words)}: {split} BLEU-4 {result.bleu4:.2f}.")
@@ -159,12 +164,14 @@ class _TrainedVariant:
 
     def _members(self, ranked: list[int], search: UsedSearch) -> list[int]:
         """Choose the ensemble's seeds: the best k on dev, for the k ≥ 2 that does best on dev."""
+        metric = search_metric(self.first.card.config.train.select_by)
 
-        def dev_bleu4(seeds: list[int]) -> float:
-            return self._evaluation([self.models[seed] for seed in seeds], search, "dev").bleu4
+        def merit(seeds: list[int]) -> float:
+            result = self._evaluation([self.models[seed] for seed in seeds], search, "dev")
+            return signed(getattr(result, metric), metric)
 
         candidates = [ranked[:size] for size in range(2, len(ranked) + 1)]
-        return max(candidates, key=dev_bleu4, default=ranked)
+        return max(candidates, key=merit, default=ranked)
 
     def _examples(self, single: Evaluation, ensemble: Evaluation) -> list[ExampleTranslation]:
         """Return the translations of some evenly spaced test clips."""

@@ -1,34 +1,40 @@
-"""Tests each variant of a study against the first, by the paired bootstrap that `compare` uses."""
+"""Tests each variant of a study against the first, over both its seeds and its sentences."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from jaxslt.evaluation.scores import Scorer
-from jaxslt.evaluation.significance import paired_bootstrap
+from jaxslt.evaluation.significance import multi_bootstrap
 from jaxslt.studies.results import Significance
 
 
 class HeldOutOutput(NamedTuple):
-    """One seed's translations of the held-out clips, and the scorer that has their references."""
+    """A variant's translations of the held-out clips.
 
-    seed: int
-    hypotheses: list[str]
+    Attributes:
+        hypotheses: those of each seed.
+        scorer: has their references.
+        folds: how many of the clips each fold has, in order.
+    """
+
+    hypotheses: list[list[str]]
     scorer: Scorer
+    folds: list[int]
 
 
 def against_first(outputs: Mapping[str, HeldOutOutput]) -> dict[str, Significance]:
-    """Return the test of each variant that is scored on the same references as the first."""
-    first = next(iter(outputs.values())).scorer
+    """Return the test of each variant that is scored on the same references as the first.
+
+    One seed cannot show the noise between seeds, and so gives no test.
+    """
+    first = next(iter(outputs.values()))
     comparable = {
-        name: output
+        name: output.hypotheses
         for name, output in outputs.items()
         if (output.scorer.references, output.scorer.signature)
-        == (first.references, first.signature)
+        == (first.scorer.references, first.scorer.signature)
     }
-    if len(comparable) < 2:
+    if len(comparable) < 2 or len(first.hypotheses) < 2:
         return {}
-    estimates = paired_bootstrap([each.hypotheses for each in comparable.values()], first, seed=0)
-    return {
-        name: Significance(output.seed, estimate)
-        for (name, output), estimate in zip(comparable.items(), estimates, strict=True)
-    }
+    estimates = multi_bootstrap(list(comparable.values()), first.scorer, first.folds, seed=0)
+    return dict(zip(comparable, map(Significance, estimates), strict=True))

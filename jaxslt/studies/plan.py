@@ -19,6 +19,7 @@ from jaxslt.progress import say
 from jaxslt.storage import runs
 from jaxslt.studies.settings import PARENT, Adaptation, Settings
 from jaxslt.studies.variants import Variant, baseline_extensions, baseline_of, runs_folder
+from jaxslt.training import resuming
 
 _CONFIG_KEYS = loading.to_keys(Config())
 # These keys may have a list as their value. A list for any other key is a sweep.
@@ -67,7 +68,7 @@ def load_plan(
         raise JaxsltError(f"{where}: under `sweep`, write lines like `model.competitors: [2, 4]`.")
     adaptations = _adaptations(tree.pop("adaptations", None) or {}, home, where)
     settings = build(Settings, dict(loading.flatten(tree)), where)
-    if adaptations and not settings.folds:
+    if adaptations and settings.folds != "signer":
         raise JaxsltError(f"{where}: adaptations need a held-out signer. Add `folds: signer`.")
 
     sources = {}
@@ -203,27 +204,28 @@ def _combinations(name: str, sweeps: dict[str, list[Any]]) -> Iterator[tuple[str
 def _with_recorded_recipes(sources: dict[str, ConfigSource], out: Path) -> dict[str, ConfigSource]:
     """Give the shipped recipes the values with which the study's runs began.
 
-    A variant that has not begun follows the others, so that it can be compared with them.
+    A variant that has not begun follows the others wherever their recipes agree today, so that it
+    can be compared with them.
     """
-    records = {}
+    begun = {}
     for name, source in sources.items():
-        if source.recipe and (record := _first_record(name, source, out)):
-            records[name] = record
-    from_first_release = any(
-        record.origin is None and recipes.began_in_first_release(sources[name], record.card.config)
-        for name, record in records.items()
-    )
+        if record := _first_record(name, source, out):
+            earlier = resuming.earlier_values(source, record)
+            begun[name] = {key: x for key, x in earlier.items() if key not in _SET_BY_STUDY}
 
-    def as_recorded(name: str, source: ConfigSource) -> ConfigSource:
-        own = [records[name]] if name in records else list(records.values())
-        for record in own:
-            if source.recipe and record.origin and record.origin.recipe == source.recipe:
-                not_from_recipe = {*record.origin.settings, *_SET_BY_STUDY}
-                return recipes.with_recorded_values(source, record.card.config, not_from_recipe)
-        return recipes.with_first_release_values(source) if from_first_release else source
+    def following_others(source: ConfigSource) -> Tree:
+        ours = recipes.recipe_values(source)
+        values: Tree = {}
+        for name, earlier in begun.items():
+            theirs = recipes.recipe_values(sources[name])
+            values |= {key: value for key, value in earlier.items() if ours[key] == theirs[key]}
+        return values
 
-    recorded = {name: as_recorded(name, source) for name, source in sources.items()}
-    if any(recorded[name].keys != source.keys for name, source in sources.items()):
+    recorded = {
+        name: source.with_recipe_values(begun[name] if name in begun else following_others(source))
+        for name, source in sources.items()
+    }
+    if any(recipes.settings_differ(recorded[name], source) for name, source in sources.items()):
         say(recipes.KEPT_NOTICE)
     return recorded
 

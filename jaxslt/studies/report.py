@@ -17,7 +17,7 @@ _FILES = ("results.json", "curves.svg", "confidence.svg", "tables.md", "tables.t
 
 def pictures(study: StudyResult[Any]) -> dict[str, Picture]:
     """Draw the study's figures, and return them by the names of their files."""
-    if study.folds:  # A fold's dev may be a few of its training clips, so its curve says little.
+    if study.folds:  # Curves need a dev set, which folds may lack.
         return {}
     variants: dict[str, SplitResult] = study.variants
     curves = plots.learning_curves({name: variant.curves for name, variant in variants.items()})

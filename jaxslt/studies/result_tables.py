@@ -24,7 +24,7 @@ def preamble(study: StudyResult[Any], table: Table | None = None) -> list[str]:
     over = "Mean ± sample standard deviation over seeds" if len(study.seeds) > 1 else "Seed"
     signatures = " and ".join(dict.fromkeys(variant.signature for variant in variants))
     method = f"BLEU signature: {signatures}"
-    # Translations and the test of significance show single runs, and no mean over the seeds.
+    # Translations show single runs, and the test of significance has its own ±.
     if table is None or (table.numeric and table.title != _SIGNIFICANCE):
         method = f"{over} {seeds}. {method}"
     return [*paragraphs, method]
@@ -36,14 +36,14 @@ def tables(study: StudyResult[Any]) -> list[Table]:
     if study.folds:
         found = [
             *(_adaptations(name, variant, study) for name, variant in variants.items()),
-            _folds_overview(variants, study.new_sentences),
-            _significance(variants, "Each variant's first seed, on the clips of all the folds."),
-            *(_by_signer(name, variant) for name, variant in variants.items()),
+            _folds_overview(variants, study.folds, study.new_sentences),
+            _significance(variants, "The scores are means over the seeds and the folds."),
+            *(_by_fold(name, variant, study.folds) for name, variant in variants.items()),
         ]
     else:
         found = [
             _overview(variants),
-            _significance(variants, "Each variant's best seed on dev, scored on test."),
+            _significance(variants, "The scores are means over the seeds, on test."),
             *(_sampling(name, variant) for name, variant in variants.items()),
             _times(variants, study.devices),
             _confidence(variants),
@@ -109,7 +109,7 @@ def _significance(variants: Mapping[str, VariantResult], runs: str) -> Table:
     rows = []
     for name, variant in variants.items():
         if variant.significance:
-            row = [name, str(variant.significance.seed)]
+            row = [name]
             for key in keys:
                 estimate = variant.significance.estimates[key]
                 p = "" if estimate.p is None else f"{estimate.p:.3f}"
@@ -117,10 +117,9 @@ def _significance(variants: Mapping[str, VariantResult], runs: str) -> Table:
             rows.append(row)
     return Table(
         _SIGNIFICANCE,
-        f"{runs} Here ± is half the 95% interval over {RESAMPLES:,} resamples of the sentences, "
-        "and p tests the difference from the first row by the paired bootstrap. The test does not "
-        "cover the variation between seeds.",
-        ["variant", "seed", *(title for key in keys for title in (_label(key, variants), "p"))],
+        f"{runs} Here ± is half the 95% interval over {RESAMPLES:,} resamples of the seeds and "
+        "the sentences, and p tests the difference from the first row (Multi-Bootstrap).",
+        ["variant", *(title for key in keys for title in (_label(key, variants), "p"))],
         rows,
     )
 
@@ -179,11 +178,11 @@ def _examples(name: str, variant: SplitResult) -> Table:
 
 def _groups(variant: FoldsResult) -> list[str]:
     """Return the groups of clips to show. Known and new are shown only if there are both."""
-    return list(variant.scores) if {"known", "new"} <= variant.scores.keys() else ["all"]
+    return ["all", "known", "new"] if {"known", "new"} <= variant.scores.keys() else ["all"]
 
 
-def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> Table:
-    method = "Each fold holds out one signer, and scores its last checkpoint on that signer."
+def _folds_overview(variants: Mapping[str, FoldsResult], column: str, new: NewSentences) -> Table:
+    method = f"Each run holds out one {column}, and its last checkpoint is scored on those clips."
     if new.every:
         method += (
             f" One in {new.every} of the sorted sentences, from number {new.first}, "
@@ -191,33 +190,37 @@ def _folds_overview(variants: Mapping[str, FoldsResult], new: NewSentences) -> T
         )
     if new.word:
         method += f" Every sentence with the word {new.word} is kept out of training."
-    keys = ("wer", "sentence_accuracy", "bleu4", "chrf")
+    keys = ["wer", "sentence_accuracy", "bleu4", "chrf"]
+    if any("gloss_wer" in variant.scores["all"] for variant in variants.values()):
+        keys.append("gloss_wer")
+    rows = []
+    for name, variant in variants.items():
+        titles = {group: f"{group} sentences" for group in _groups(variant)}
+        if "shuffled" in variant.scores:
+            titles["shuffled"] = "shuffled clips"
+        for group, title in titles.items():
+            counted = "all" if group == "shuffled" else group
+            clips = sum(fold.clips.get(counted, 0) for fold in variant.folds)
+            cells = (_cell(variant.scores[group].get(key)) for key in (*keys, "recited"))
+            rows.append([f"{name}, {title}", f"{clips:,}", *cells])
     return Table(
-        "New signers",
+        "New signers" if column == "signer" else "Held-out clips",
         f"The scores are means over the folds. {method} An output is recited if it is a training "
-        f"sentence. {_decoding(variants)}",
+        f"sentence. Shuffled clips are scored against the wrong references. {_decoding(variants)}",
         ["variant", "clips", *(_label(key, variants) for key in keys), "recited"],
-        [
-            [
-                f"{name}, {group} sentences",
-                f"{sum(fold.clips.get(group, 0) for fold in variant.folds):,}",
-                *(_cell(variant.scores[group][key]) for key in (*keys, "recited")),
-            ]
-            for name, variant in variants.items()
-            for group in _groups(variant)
-        ],
+        rows,
     )
 
 
-def _by_signer(name: str, variant: FoldsResult) -> Table:
+def _by_fold(name: str, variant: FoldsResult, column: str) -> Table:
     groups = _groups(variant)
     return Table(
-        f"{label('wer', variant.signature)} by signer ({name})",
-        "Each row comes from the fold that holds out that signer.",
-        ["signer", "clips", *(f"{group} sentences" for group in groups)],
+        f"{label('wer', variant.signature)} by {column} ({name})",
+        f"Each row comes from the runs that hold out that {column}.",
+        [column, "clips", *(f"{group} sentences" for group in groups)],
         [
             [
-                fold.signer,
+                fold.name,
                 f"{fold.clips['all']:,}",
                 *(_cell(fold.scores.get(group, {}).get("wer")) for group in groups),
             ]
@@ -245,7 +248,7 @@ def _adaptations(name: str, variant: FoldsResult, study: StudyResult[Any]) -> Ta
     return Table(
         f"Adaptation ({name})",
         caption,
-        ["model", *columns, *(f"{rate}, {fold.signer}" for fold in variant.folds)],
+        ["model", *columns, *(f"{rate}, {fold.name}" for fold in variant.folds)],
         [
             [
                 way,

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.evaluation.assessment import Assessment
 from jaxslt.evaluation.significance import Estimate
 from jaxslt.studies.settings import Settings
 
-VERSION = 1  # Fields that were added to it later have defaults.
+VERSION = 2  # Older ones lack fields that have defaults.
 # The keys of `evaluation.metrics.METRICS` that a study reports.
 REPORTED = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
 
@@ -34,6 +34,21 @@ class Summary(Struct, frozen=True):
 ScoreSummaries = dict[str, dict[str, Summary]]  # By the group of clips, then by the metric.
 
 
+def means_over_folds(by_fold: Sequence[Sequence[dict[str, dict[str, float]]]]) -> ScoreSummaries:
+    """Average each seed's scores, by group and by metric, over the folds that have them."""
+    values: dict[tuple[str, str], dict[int, list[float]]] = {}
+    for by_seed in by_fold:
+        for seed, scores in enumerate(by_seed):
+            for group, metrics in scores.items():
+                for metric, value in metrics.items():
+                    values.setdefault((group, metric), {}).setdefault(seed, []).append(value)
+    summaries: ScoreSummaries = {}
+    for (group, metric), by_place in values.items():
+        means = [statistics.fmean(each) for each in by_place.values()]
+        summaries.setdefault(group, {})[metric] = Summary.of(means)
+    return summaries
+
+
 class UsedSearch(Struct, frozen=True):
     """The beam size and the length penalty that a score was measured with."""
 
@@ -42,15 +57,13 @@ class UsedSearch(Struct, frozen=True):
 
 
 class Significance(Struct, frozen=True):
-    """A paired bootstrap test of one run of a variant against one run of the first variant.
+    """A variant's mean scores by metric, with intervals and p-values against the first variant.
 
-    Attributes:
-        seed: the seed of the run.
-        estimates: its scores by metric, with their intervals and p-values.
+    Only results of version 1 have a `seed`. They tested that one run.
     """
 
-    seed: int
     estimates: dict[str, Estimate]
+    seed: int | None = None
 
 
 class VariantResult(Struct, frozen=True, kw_only=True):
@@ -64,7 +77,7 @@ class VariantResult(Struct, frozen=True, kw_only=True):
         searches: the search of each seed. All the runs of folds share one.
         signature: how BLEU was computed.
         scores: by dev and test. With folds, by all, known and new sentences.
-        significance: None if the variant's test sentences are not those of the first variant.
+        significance: None with one seed, or with other test sentences than the first variant's.
     """
 
     synthetic: bool
@@ -127,10 +140,10 @@ class SplitResult(VariantResult, frozen=True, kw_only=True):
     examples: list[ExampleTranslation]
 
 
-class SignerResult(Struct, frozen=True):
-    """The number of clips and the scores of one held-out signer, by all, known and new."""
+class FoldResult(Struct, frozen=True):
+    """The number of clips and the scores of one fold, by group. `name` is what it holds out."""
 
-    signer: str
+    name: str = field(name="signer")
     clips: dict[str, int]
     scores: ScoreSummaries
 
@@ -139,16 +152,18 @@ class AdaptationResult(Struct, frozen=True):
     """The scores of adapted models by fold, and their means, for "new_signer" and "own_signers"."""
 
     scores: ScoreSummaries
-    folds: list[SignerResult]
+    folds: list[FoldResult]
 
 
 class FoldsResult(VariantResult, frozen=True, kw_only=True):
-    """A variant's results on held-out signers. Its `scores` are means over the folds.
+    """A variant's results on held-out clips. Its `scores` are means over the folds.
+
+    Their group "shuffled" pairs all clips with the wrong references.
 
     If the plan has `adaptations`, they are here by name, after "parent" for the runs as they were.
     """
 
-    folds: list[SignerResult]
+    folds: list[FoldResult]
     adaptations: dict[str, AdaptationResult] = {}
 
 

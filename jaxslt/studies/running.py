@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from jaxslt.config.schema import SPLITS
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import say
 from jaxslt.storage import runs
@@ -51,7 +52,7 @@ def announcement(plan: Plan, runs_per_seed: int) -> str:
     """Describe the runs that a study will train, and everything that it will measure."""
     settings = plan.settings
     count = runs_per_seed * len(settings.seeds)
-    for_each = "variant, signer and seed" if settings.folds else "variant and seed"
+    for_each = "variant, fold and seed" if settings.folds else "variant and seed"
     seeds = ", ".join(map(str, settings.seeds))
     lines = [f"This study trains {count} run(s), one for each {for_each} ({seeds}). Its variants:"]
     for name, variant in plan.variants.items():
@@ -60,14 +61,14 @@ def announcement(plan: Plan, runs_per_seed: int) -> str:
 
     lines.append("It measures:")
     if settings.folds:
-        lines.append("  scores: each run on its held-out signer")
+        lines.append("  scores: each run on its held-out clips")
     else:
         tuned = ", after tuning the search on dev" if settings.tune else ""
         lines.append(f"  scores: each run and each variant's ensemble on dev and test{tuned}")
     if plan.adaptations:
         ways = ", ".join(plan.adaptations)
         lines.append(f"  adaptation: each run on {settings.adapt_on} clips of that signer ({ways})")
-    if len(plan.variants) > 1:
+    if len(plan.variants) > 1 and len(settings.seeds) > 1:
         lines.append(f"  significance: each variant against {next(iter(plan.variants))}")
     if settings.measures_sampling:
         passes = 2 * (len(settings.samples) + 1)
@@ -90,12 +91,9 @@ def _require_data(plan: Plan) -> None:
     """Refuse a variant that lacks the data to be scored on, before anything is trained."""
     for name, variant in plan.variants.items():
         data = variant.config.data
-        if plan.settings.folds and not data.train:
-            missing = "data.train"
-        elif not plan.settings.folds and not (data.test or data.synthetic):
-            missing = "data.test"
-        else:
-            continue
-        raise JaxsltError(
-            f'Variant {name} has no {missing}. Add `settings={{"{missing}": MANIFEST}}`.'
-        )
+        for split in ("train",) if plan.settings.folds else SPLITS:
+            if not getattr(data, split) and (plan.settings.folds or not data.synthetic):
+                raise JaxsltError(
+                    f"Variant {name} has no data.{split}. "
+                    f'Add `settings={{"data.{split}": MANIFEST}}`.'
+                )

@@ -39,7 +39,7 @@ class Settings(Section, frozen=True):
     tune: bool = False
     examples: Count = 8
     baselines: bool = False
-    folds: Literal["signer"] | None = None
+    folds: Annotated[str, Meta(min_length=1)] | None = None
     new_sentences: NewSentences = NewSentences()
     adapt_on: Count = 20
 

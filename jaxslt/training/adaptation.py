@@ -21,7 +21,9 @@ _NAME = "adapt"
 # What `adapt` changes in the parent's config. It was chosen for `poses`.
 RECIPE: Tree = {
     "train.steps": 80,
-    "train.epochs": 1_000_000,  # An epoch may be a single step.
+    "train.epochs": None,
+    "data.max_frames": None,  # The parent's limits need not suit the new clips.
+    "decode.max_length": None,
     "train.batch_size": 20,
     "train.buckets": 1,
     "train.optimizer": "muon",
@@ -79,10 +81,9 @@ def adapt(
     recipe = _inherited_keys(base) | RECIPE | {"kl.parent.prior": _best_prior(base, parent, run)}
     source = ConfigSource(_NAME, recipe).overridden({"train.init_from": parent}, *overrides)
     if source.keys["data.replay.train"]:
-        source = ConfigSource(_NAME, source.recipe_keys | WITH_REPLAY, source.own_keys)
+        source = ConfigSource(_NAME, recipe | WITH_REPLAY).with_own(source.own_keys)
     if factor := _PRIOR_FACTORS.get(str(source.keys["kl.parent.prior"])):
-        recipe = source.recipe_keys | {"kl.parent.factor": factor}
-        source = ConfigSource(_NAME, recipe, source.own_keys)
+        source = source.with_recipe_values({"kl.parent.factor": factor})
     config, origin = resuming.config_of_source(source, run, "The adaptation")
     try:
         return loop.train(config, run, clips, extensions, origin, like=base.inputs)

@@ -16,7 +16,8 @@ from jaxslt.model.network import TokenAxis
 from jaxslt.model.posterior import RHO, point_values, posteriors
 from jaxslt.model.prior import Prior
 from jaxslt.model.structure import Variables, flatten
-from jaxslt.progress import say, warn
+from jaxslt.pretrained.tokenizer import similar_token
+from jaxslt.progress import say
 from jaxslt.storage import runs
 from jaxslt.training import inheritance, language_model
 
@@ -70,7 +71,8 @@ def start(card: Card, extensions: Extensions = NONE) -> Start:
     carried = _carried_arrays(card, extensions, parent, taken)
 
     pretrained = (present & parts.OF_LANGUAGE_MODEL) - taken if card.pretrained else set()
-    _report(card, parent, taken, afresh=present - taken - pretrained)
+    _require_learnable(card, parent, taken, afresh := present - taken - pretrained)
+    _report(card, parent, taken, afresh)
     arrays = flatten(language_model.with_pretrained_weights(card, fresh) if pretrained else fresh)
     for name, (values, known) in carried.items():
         arrays[name] = np.where(known, values, arrays[name])
@@ -157,9 +159,9 @@ def _carried_arrays(
 
     shapes = {name: x for name, x in card.structure(extensions).shapes.items() if is_taken(name)}
     theirs = {name: x for name, x in parent.arrays.items() if is_taken(name)}
-    # A parent without a posterior leaves ρ as it starts, and one without a CTC head the head.
-    ctc_head = {name for name, x in axes.items() if x.vocabulary == "labels"}
-    unfit = sorted((point_values(shapes).keys() ^ point_values(theirs).keys()) - ctc_head)
+    # A parent may lack ρ, a CTC head, or rows for new letters. Those then stay as they start.
+    optional = {name for name, x in axes.items() if x.vocabulary in ("labels", "new_letters")}
+    unfit = sorted((point_values(shapes).keys() ^ point_values(theirs).keys()) - optional)
     carried = {}
     for name in sorted(shapes.keys() & theirs.keys()):
         carried[name] = _Carried(theirs[name], np.array(True))
@@ -180,22 +182,33 @@ def _in_new_order(values: np.ndarray, by_token: TokenAxis, old: Card, new: Card)
     rows = np.array([places.get(token, respelt.get(token.casefold(), -1)) for token in now])
     if now[: len(before)] == before:  # A CTC head may have one gloss twice, for two words.
         rows[: len(before)] = np.arange(len(before))
+    if new.pretrained and by_token.vocabulary == "words":
+        rows[rows < 0] = [similar_token(now[index], places) for index in np.flatnonzero(rows < 0)]
     other_axes = [axis for axis in range(values.ndim) if axis != by_token.axis]
     return _Carried(values.take(rows, by_token.axis), np.expand_dims(rows >= 0, other_axes))
 
 
 def _report(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> None:
-    """Say what the run takes and what starts afresh. Warn if new weights would be frozen."""
+    """Say what the run takes and what starts afresh."""
     say(f"Taken from {parent.name}: {_listed(taken) or 'the network'}.")
     if afresh:
         difference = inheritance.input_difference(parent.card.inputs, card.inputs)
         reason = f" The input layer is new because {difference}." if difference else ""
         say(f"Starting afresh: {_listed(afresh)}.{reason if 'input' in afresh else ''}")
+
+
+def _require_learnable(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> None:
+    """Refuse to freeze weights that start at random."""
     freeze = set(card.config.train.freeze)
     if random := afresh & freeze:
-        warn(f"train.freeze keeps {_listed(random)} at random weights. Take that out of it.")
-    if "embeddings" in freeze & taken and len(card.vocabulary) > len(parent.card.vocabulary):
-        warn("train.freeze has embeddings, so the new words cannot be learnt. Take it out.")
+        raise JaxsltError(
+            f"train.freeze would keep {_listed(random)} at random weights. Take that out of it."
+        )
+    has_new_words = len(card.vocabulary) > len(parent.card.vocabulary) and not card.pretrained
+    if "embeddings" in freeze & taken and has_new_words:
+        raise JaxsltError(
+            "train.freeze has embeddings, so the new words could not be learnt. Take it out."
+        )
 
 
 def _prior(

@@ -74,6 +74,8 @@ def inputs(parent: Card, config: Config, clips: Sequence[Clip], fitted: Inputs) 
         )
     if theirs.fps and fitted.fps:
         fitted = replace(fitted, fps=theirs.fps)
+    if config.data.pose.detect_mirroring:
+        fitted = replace(fitted, mirroring=theirs.mirroring)
     return replace(fitted, mean=theirs.mean, deviation=theirs.deviation)
 
 

@@ -9,7 +9,7 @@ from jaxslt.config.schema import Config
 from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Inputs, gloss_text
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
-from jaxslt.errors import JaxsltError
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.structure import Variables, flatten
@@ -32,25 +32,40 @@ def describe(
     if extensions.network or (extensions.encoder and reads_text):
         role = "network" if extensions.network else "encoder"
         raise JaxsltError(f"Extensions.{role} would replace model.pretrained. Drop one of them.")
-    texts = {"sentences": [clip.text for clip in clips]}
+    texts = [clip.text for clip in clips]
     if reads_text:
-        texts["gloss sequences"] = [gloss_text(clip.gloss) for clip in clips]
+        texts += [gloss_text(clip.gloss) for clip in clips]
     source = Source.named(config.model.pretrained)
     if parent and parent.pretrained and parent.pretrained.name == source.name:
-        pretrained, words = parent.pretrained, parent.vocabulary
-        was_cut = parent.config.text.cut_vocabulary
-    else:
-        was_cut = False
-        source = source.pinned()
-        description = read_description(source)
-        pretrained = Pretrained(source.name, source.revision, description.architecture())
-        words = tokenizer.read_tokenizer(source, description)[0]
-        words = replace(words, lowercase=config.text.lowercase)
-        if config.text.cut_vocabulary:
-            words = tokenizer.cut(words, [text for each in texts.values() for text in each])
-    for what, each in texts.items():
-        tokenizer.warn_of_unknown(words, each, what, pretrained.name, was_cut=was_cut)
-    return pretrained, words
+        return _with_missing_letters(parent.pretrained, parent.vocabulary, texts)
+    source.require_no_adapter()
+    source = source.pinned()
+    description = read_description(source)
+    pretrained = Pretrained(source.name, source.revision, description.architecture())
+    words = tokenizer.read_tokenizer(source, description)[0]
+    words = replace(words, lowercase=config.text.lowercase)
+    pretrained, words = _with_missing_letters(pretrained, words, texts)
+    return pretrained, tokenizer.cut(words, texts) if config.text.cut_vocabulary else words
+
+
+def _with_missing_letters(
+    pretrained: Pretrained, words: Vocabulary, texts: Sequence[str]
+) -> tuple[Pretrained, Vocabulary]:
+    """Add the letters that the texts need. Refuse a script that the model does not know."""
+    if not (missing := tokenizer.missing_letters(words, texts)):
+        return pretrained, words
+    commonest = listing((letter for letter, _ in missing.most_common()), 6)
+    share = missing.total() / len("".join("".join(texts).split()))
+    if share > 0.5:
+        raise JaxsltError(
+            f"{pretrained.name} cannot spell {share:.0%} of the training text: it has no "
+            f"{commonest}. Set model.pretrained to mT5, such as google/mt5-small, which has every "
+            "script."
+        )
+    say(f"Adding the letters that {pretrained.name} cannot write: {commonest}.")
+    extended = tokenizer.with_letters(words, missing)
+    new_letters = pretrained.new_letters + len(extended) - len(words)
+    return replace(pretrained, new_letters=new_letters), extended
 
 
 def with_glosses_as_text(prepared: Inputs, words: Vocabulary) -> Inputs:
@@ -65,7 +80,9 @@ def with_pretrained_weights(card: Card, fresh: Variables) -> Variables:
     say(f"Starting from {card.pretrained}.")
     whole, rows = tokenizer.read_tokenizer(source, read_description(source))
     ids = {token: index for index, token in enumerate(whole.tokens)}
-    kept = [*range(len(SPECIALS)), *(ids[x] for x in card.vocabulary.tokens[len(SPECIALS) :])]
+    kept = list(range(len(SPECIALS)))  # A piece may be spelt like a special token.
+    for token in card.vocabulary.tokens[len(SPECIALS) :]:
+        kept.append(ids[token] if token in ids else tokenizer.similar_token(token, ids))
     params = weights.with_pretrained(
         flatten(fresh["params"]), source, card.pretrained.architecture, rows[kept]
     )

@@ -19,6 +19,7 @@ from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
 from jaxslt.data.inputs import Inputs
 from jaxslt.errors import JaxsltError
+from jaxslt.evaluation.metrics import signed
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.loss import Terms
@@ -39,7 +40,7 @@ from jaxslt.training import (
 from jaxslt.training.tracking import Log, Smoothed
 from jaxslt.training.validation import Validation
 
-_ADVICE = "In a new run, raise train.accumulate, or lower train.batch_size or data.max_frames."
+_ADVICE = "In a new run, raise train.accumulate or data.stride, or lower train.batch_size."
 _AGREE_EVERY = 10  # Steps between the machines' votes on whether to stop.
 _AHEAD = 4  # Steps that the device may have before it. More would delay Ctrl-C.
 
@@ -65,6 +66,7 @@ def train(
     """
     first = jax.process_index() == 0
     runtime.note_unused_gpu()
+    runtime.make_room_for_programs()
     config = training_data.with_clip_manifests(config, run, clips or {})
     with contextlib.ExitStack() as stack:
         if first:
@@ -77,6 +79,8 @@ def train(
         if (run / runs.RECORD).exists():
             record = resuming.resumed_record(config, data, run, extensions, origin)
         else:
+            training_data.require_known_rates(data)
+            training_data.require_held_out_dev(config, data, clips or {})
             record = setup.new_record(config, data, extensions, origin, like)
         card = record.card
         with runtime.memory_advice(_ADVICE):
@@ -148,7 +152,7 @@ class _Loop:
     def run_to_end(self) -> Progress:
         config, first, began = self.card.config, self.progress.step, time.monotonic()
         train = config.train
-        last = min(train.steps or 2**31 - 1, train.epochs * self.batches.per_epoch)
+        last = train.last_step(self.batches.per_epoch)
         if first >= last or self._rate_is_too_low():
             return self.progress
         if train.steps and last < train.steps:
@@ -246,7 +250,7 @@ class _Loop:
                 "The model's output on dev is not finite. "
                 "Check that the features of data.dev have the scale of the training data."
             )
-        score = cluster.largest(schedule.signed(scores[train.select_by], train.select_by))
+        score = cluster.largest(signed(scores[train.select_by], train.select_by))
         self.progress = schedule.note_best(self.progress, score)
         # An extra validation at the last step must not change a run that is later extended.
         if self._is_time_to_validate():

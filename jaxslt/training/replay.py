@@ -18,7 +18,7 @@ def with_replayed_clips(own: Corpus, config: DataConfig) -> Corpus:
     """Return a run's own clips, followed by those of `data.replay.train` if that is set."""
     if not (manifest := config.replay.train):
         return own
-    config = replace(config, columns=config.replay.columns)
+    config = replace(config, columns=config.replay.columns, fps=config.replay.fps or config.fps)
     replayed = open_corpus(DataSpec.of(manifest, config, split="train", root=config.replay.root))
     Inputs(own.kind, own.width).require(replayed.kind, replayed.width, replayed.name)
 

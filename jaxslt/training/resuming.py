@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.config import loading, recipes
-from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overrides, to_keys
+from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overrides, Tree, to_keys
 from jaxslt.config.schema import Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
@@ -18,6 +18,7 @@ from jaxslt.training.training_data import TrainingData
 
 # These keys do not affect training. Validation has its own search.
 _FREE_KEYS = (
+    "data.columns.split",  # The data's fingerprints tell whether it chooses the same rows.
     "train.tensorboard",
     "train.segmenter_steps",
     "decode.weights",
@@ -34,21 +35,22 @@ def config_for_run(name: str, run: Path, *overrides: Overrides) -> tuple[Config,
 
 def config_of_source(source: ConfigSource, run: Path, name: str) -> tuple[Config, runs.Origin]:
     """Do what `config_for_run` does, for keys that have been read. Errors call them `name`."""
-    if source.recipe and (run / runs.RECORD).exists():
-        recorded = _with_recorded_recipe(source, runs.read_record(run))
-        if recorded.keys != source.keys:
+    if (run / runs.RECORD).exists():
+        recorded = source.with_recipe_values(earlier_values(source, runs.read_record(run)))
+        if recipes.settings_differ(recorded, source):
             progress.say(recipes.KEPT_NOTICE)
         source = recorded
     return loading.resolve(source.keys, name), runs.Origin(source.recipe, source.own_keys)
 
 
-def _with_recorded_recipe(source: ConfigSource, record: runs.RunRecord) -> ConfigSource:
+def earlier_values(source: ConfigSource, record: runs.RunRecord) -> Tree:
+    """Return the values that have changed in a run's recipe, and in the defaults."""
     config, origin = record.card.config, record.origin
-    if origin is None and recipes.began_in_first_release(source, config):
-        return recipes.with_first_release_values(source)
-    if origin is not None and origin.recipe == source.recipe:
-        return recipes.with_recorded_values(source, config, except_keys=origin.settings)
-    return source
+    if origin is None:
+        return recipes.earlier_values(source, config, None)
+    if origin.recipe != source.recipe:
+        return recipes.earlier_defaults(source, config, origin.settings)
+    return recipes.earlier_values(source, config, origin.settings)
 
 
 def resumed_record(
@@ -94,6 +96,7 @@ def _config_differences(
 ) -> list[str]:
     before, now = to_keys(recorded), to_keys(given)
     per_epoch = math.ceil(len(data.examples) / given.train.batch_size)
+    reaches_the_latest_step = given.train.last_step(per_epoch) >= steps_taken
 
     def may_change(key: str) -> bool:
         if key in _FREE_KEYS or key == "data.synthetic":
@@ -105,10 +108,10 @@ def _config_differences(
             return Path(before[key] or "").is_absolute() and Path(now[key] or "").is_absolute()
         if key == "train.epochs":
             ends_the_decay = given.train.decay != "none" and given.train.steps is None
-            return not ends_the_decay and given.train.epochs * per_epoch >= steps_taken
+            return not ends_the_decay and reaches_the_latest_step
         if key == "train.steps":
             # Under a decay, another number of steps would change the rate of those already taken.
-            return given.train.decay == "none" and (given.train.steps or math.inf) >= steps_taken
+            return given.train.decay == "none" and reaches_the_latest_step
         return False
 
     return [
@@ -120,6 +123,8 @@ def _config_differences(
 
 def _data_differences(record: runs.RunRecord, config: Config, data: TrainingData) -> list[str]:
     differences = []
+    if ("dev" in record.fingerprints) != (data.dev is not None):
+        differences.append(f"it began {'without' if data.dev else 'with'} data.dev")
     glosses, stored_glosses = data.gloss_fingerprints(record.card), record.gloss_fingerprints
     for split, fingerprint in data.fingerprints().items():
         if fingerprint != record.fingerprints.get(split, fingerprint):

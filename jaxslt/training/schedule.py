@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, TrainConfig
-from jaxslt.evaluation.metrics import METRICS
 from jaxslt.storage.checkpoints import Progress
 
 _GAIN = 1e-4
@@ -13,18 +12,13 @@ def learning_rate(progress: Progress, config: TrainConfig, per_epoch: int) -> fl
     """Return the rate of the coming step: the plateau's rate, under the warm-up and the decay."""
     factor = min(1.0, (progress.step + 1) / max(config.warmup, 1))
     if config.decay == "linear" and progress.step >= config.warmup:
-        end = config.steps or config.epochs * per_epoch
+        end = config.steps or config.last_step(per_epoch)
         factor = (end - progress.step) / (end - config.warmup)
     return factor * progress.learning_rate
 
 
-def signed(score: float, metric: str) -> float:
-    """Negate a score that counts errors, so that higher is better. Doing it again undoes it."""
-    return score if METRICS[metric].higher_is_better else -score
-
-
 def note_best(progress: Progress, score: float) -> Progress:
-    """Make this step the best if its `signed` score is.
+    """Make this step the best if its score is. Higher is better, as `metrics.signed` makes it.
 
     The later step wins a tie, so that a model that still scores 0 is the most trained one.
     """

@@ -113,8 +113,12 @@ def _new_card(
     prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
     if parent:
         prepared = inheritance.inputs(parent, config, clips, prepared)
-    if like:  # The clips may state no rate or units, and the model must not lose its own.
+    if like and parent:  # The clips may state no rate or units, and the model keeps its own.
+        if not like.fps:
+            parent.require_frame_rate(prepared.fps, data.train.name)
         prepared = replace(prepared, fps=like.fps, units=like.units)
+    else:
+        prepared = inputs.with_mirror_detector(prepared, data.train, data.used)
     if config.model.pretrained:
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)

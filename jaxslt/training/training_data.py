@@ -16,8 +16,11 @@ from jaxslt.data import synthetic
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus, raise_problems
+from jaxslt.data.formats import manifests
+from jaxslt.data.frame_rates import unknown_rate_problems
 from jaxslt.data.inputs import Inputs, Source
 from jaxslt.data.opening import open_corpus
+from jaxslt.data.overlap import shared_clips
 from jaxslt.data.poses.units import mixture_problems
 from jaxslt.data.saving import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
@@ -77,12 +80,15 @@ class TrainingData:
         """Return the training batches, with the card's inputs, vocabulary and augmentation."""
         config = card.config
         indices, clips = zip(*self.examples, strict=True)
+        read_frames = card.inputs.reader_of(self.train)
 
         def read(example: int) -> Source:
-            return card.inputs.of_clip(self.train, indices[example])
+            if card.inputs.glosses:
+                return card.inputs.of_glosses(clips[example].gloss)
+            return card.inputs.of_frames(read_frames(indices[example]))
 
         def read_augmented(example: int, most: int, random: np.random.RandomState) -> Source:
-            values = card.inputs.frames_of(self.train, indices[example])
+            values = read_frames(indices[example])
             return card.inputs.augmented(values, config.data.augment, most, random)
 
         augments = config.data.augment != AugmentConfig() and not card.inputs.glosses
@@ -115,7 +121,7 @@ def open_training_data(
     if like:
         like.require(own.kind, own.width, own.name)
     train, dev = replay.with_replayed_clips(own, config.data), None
-    if config.train.validate_every:
+    if config.validates:
         dev = in_memory.get("dev") or open_config_split(config.data, "dev")
         Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
     all_clips = train.clips + (dev.clips if dev else [])
@@ -135,6 +141,34 @@ def open_training_data(
     return TrainingData(train, used, dev, distilled, repeated)
 
 
+def require_known_rates(data: TrainingData) -> None:
+    """Refuse data in which only some clips have a frame rate."""
+    all_clips = data.train.clips + (data.dev.clips if data.dev else [])
+    raise_problems("The training data", unknown_rate_problems(all_clips))
+
+
+def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemory) -> None:
+    """Refuse a dev set that has training clips.
+
+    A user who names the very same data for both splits means to score the training clips.
+    """
+    if data.dev is None:
+        return
+    if "dev" in clips:
+        is_same_source = clips["dev"] is clips.get("train")
+    else:
+        train, dev = (DataSpec.of_split(config.data, split).paths for split in ("train", "dev"))
+        is_same_source = list(map(Path.resolve, train)) == list(map(Path.resolve, dev))
+    if is_same_source and data.dev.clips == data.train.clips[: len(data.dev.clips)]:
+        return
+    if shared := shared_clips(data.dev, data.train):
+        raise JaxsltError(
+            f"data.dev has {len(shared):,} clips of data.train ({listing(shared, 3)}), so its "
+            "scores would flatter the model. Take them out of one of the two, or set no data.dev."
+        )
+    manifests.require_one_split(data.dev.clips, "dev", "data.dev")
+
+
 def open_config_split(config: DataConfig, split: str) -> Corpus:
     """Open the split that a config names. If it names none, the error says how to set it."""
     try:
@@ -145,9 +179,9 @@ def open_config_split(config: DataConfig, split: str) -> Corpus:
 
 def with_clip_manifests(config: Config, run: Path, clips: ClipsInMemory) -> Config:
     """Return the config with the paths in the run at which `save_clips` will keep the clips."""
-    manifests = {split: str(run.absolute() / layout.CLIPS / f"{split}.jsonl") for split in clips}
+    paths = {split: str(run.absolute() / layout.CLIPS / f"{split}.jsonl") for split in clips}
     is_synthetic = config.data.synthetic and "train" not in clips
-    return replace(config, data=replace(config.data, **manifests, synthetic=is_synthetic))
+    return replace(config, data=replace(config.data, **paths, synthetic=is_synthetic))
 
 
 def save_clips(config: Config, clips: ClipsInMemory) -> None:
@@ -161,8 +195,8 @@ def with_synthetic_data(config: Config, run: Path) -> Config:
     if not config.data.synthetic:
         return config
     progress.say(f"The corpus is synthetic, made in {run / layout.SYNTHETIC}. Nobody signed it.")
-    manifests = synthetic.write_corpus(run.absolute() / layout.SYNTHETIC)
-    return replace(config, data=replace(config.data, **manifests))
+    paths = synthetic.write_corpus(run.absolute() / layout.SYNTHETIC)
+    return replace(config, data=replace(config.data, **paths))
 
 
 def _specs(config: Config, clips: ClipsInMemory) -> dict[str, DataSpec]:

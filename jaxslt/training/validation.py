@@ -20,6 +20,7 @@ from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses, scorer_for
 from jaxslt.evaluation.metrics import label, metric_values
 from jaxslt.inference import ctc, predictive, sampler
+from jaxslt.inference.search import SearchLimits
 from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.loss import cross_entropy
@@ -28,7 +29,13 @@ from jaxslt.model.noise import Noise
 from jaxslt.model.structure import Variables, structure_of
 
 
-def _validate(network: Network, variables: Variables, batch: Batch, options: DecodeConfig) -> Any:
+def _validate(
+    network: Network,
+    variables: Variables,
+    batch: Batch,
+    options: DecodeConfig,
+    limits: SearchLimits,
+) -> Any:
     """Return the summed cross-entropy, the greedy sentences, and the CTC head's best paths."""
     source, lengths = jnp.asarray(batch.source), jnp.asarray(batch.lengths)
     features = source.shape[2] if source.ndim == 3 else None
@@ -38,7 +45,7 @@ def _validate(network: Network, variables: Variables, batch: Batch, options: Dec
     encoded = predictive.encode_clips((samples,), source, lengths, 1, weight)
     paths = None if encoded.labels is None else encoded.labels[0].argmax(-1)
     searched = encoded if options.ctc_weight else encoded._replace(labels=None)
-    sentences = predictive.search_sentences((samples,), searched, jnp.float32(0), options)[0][:, 0]
+    found = predictive.search_sentences((samples,), searched, jnp.float32(0), options, limits)
     inputs, targets = batch.tokens[:, :-1], jnp.asarray(batch.tokens[:, 1:])
 
     def loss(variables: Variables, noise: Noise, context: Context) -> Any:
@@ -47,10 +54,10 @@ def _validate(network: Network, variables: Variables, batch: Batch, options: Dec
         )
         return cross_entropy(logits, targets, 0.0)
 
-    return samples.map(loss, encoded.contexts[0], at_once=1).mean(), sentences, paths
+    return samples.map(loss, encoded.contexts[0], at_once=1).mean(), found.tokens[:, 0], paths
 
 
-_compiled = runtime.jit(_validate, "network", "options")
+_compiled = runtime.jit(_validate, "network", "options", "limits")
 
 
 class Validation:
@@ -69,7 +76,7 @@ class Validation:
             config.decode,
             beam=1,
             alpha=0.0,
-            max_length=config.decode.max_length or card.max_length,
+            max_length=config.decode.max_length or card.length_limit,
             ctc_weight=config.decode.ctc_weight if card.labels and card.labels.joint else 0.0,
         )
         sentences = [card.vocabulary.encode(clip.text) for clip in dev.clips]
@@ -92,7 +99,8 @@ class Validation:
         card, steps = self._card, range(self._batches.per_epoch)
         with runtime.memory_advice("Lower decode.samples or decode.max_length."):
             batches = (self._batches.at(number, range(self._size)) for number in steps)
-            sent = [_compiled(self._network, variables, x, options=self._options) for x in batches]
+            limits = predictive.search_limits([card])
+            sent = [_compiled(self._network, variables, x, self._options, limits) for x in batches]
             losses, sentences, paths = zip(*jax.device_get(sent), strict=True)
         order = [(n, row) for n in steps for row in range(len(self._batches.clips(n)))]
         order.sort(key=lambda at: self._batches.clips(at[0])[at[1]])

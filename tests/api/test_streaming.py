@@ -20,6 +20,7 @@ from tests.helpers import WIDTH, WORDS, saved_state
 
 FPS = 5
 SETTINGS = {"train.steps": 300, "train.validate_every": 300, "train.segmenter_steps": 200}
+SETTINGS |= {"data.fps": FPS}
 SHAPES = np.random.default_rng(0).standard_normal((len(WORDS), WIDTH))
 
 
@@ -228,7 +229,7 @@ def test_a_stream_at_another_rate_is_resampled(segmenting):
 
 def test_endless_signing_is_cut_with_one_warning(plain, capsys):
     frames = film(no_pause)[0]
-    found = spans(jaxslt.Translator.load(plain).stream(frames, fps=1.5 * FPS))
+    found = spans(jaxslt.Translator.load(plain).stream(frames))
     assert (found[0][0], found[-1][1]) == (0, len(frames)) and len(found) > 2
     assert all(one[1] == other[0] for one, other in itertools.pairwise(found))
     assert capsys.readouterr().err.count("train.segmenter_steps") == 1
@@ -251,7 +252,41 @@ def test_the_command_writes_the_sentences_with_their_times(cli, segmenting, tmp_
     assert [cue[:3] for cue in cues] == [(x["start"], x["end"], x["text"]) for x in rows]
     first = f"[00:00.0 --> 00:{rows[0]['end']:04.1f}] {rows[0]['text']}"
     assert cli(*command).out.splitlines()[0] == first
-    assert "--fps" in cli(*command[:4], code=1).err
+    assert cli(*command[:4]).out == cli(*command).out  # The model's data.fps is the default.
+    err = cli(*command, "--max-length", 2).err
+    assert "film.npy at 0.0 s: the translation stopped at the limit of 2 tokens" in err
+
+
+def test_no_signing_replaces_no_subtitles(cli, segmenting, tmp_path):
+    np.save(path := tmp_path / "film.npy", np.full((50, WIDTH), np.nan))
+    (tmp_path / "film.srt").write_text("good")
+    err = cli("translate", segmenting, path, "--segment", "--output", tmp_path / "film.srt", code=1)
+    assert "left as it was" in err.err and (tmp_path / "film.srt").read_text() == "good"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("b.npy", b"junk", "b.npy is damaged"),
+        ("b.npy", np.ones((30, WIDTH + 1)), "width 7"),
+        ("b.mp4", b"junk", "b.mp4 is damaged"),
+        ("out-a.eaf", b"mine", "out-a.eaf would be lost"),
+    ],
+)
+def test_a_fault_is_found_before_any_recording_is_translated(
+    segmenting, tmp_path, monkeypatch, name, content, message
+):
+    for path in (recordings := [tmp_path / "a.npy", tmp_path / "b.npy"]):
+        np.save(path, film(nobody)[0])
+    if isinstance(content, bytes):
+        (tmp_path / name).write_bytes(content)
+    else:
+        np.save(tmp_path / name, content)
+    if name == "b.mp4":
+        recordings[1] = tmp_path / name
+    monkeypatch.delattr(jaxslt.Stream, "read")
+    with pytest.raises(jaxslt.JaxsltError, match=message):
+        jaxslt.translate(segmenting, recordings, segment=True, output=tmp_path / "out.eaf")
 
 
 def test_a_manifest_names_parts_of_recordings_and_an_empty_one_gets_its_file(
@@ -274,16 +309,19 @@ def test_a_manifest_names_parts_of_recordings_and_an_empty_one_gets_its_file(
 
 def test_a_long_clip_and_an_unfinished_sentence_get_a_warning(cli, plain, tmp_path):
     np.save(short := tmp_path / "short.npy", CLIPS[0])
-    np.save(long := tmp_path / "long.npy", np.concatenate(CLIPS[:3]))
+    np.save(long := tmp_path / "long.npy", np.concatenate(CLIPS[:2]))
+    np.save(film := tmp_path / "film.npy", np.concatenate(CLIPS))
+    assert "--segment" in cli("translate", plain, film, code=1).err
     assert "Warning" not in cli("translate", plain, short).err
     err = cli("translate", plain, short, long).err
     assert "long.npy" in err and "--segment" in err and "short.npy" not in err
     err = cli("translate", plain, short, "--max-length", 2).err
-    assert "--max-length" in err and "--segment" in err
+    assert "short.npy: the translation stopped" in err and "--max-length" in err
+    assert "--max-length" in cli("evaluate", plain, "--split", "dev", "--max-length", 2).err
 
 
-def test_a_stream_refuses_what_it_cannot_time(plain):
-    translator = jaxslt.Translator.load(plain)
+def test_a_stream_refuses_what_it_cannot_time(run):
+    translator = jaxslt.Translator.load(run)
     with pytest.raises(jaxslt.JaxsltError, match="`fps=`"):
         translator.stream()
     with pytest.raises(jaxslt.JaxsltError, match="`segment=True`"):

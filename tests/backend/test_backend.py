@@ -148,3 +148,22 @@ def test_bfloat16_gradients_are_products_of_bfloat16(monkeypatch):
     np.testing.assert_array_equal(to_kernel, x.T @ np.ones((2, 4)))
     products = [line for line in gradient.lower(x, kernel).as_text().splitlines() if "dot_" in line]
     assert len(products) == 2 and not any("f32" in line for line in products)
+
+
+def test_compiled_programs_are_dropped_before_they_use_up_the_memory_maps(tmp_path):
+    program = """
+import sys, pathlib, jax
+from jaxslt.backend import runtime
+jax.jit(jax.numpy.sin)(1.0)
+before = runtime.memory_maps()
+function = jax.jit(jax.numpy.cumsum)
+for size in range(2, 40):
+    function(jax.numpy.ones(size))
+runtime._MAP_LIMIT, held = pathlib.Path(sys.argv[1]), runtime.memory_maps() - before
+for limit in (65530, 2 * before):
+    runtime._MAP_LIMIT.write_text(str(limit))
+    runtime.make_room_for_programs()
+    print(round((runtime.memory_maps() - before) / held))
+"""
+    command = [sys.executable, "-c", program, tmp_path / "limit"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "1\n0\n"

@@ -139,12 +139,14 @@ def test_the_p_value_by_hand_and_the_fewest_sentences():
 def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, trained, tmp_path):
     """The surer half's references are the model's own sentences, and the rest are all wrong."""
     translator, rows = jaxslt.Translator.load(trained), ["id\tpath\ttext"]
-    clips = [np.load(config.parent / f"train{number}.npy") for number in range(30)]
+    clips = [np.load(config.parent / f"train{number}.npy") + 1e-3 for number in range(30)]
+    for number, clip in enumerate(clips):
+        np.save(tmp_path / f"{number}.npy", clip)
     found = translator.translate_with_confidence(clips)
     middle = np.median([each.confidence for each in found])
     for copy, (number, each) in itertools.product(range(8), enumerate(found)):
         text = each.text if each.confidence > middle else "hail"
-        rows.append(f"{copy}-{number}\t{config.parent}/train{number}.npy\t{text}")
+        rows.append(f"{copy}-{number}\t{number}.npy\t{text}")
     (data := tmp_path / "dev.tsv").write_text("\n".join(rows))
     path = tmp_path / "model"
 
@@ -160,13 +162,28 @@ def test_a_threshold_is_stored_and_keeps_what_calibrate_says(cli, config, traine
 
     cli("export", path, "--out", tmp_path / "new", "--batch-size", 8)  # It changes no sentence.
     assert load_model(tmp_path / "new").card.threshold == threshold
-    for command, *options in (("export", "--alpha", 2), ("compress",), ("calibrate",)):
-        assert "no longer holds" in cli(command, path, "--out", tmp_path / "new", *options).err
-        assert load_model(tmp_path / "new").card.threshold is None
+    for command, *options in (("export", "--alpha", 2), ("export", "--tune"), ("compress",)):
+        err = cli(command, path, "--out", tmp_path / "none", *options, code=1).err
+        assert "threshold would not hold" in err
+
+    sentences = jaxslt.Translator.load(path).translate(clips)
+    assert sentences == [each.text for each in again] and "" in sentences
+    for models, options in (([path], {"beam": 2}), ([trained, path], {})):
+        other = jaxslt.Translator.load(models, **options)
+        with pytest.raises(jaxslt.JaxsltError, match="`min_confidence=`"):
+            other.translate(clips)
+    assert all(jaxslt.Translator.load(path).translate(clips, min_confidence=0))
+
     data.write_text("\n".join([rows[0], *(row + " hail" * 9 for row in rows[1:])]))
     arguments = ("calibrate", trained, "--out", tmp_path / "none", "--max-error")
     assert "No threshold" in cli(*arguments, 0.3, "--data", data, code=1).err
-    assert "has 8 sentences" in cli(*arguments, 0.1, code=1).err
+    assert "--data" in cli(*arguments, 0.1, code=1).err
+    for split, message in (
+        ("train", "data.train"),
+        ("dev", "data.dev"),
+        ("test", "has 8 sentences"),
+    ):
+        assert message in cli(*arguments, 0.1, "--data", config.parent / f"{split}.tsv", code=1).err
     assert "0.1 for 10%" in cli(*arguments, 10, code=1).err
     assert not (tmp_path / "none").exists()
 

@@ -50,7 +50,51 @@ def test_the_papers_config_lists_every_key_with_its_default():
     assert loading.read_source("phoenix14t", Path()).keys.keys() == defaults.keys()
     paper = loading.to_keys(load_config("phoenix14t"))
     differing = {key for key in paper if paper[key] != defaults[key]}
-    assert differing == {"data.train", "data.dev", "data.test", "decode.max_length"}
+    assert differing == {
+        *("data.train", "data.dev", "data.test"),
+        *("data.max_frames", "train.epochs", "decode.max_length"),
+    }
+
+
+@pytest.mark.parametrize("name", sorted(p.stem for p in loading.shipped_folder().glob("*.yaml")))
+def test_a_general_recipe_cuts_nothing_and_names_no_data(name):
+    data, decode = load_config(name).data, load_config(name).decode
+    limits = (data.max_frames, data.train, data.dev, decode.max_length, decode.block_repeats)
+    assert (any(limits) or data.stride > 1) == ("phoenix14t" in name)
+    assert bool(data.max_frames) == (name in ("phoenix14t", "phoenix14t-baseline"))
+
+
+@pytest.mark.parametrize("name", ["t5-gloss2text", "t5-poses", "t5-phoenix14t"])
+def test_a_recipe_pins_its_language_model(name):
+    assert len(load_config(name).model.pretrained.partition("@")[2]) == 40
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "last"),
+    [
+        ("poses", [], 1000),
+        ("phoenix14t", [], 500),
+        ("phoenix14t", ["train.steps=9000"], 9000),
+        ("t5-gloss2text", ["train.steps=9000"], 9000),
+        ("t5-poses", [], 12),
+        ("poses", ["train.epochs=9000"], 9000),
+        ("poses", ["train.steps=null"], 500),
+        ("poses", ["train.steps=70", "train.epochs=60"], 60),
+    ],
+)
+def test_an_inherited_length_never_cuts_a_run_short(name, settings, last):
+    assert load_config(name, settings).train.last_step(per_epoch=1) == last
+
+
+def test_a_data_folder_gives_its_splits_by_their_usual_names(tmp_path):
+    for name in ("train.tsv", "corpus.test"):
+        (tmp_path / name).touch()
+    data = load_config("small", {"data.folder": tmp_path}).data
+    assert (data.train, data.dev) == (f"{tmp_path}/train.tsv", None)
+    assert data.test == f"{tmp_path}/corpus.test"
+    (tmp_path / "corpus.train").touch()
+    with pytest.raises(JaxsltError, match=r"corpus\.train, train\.tsv\. Name one in data\.train"):
+        load_config("small", {"data.folder": tmp_path})
 
 
 def test_values_as_people_type_them(tmp_path):
@@ -66,10 +110,11 @@ def test_values_as_people_type_them(tmp_path):
 def test_paths_are_relative_to_where_they_are_written(tmp_path, monkeypatch):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
-    data = load(tmp_path, "base: small\ndata: {train: a\\b.tsv}", "data.dev=d.tsv").data
+    data = load(tmp_path, "base: phoenix14t\ndata: {train: a\\b.tsv}", "data.dev=d.tsv").data
     assert (data.train, data.dev) == (f"{tmp_path}/a/b.tsv", f"{tmp_path}/here/d.tsv")
-    assert (data.test, data.stride) == (f"{tmp_path}/here/data/phoenix-frames/test.tsv", 2)
-    assert load_config("small", ["data.folder=x"]).data.dev == f"{tmp_path}/here/x/dev.tsv"
+    assert data.test == f"{tmp_path}/here/data/phoenix14t.pami0.test"
+    moved = load_config("phoenix14t", ["data.folder=x"]).data
+    assert moved.dev == f"{tmp_path}/here/x/phoenix14t.pami0.dev"
 
 
 def test_a_resolved_config_reads_back(tmp_path):

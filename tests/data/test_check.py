@@ -28,7 +28,8 @@ def test_every_problem_at_once(cli, tmp_path):
     sentence = (tmp_path / "train.tsv").read_text().splitlines()[-1].split("\t")[2]
     with (tmp_path / "dev.tsv").open("a") as dev:
         dev.write(f"dev0\tdev0.npy\tunseen\nleak\ttrain9.npy\t{sentence}\nmute\tdev1.npy\t\n")
-    report = json.loads(cli("data", "check", config, "--json", code=1).out)
+    limit = ("--set", "data.max_frames=400")
+    report = json.loads(cli("data", "check", config, *limit, "--json", code=1).out)
     wanted = ["train0.npy is missing", "train1.npy is damaged", "train2.npy has a NaN"]
     wanted += [
         "train3: has feature arrays of width 7",

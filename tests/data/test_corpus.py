@@ -54,6 +54,10 @@ def test_a_split_column_is_honoured(tmp_path, capsys):
     assert (ids("train"), ids("dev"), ids("dev", split="one")) == (["a", "c"], ["b"], [*"abc"])
     assert "Warning" not in capsys.readouterr().err
     assert ids(None) == ["a", "b", "c"]
-    assert "several splits (2 of train, 1 of dev)" in capsys.readouterr().err
     with pytest.raises(JaxsltError, match="no clip of the split test"):
         ids("test")
+    for splits in (("train", "", "dev"), ("fold1", "fold2", "fold2")):
+        rows = map(",".join, zip("abc", splits, strict=True))
+        (tmp_path / "t.csv").write_text("\n".join(["id,split", *rows]))
+        with pytest.raises(JaxsltError, match="Name each row's train, dev or test"):
+            ids("train")

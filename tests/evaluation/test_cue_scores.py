@@ -67,3 +67,9 @@ def test_matching_by_order_pairs_the_cues_as_they_are(tmp_path):
     ours = write(tmp_path / "b.srt", (0, 3, "a b c"), (3, 4, "d"))
     assert jaxslt.score(ours, theirs).wer == 0
     assert jaxslt.score(ours, theirs, match="order").wer == 50
+
+
+def test_realigning_keeps_the_words_as_they_are_written():
+    references = ["Salt &amp; Pepper, please.", "It is &lt;5 &amp;amp; cold."]
+    cues = ["Salt &amp;", "Pepper, please. It is &lt;5", "&amp;amp; cold."]
+    assert realigned(cues, Scorer(references, "13a")) == references

@@ -134,7 +134,7 @@ def cells_of(page):
             "rain then fog.",
             ["Rain[,] then [Sun].", "rain then [fog].", "40"],
         ),
-        ("13a", "x &amp; y", "x & z", ["x & [y]", "x & [z]", "33"]),
+        ("13a", "x &amp; y", "x & z", ["x &amp; [y]", "x & [z]", "33"]),
         ("char", "明天下雨", "明天下雪", ["明天下[雨]", "明天下[雪]", "25"]),
         ("none", "a", "a </script><img>", ["a", "a [</script><img>]", "100"]),
     ],

@@ -1,10 +1,13 @@
 """The choice of beam and α, on a made-up translator whose quality is known."""
 
 import json
+import shutil
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
+import jaxslt
 from jaxslt.evaluation import tuning
 from jaxslt.inference.engine import Search
 from tests.helpers import random_model
@@ -57,3 +60,31 @@ def test_devs_choice_is_applied_to_test_and_saved_by_export(cli, trained, tmp_pa
     )
     assert dev["bleu4"] == chosen["dev_bleu4"] and test.items() <= found.items()
     assert "Drop it" in cli("export", poor, "--out", tuned, "--tune", "--beam", 2, code=1).err
+
+
+def test_tuning_follows_the_score_that_chose_the_model():
+    """Single signs have a BLEU-4 of 0, whatever the search."""
+
+    def translate_each(_, searches):
+        return [["rain" if search.alpha == 0.5 else "fog"] * 50 for search in searches]
+
+    train = replace(CARD.config.train, select_by="wer")
+    card = replace(CARD, config=replace(CARD.config, train=train))
+    translator = SimpleNamespace(card=card, search=Search(4, 1.0), translate_each=translate_each)
+    best, *_ = tuning.tune(translator, SimpleNamespace(clips=[SimpleNamespace(text="rain")] * 50))
+    assert (best.alpha, best.metric, best.dev_score, best.dev_bleu4) == (0.5, "wer", 0, 0)
+
+
+def test_the_options_of_other_data_do_not_apply_to_the_models_dev(
+    config, trained, tmp_path, monkeypatch
+):
+    (tmp_path / "clips").mkdir()
+    shutil.copy(config.parent / "test0.npy", tmp_path / "clips/a.npy")
+    (tmp_path / "a.csv").write_text("id,Satz\na,rain\n")
+    tuned_on = []
+    monkeypatch.setattr(
+        tuning, "with_tuned_search", lambda model, dev: (model, tuned_on.extend(dev.clips))
+    )
+    options = {"root": tmp_path / "clips", "columns": {"text": "Satz"}}
+    assert jaxslt.evaluate(trained, data=tmp_path / "a.csv", tune=True, **options).clips == 1
+    assert [clip.id for clip in tuned_on] == [f"dev{number}" for number in range(8)]

@@ -160,6 +160,6 @@ def test_padding_changes_no_encoding():
 
 def test_the_seed_decides_the_draws():
     clips, model = random_clips(5, 31, 12, 1, 20, 9, 27, 16), random_model()
-    translators = [Translator([model], seed=seed) for seed in (0, 0, 1)]
+    translators = [Translator([model], seed=seed, max_length=6) for seed in (0, 0, 1)]
     first, again, other = (translator.translate(clips) for translator in translators)
     assert first == again != other

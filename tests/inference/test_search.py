@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from jaxslt.data.vocabulary import BOS, EOS, PAD
-from jaxslt.inference.search import search
+from jaxslt.data.vocabulary import BOS, EOS, PAD, UNK
+from jaxslt.inference.search import SearchLimits, search
 
 WORDS, LENGTH, CLIPS = 7, 4, 12
 WRITTEN = [token for token in range(WORDS) if token not in (PAD, BOS)]
@@ -121,3 +121,54 @@ def test_the_loop_exits_once_no_beam_can_win():
     jax.effects_barrier()
     assert found.tokens[0, 0, :4].tolist() == [4, 4, EOS, PAD]
     assert sorted(positions) == [0, 1, 2]
+
+
+def best_of(log_probs, beam=2, **options):
+    """Search with a model whose next token depends only on the position."""
+
+    def step(state, tokens, parents, position):
+        return jnp.broadcast_to(log_probs(position), (1, beam, WORDS)), state
+
+    found = search(step, (), jnp.ones(1, bool), beam=beam, alpha=jnp.float32(1), **options)
+    return [token for token in found.tokens[0, 0].tolist() if token != PAD]
+
+
+def test_a_loop_that_costs_nothing_does_not_win_by_its_length():
+    def looping(position):
+        ends = jnp.where(position == 2, -0.5, -9.0)
+        goes_on = jnp.where(position == 2, -1.0, jnp.where(position < 2, -0.7, -0.001))
+        return jnp.full(WORDS, -20.0).at[4].set(goes_on).at[EOS].set(ends)
+
+    assert best_of(looping, max_length=12) == [4] * 12
+    assert best_of(looping, max_length=24, limits=SearchLimits(longest=12)) == [4, 4, EOS]
+
+
+def test_greedy_search_goes_back_to_its_best_end_only_if_it_never_comes_to_another():
+    def ending_at(last):
+        def log_probs(position):
+            ends = jnp.select([position == 2, position == last], [-0.9, 0.0], -9.0)
+            return jnp.full(WORDS, -20.0).at[4].set(-0.6).at[EOS].set(ends)
+
+        return best_of(log_probs, beam=1, max_length=12, limits=SearchLimits(longest=6))
+
+    assert ending_at(99) == [4, 4, EOS]
+    assert ending_at(9) == [4] * 9 + [EOS]
+
+
+def test_a_sentence_may_be_longer_than_any_in_training():
+    def nine_words(position):
+        return jnp.full(WORDS, -20.0).at[jnp.where(position == 9, EOS, 4)].set(0)
+
+    assert best_of(nine_words, max_length=12, limits=SearchLimits(longest=6)) == [4] * 9 + [EOS]
+
+
+def test_a_model_of_subwords_never_writes_the_unknown_token():
+    def unknown_first(position):
+        first = jnp.full(WORDS, -20.0).at[UNK].set(0).at[4].set(-1)
+        return jnp.where(position == 0, first, jnp.full(WORDS, -20.0).at[EOS].set(0))
+
+    assert best_of(unknown_first, max_length=4) == [UNK, EOS]
+    assert best_of(unknown_first, max_length=4, limits=SearchLimits(writes_unknown=False)) == [
+        4,
+        EOS,
+    ]

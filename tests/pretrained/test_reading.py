@@ -10,13 +10,16 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
+import sentencepiece
 from huggingface_hub import errors
 
-from jaxslt import JaxsltError
+from jaxslt import Extensions, JaxsltError
 from jaxslt.config.loading import load
-from jaxslt.data.vocabulary import UNK
+from jaxslt.data.clips import Clip
+from jaxslt.data.vocabulary import BOS, UNK
 from jaxslt.pretrained import tokenizer, weights
 from jaxslt.pretrained.source import Source
+from jaxslt.training import language_model
 from jaxslt.training.finetuning import first_variables
 from tests.pretrained.helpers import MT5, T5, card_of, recorded
 
@@ -95,6 +98,10 @@ def test_a_folder_is_relative_to_its_config_and_a_name_stays(folder, tmp_path):
     assert Source.named(name) == Source("owner/name", "v1")
 
 
+class DroppedConnection(Exception):
+    """Like the errors of httpx, it is no OSError."""
+
+
 def _raising(kind):
     error = kind.__new__(kind)  # Those of HTTP would otherwise need a response.
 
@@ -109,6 +116,8 @@ def _raising(kind):
     [
         (errors.LocalEntryNotFoundError, "could not download owner/name"),
         (errors.RepositoryNotFoundError, "neither a folder nor a model"),
+        (errors.GatedRepoError, "is gated. Ask for access"),
+        (DroppedConnection, "could not download owner/name.*run the command again"),
         (errors.RevisionNotFoundError, "has no revision v1"),
         (errors.EntryNotFoundError, r"has no config\.json"),
     ],
@@ -126,14 +135,68 @@ def test_only_the_hub_needs_the_extra(monkeypatch):
         card_of("owner/name")
 
 
-def test_bytes_spell_any_script_and_unknown_letters_are_named(capsys):
-    texts = ["rain", "明天 下雨 fog"]
-    with_bytes, without = (card_of(name)[0].vocabulary for name in (MT5, T5))
-    assert with_bytes.decode(with_bytes.encode(texts[1])) == texts[1]
-    tokenizer.warn_of_unknown(with_bytes, texts, "sentences", "mt5")
-    assert not capsys.readouterr().err
-    tokenizer.warn_of_unknown(without, texts, "sentences", "t5")
-    assert "spell 1 of the 2 training sentences: it has no 明, 天" in capsys.readouterr().err
+def describe(name, *texts, **settings):
+    config = load("small", {"model.pretrained": str(name)} | settings)
+    return language_model.describe(config, [Clip("a", text) for text in texts], Extensions(), None)
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(("name", "new_letters"), [(T5, 3), (MT5, 1)], ids=["t5", "mt5"])
+def test_every_training_sentence_can_be_written_exactly(name, new_letters, is_cut, tmp_path):
+    name = shutil.copytree(name, tmp_path / "model")
+    model = tokenizer._model_of(card_of(str(name))[0].vocabulary)
+    normalizer = sentencepiece.SentencePieceNormalizer(rule_name="nmt_nfkc")  # As real ones have.
+    model.normalizer_spec.precompiled_charsmap = model.FromString(
+        normalizer.serialized_model_proto()
+    ).normalizer_spec.precompiled_charsmap
+    (name / "spiece.model").write_bytes(model.SerializeToString())
+    assert "2" in card_of(str(name))[0].vocabulary.split("²")[-1].replace("<0x32>", "2")
+
+    text = "rain on māori wind ² snow 明 and fog"  # mT5 has bytes, but would turn ² into 2.
+    pretrained, words = describe(name, text, **{"text.cut_vocabulary": is_cut})
+    assert words.decode(words.encode(text)) == text
+    assert "²" in words.tokens[-pretrained.new_letters :] and pretrained.new_letters == new_letters
+
+
+def test_a_script_that_the_model_lacks_is_refused():
+    with pytest.raises(JaxsltError, match=r"cannot spell 57% .*no 明, 天.*mT5"):
+        describe(T5, "明天 下雨 fog")
+    assert describe(MT5, "明天 下雨 fog")[0].new_letters == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("added_tokens.json", {"ā": 62, "<extra_id_0>": 61}),
+        ("tokenizer.json", {"added_tokens": [{"id": 62, "content": "ā", "special": False}]}),
+    ],
+)
+def test_an_added_token_keeps_its_row(folder, file, content):
+    (folder / file).write_text(json.dumps(content))
+    card, rows = card_of(str(folder))
+    ids = card.vocabulary.encode("rāin")
+    assert 62 in rows[ids] and card.vocabulary.decode(ids) == "rāin"
+    assert describe(folder, "rāin")[0].new_letters == 0
+
+
+def test_a_token_that_is_spelt_like_the_start_does_not_take_its_row(folder, monkeypatch):
+    (folder / "added_tokens.json").write_text('{"<s>": 62}')
+    card, rows = card_of(str(folder))
+    monkeypatch.setattr(weights, "with_pretrained", lambda *given: {"rows": given[-1]})
+    found = language_model.with_pretrained_weights(card, {"params": {}})["params"]["rows"]
+    assert found[BOS] == rows[BOS] != 62
+
+
+def test_an_adapter_is_not_ignored(folder):
+    (folder / "adapter_config.json").write_text("{}")
+    with pytest.raises(JaxsltError, match=r"LoRA adapter.*merge_and_unload"):
+        describe(folder, "rain")
+
+
+def test_subword_dropout_keeps_bytes_whole():
+    words, text = card_of(MT5)[0].vocabulary, "rain é 明 snow"
+    spelt = words.with_dropout(words.encode(text), 99, np.random.RandomState(0), rate=0.99)
+    assert len(spelt) > len(words.encode(text)) and words.decode(spelt) == text
 
 
 @pytest.mark.parametrize("name", [T5, MT5], ids=["t5", "mt5"])

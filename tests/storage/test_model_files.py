@@ -161,7 +161,7 @@ def test_the_fourth_version_keeps_a_segmenter_a_frame_rate_and_units():
         np.testing.assert_allclose(found, stored["classes"], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4"])
+@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4", "run-5"])
 def test_the_stored_run_resumes(cli, tmp_path, name):
     write_corpus(tmp_path)
     run = shutil.copytree(FORMATS / name, tmp_path / "run")

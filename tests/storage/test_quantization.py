@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.evaluation import size_search
-from jaxslt.storage import compression, model_file, packing, quantization
+from jaxslt.storage import compression, model_file, packing, quantization, runs
 from tests.helpers import random_model, read_clips
 
 LOGITS, EMBEDDING = "params/decoder/logits/kernel", "params/decoder/embedding/table"
@@ -86,7 +86,7 @@ def test_max_loss_writes_the_smallest_file_that_keeps_its_promise(cli, trained, 
     before, after = (jaxslt.evaluate(each, split="dev").bleu4 for each in (trained, path))
     *smaller, chosen = found["search"]["trials"]
     assert found["search"]["dev_bleu4"] == before and before - after <= 3
-    assert chosen == {"bytes": path.stat().st_size, "dev_bleu4": after}
+    assert chosen == {"bytes": path.stat().st_size, "dev_bleu4": after, "dev_score": after}
     assert smaller and all(before - each["dev_bleu4"] > 3 for each in smaller)
     assert chosen["bytes"] < jaxslt.compress(trained, tmp_path / "default").bytes
 
@@ -94,13 +94,25 @@ def test_max_loss_writes_the_smallest_file_that_keeps_its_promise(cli, trained, 
 def test_when_no_file_will_do_none_is_written_and_the_advice_works(
     cli, trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(size_search, "PRECISIONS", (-3,))
+    monkeypatch.setattr(size_search, "PRECISIONS", (0,))
     command = ("compress", trained, "--out", tmp_path / "small", "--max-loss")
     advice = cli(*command, 0, code=1).err.split("Raise --max-loss to ")[1].split(". ")[0]
     assert not (tmp_path / "small").exists()
     assert "Dev BLEU-4" in cli(*command, advice).out
+    assert "even a file that writes nothing" in cli(*command, 100, code=1).err
     assert "cannot be" in cli(*command, "nan", code=1).err
     assert "Drop it" in cli(*command, 1, "--rule", "paper", code=1).err
+
+
+def test_max_loss_follows_the_score_that_chose_the_model(trained, tmp_path):
+    model = runs.load_model(trained)
+    train = replace(model.card.config.train, select_by="wer")
+    card = replace(model.card, config=replace(model.card.config, train=train))
+    model_file.save(dataclasses.replace(model, card=card), tmp_path / "model")
+    search = jaxslt.compress(tmp_path / "model", tmp_path / "small", max_loss=3).search
+    before, after = (jaxslt.evaluate(tmp_path / x, split="dev").wer for x in ("model", "small"))
+    assert (search.metric, search.dev_score, search.trials[-1].dev_score) == ("wer", before, after)
+    assert after - before <= 3 < min(each.dev_score for each in search.trials[:-1]) - before
 
 
 def test_an_ordinary_model_is_compressed_by_all_but_the_papers_rule(cli, tmp_path):
@@ -111,14 +123,14 @@ def test_an_ordinary_model_is_compressed_by_all_but_the_papers_rule(cli, tmp_pat
 
 
 def test_a_model_with_a_python_function_a_head_and_convolutions(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(size_search, "PRECISIONS", (2,))
+    monkeypatch.setattr(size_search, "PRECISIONS", (12,))
     ours, model = jaxslt.Extensions(activation=jax.nn.gelu), random_model(head=True, convolutions=1)
     model = dataclasses.replace(model, card=replace(model.card, extensions=ours.names()))
     model_file.save(model, tmp_path / "0")
     data = read_clips(config, "dev")
     steps = [
         (jaxslt.export, {"ctc_weight": 0.5, "beam": 1, "deterministic": True}),
-        (jaxslt.compress, {"max_loss": 100, "data": data}),
+        (jaxslt.compress, {"max_loss": 1, "data": data}),
         (jaxslt.calibrate, {"data": data}),
     ]
     for at, (function, options) in enumerate(steps):

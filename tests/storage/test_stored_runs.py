@@ -13,8 +13,8 @@ from tests.storage.test_model_files import FORMATS
 GLOSSES = ["FOG RAIN SNOW SNOW", "SUN WIND SUN RAIN"]
 
 
-def outputs(name):
-    return json.loads((FORMATS / name / "outputs-4.json").read_text())
+def outputs(name, version=4):
+    return json.loads((FORMATS / name / f"outputs-{version}.json").read_bytes())
 
 
 def assert_next_losses(run, name):
@@ -23,14 +23,18 @@ def assert_next_losses(run, name):
     assert losses == pytest.approx(outputs(name)["next_losses"], rel=1e-3)
 
 
-@pytest.mark.parametrize("path", ["t5/run-4", "t5/model-4.safetensors", "adapted/run-4"])
+@pytest.mark.parametrize(
+    "path", ["t5/run-4", "t5/model-4.safetensors", "t5/model-5.safetensors", "adapted/run-4"]
+)
 def test_they_translate_as_they_did(path):
+    """The fifth version writes a letter that its language model lacked."""
     name = path.partition("/")[0]
+    stored = outputs(name, version=path.removesuffix(".safetensors")[-1])
     clips = GLOSSES if name == "t5" else list(np.load(FORMATS / "clips.npz").values())
     found = jaxslt.Translator.load(FORMATS / path).translate_with_confidence(clips)
-    assert [each.text for each in found] == outputs(name)["sentences"]
+    assert [each.text for each in found] == stored["sentences"]
     confidences = [each.confidence for each in found]
-    assert confidences == pytest.approx(outputs(name)["confidences"], abs=1e-3)
+    assert confidences == pytest.approx(stored["confidences"], abs=1e-3)
 
 
 def test_the_t5_run_resumes_without_its_language_model(config, tmp_path):

@@ -1,18 +1,23 @@
 import json
-import shutil
 
 import optax
 import pytest
 
 import jaxslt
 from jaxslt import Extensions, JaxsltError
-from jaxslt.config import recipes
 from jaxslt.config.loading import load
 from jaxslt.studies.plan import load_plan
 from jaxslt.studies.variants import baseline_of
+from tests.training.test_resuming import record_with
 
 
-@pytest.mark.parametrize("name", ["small", "best", "gloss2text", "phoenix14t", "poses"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("small", "best", "gloss2text", "phoenix14t", "poses", "msl"),
+        *("phoenix-frames-small", "phoenix-frames-best", "phoenix14t-gloss2text"),
+    ],
+)
 def test_shipped_studies(name):
     variants = load_plan(name, ["train.steps=7"]).variants
     assert [variants[v].config.model.weights for v in variants] == ["gaussian", "ordinary"]
@@ -138,9 +143,9 @@ def test_a_study_that_has_begun_keeps_its_recipe_for_all_variants(change_recipe,
     assert edited["a"].config.model.dropout == 0.4
 
 
-def test_a_study_of_the_first_release_keeps_its_values(change_recipe, run, tmp_path, monkeypatch):
-    shutil.copytree(run, tmp_path / "out/runs/a/seed1")  # Its record names no recipe.
-    change_recipe()
-    monkeypatch.setitem(recipes._FIRST_RELEASE, "tiny", {"model.dropout": 0.2})
-    variants = load_plan({"variants": {"a": "tiny", "b": "tiny"}}, out=tmp_path / "out").variants
-    assert [variant.config.model.dropout for variant in variants.values()] == [0.2, 0.2]
+def test_a_study_that_recorded_no_recipe_keeps_its_values_for_all_variants(run, tmp_path):
+    begun = load("best", {"data.stride": 6, "data.max_frames": 400, "train.learning_rate": 0.004})
+    record_with(run, tmp_path / "runs/stochastic/seed1", begun, origin=None)
+    stochastic, baseline = (x.config for x in load_plan("best", out=tmp_path).variants.values())
+    assert stochastic == begun and (baseline.data, baseline.train) == (begun.data, begun.train)
+    assert baseline.model.weights == "ordinary"

@@ -18,7 +18,7 @@ from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import runs
 from jaxslt.studies import report
 from jaxslt.studies.results import from_json, to_json
-from jaxslt.training import schedule
+from jaxslt.training import loop
 from tests import helpers
 from tests.helpers import rows_of
 
@@ -118,21 +118,23 @@ def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
     paths = [f"train{n}.npy" for n in (*range(len(clips)), *range(8))]
     lines = ["path\tid\tSatz\twho", *map("{}\t{}".format, paths, rows)]
     (tmp_path / "all.tsv").write_text("\n".join(lines))
+    dev_rows = (f"dev{n}.npy\tdev{n}\train\ts{n % 2}" for n in range(8))
+    (tmp_path / "dev.tsv").write_text("\n".join([lines[0], *dev_rows]))
     plan, out = tmp_path / "study.yaml", tmp_path / "out"
     plan.write_text(
         f"seeds: [1]\nfolds: signer\nnew_sentences: {{every: 5, first: 3}}\nvariants:\n"
         f"  a: {{base: {config}, train: {{steps: 60, validate_every: 20}}, data: {{train: all.tsv,"
-        f" dev: null, root: {config.parent}, columns: {{text: Satz, signer: who}}}}}}\n"
+        f" dev: dev.tsv, root: {config.parent}, columns: {{text: Satz, signer: who}}}}}}\n"
     )
     # Each validation seems worse than the one before, so the best checkpoint is not the last.
     scores = itertools.count(0, -1)
-    monkeypatch.setattr(schedule, "signed", lambda *_: next(scores))
+    monkeypatch.setattr(loop, "signed", lambda *_: next(scores))
     variant = jaxslt.study(plan, out)["variants"]["a"]
     held_out, rates = set(sorted({clip["text"] for clip in clips})[2::5]), []
     for number, fold in enumerate(variant["folds"], 1):
         train, dev, test = (rows_of(out / f"folds/a/fold{number}.{s}.tsv") for s in SPLITS)
         assert {row["signer"] for row in test} == {fold["signer"]} == {f"s{number - 1}"}
-        assert len(test) == 19 and {row["id"] for row in dev} <= {row["id"] for row in train}
+        assert len(test) == 19 and {row["signer"] for row in dev} == {f"s{2 - number}"}
         others = [row.split("\t") for row in rows if not row.endswith(fold["signer"])]
         assert [row["id"] for row in train] == [x[0] for x in others if x[1] not in held_out]
         run = out / f"runs/a/fold{number}/seed1"
@@ -174,24 +176,37 @@ def test_a_variant_is_trained_and_measured_with_its_extensions(config, trained, 
     assert [each["extensions"].get("encoder") for each in variants.values()] == [None, "Strided"]
     assert variants["mine"]["sampling"]["4"]["reduced"]["test"]["mean"] > 0
     assert variants["mine"]["seconds"]["batch"] > 0 and variants["mine"]["confidence"]
-    compared = jaxslt.compare(folders, split="test", extensions=mine).systems[1].chrf
-    assert variants["mine"]["significance"]["estimates"]["chrf"] == vars(compared)
-    assert f"{compared.p:.3f}" in (tmp_path / "tables.tex").read_text()
+    assert variants["mine"]["significance"] is None  # One seed cannot show it.
 
 
-def test_folds_are_trained_and_scored_with_the_extensions(config, tmp_path):
-    plan = {"seeds": [1], "folds": "signer", "variants": {"a": config, "b": config}}
-    mine = jaxslt.Extensions(encoder=Strided)
-    extensions = {"a": mine, "b": mine}
-    found = jaxslt.study(plan, tmp_path, settings={"train.steps": 1}, extensions=extensions)
+def test_folds_of_any_column_are_scored_with_extensions_glosses_and_shuffles(config, tmp_path):
+    header, *rows = (config.parent / "train.tsv").read_text().splitlines()
+    rows = [f"{row}\t{'ab'[number < 12]}" for number, row in enumerate(rows)]
+    (tmp_path / "all.tsv").write_text("\n".join([f"{header}\tDay", *rows]))
+    data = {"train": tmp_path / "all.tsv", "dev": None, "root": config.parent}
+    settings = {"data": data, "train.steps": 30, "train.ctc_weight": 1}
+    plan = {"seeds": [1, 2], "folds": "day", "variants": {"a": config, "b": config}}
+    mine, out = jaxslt.Extensions(encoder=Strided), tmp_path / "out"
+    found = jaxslt.study(plan, out, settings=settings, extensions={"a": mine, "b": mine})
+
     variant = found["variants"]["b"]
-    alone = jaxslt.evaluate(tmp_path / "runs/b/fold2/seed1", split="test", extensions=mine)
-    assert variant["folds"][1]["scores"]["all"]["chrf"]["mean"] == alone.chrf
+    assert [(x["signer"], x["clips"]["all"]) for x in variant["folds"]] == [("a", 18), ("b", 12)]
+    alone = jaxslt.evaluate(
+        out / "runs/b/fold2/seed1", split="test", diagnose=True, extensions=mine
+    )
+    scores = variant["folds"][1]["scores"]
+    assert scores["all"]["chrf"]["values"][0] == alone.chrf
+    assert scores["all"]["gloss_wer"]["values"][0] == alone.gloss_wer
+    assert scores["shuffled"]["bleu4"]["values"][0] == pytest.approx(alone.diagnosis.shuffled_bleu4)
     assert variant["extensions"] == {"encoder": "Strided"}
-    assert variant["significance"]["estimates"]["wer"]["p"] == 1  # The two variants are the same.
+    estimate = variant["significance"]["estimates"]["wer"]
+    assert estimate["score"] == pytest.approx(variant["scores"]["all"]["wer"]["mean"])
+    assert estimate["p"] == 1  # The two variants are the same.
+    with pytest.raises(JaxsltError, match=r"column week for every clip.*day"):
+        jaxslt.study(plan | {"folds": "week"}, tmp_path / "other", settings=settings)
 
 
-@pytest.mark.parametrize("name", ["study-1.json", "study-1-folds.json"])
+@pytest.mark.parametrize("name", ["study-1.json", "study-1-folds.json", "study-2-folds.json"])
 def test_stored_results_open_and_keep_every_field(name):
     def assert_within(stored, now):
         if not isinstance(stored, dict):

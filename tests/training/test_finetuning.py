@@ -121,11 +121,14 @@ def test_the_encoder_alone_goes_in_front_of_another_decoder(config, run, caplog)
 
 def test_another_input_gets_a_new_input_layer(config, run, caplog):
     clips = [x | {"frames": x["frames"][:, :4]} for x in read_clips(config, "train")]
-    settings = {"train.init_parts": ["encoder"], "train.freeze": ["input", "encoder"]}
+    settings = {"train.init_parts": ["encoder"], "train.freeze": ["encoder"]}
     variables = finetuning.first_variables(child(config, run, settings, clips))
     assert parts_equal_to(variables, runs.load_model(run).variables) == {"encoder"}
     assert "The input layer is new because data.train has feature arrays of width 4" in caplog.text
-    assert "train.freeze keeps input at random weights" in caplog.text
+    with pytest.raises(jaxslt.JaxsltError, match="would keep input at random weights"):
+        finetuning.first_variables(
+            child(config, run, settings | {"train.freeze": ["input"]}, clips)
+        )
 
 
 def test_the_encoder_goes_in_front_of_a_language_model(config, run, caplog):

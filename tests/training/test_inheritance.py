@@ -4,10 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 import jaxslt
-from jaxslt.config.schema import Config, PoseConfig, TextConfig, TrainConfig
+from jaxslt.config.schema import Config, DataConfig, PoseConfig, TextConfig, TrainConfig
 from jaxslt.data import labels, vocabulary
 from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.poses.mirroring import MirrorDetector
 from jaxslt.data.vocabulary import SPECIALS, UNK
 from jaxslt.model.card import Card
 from jaxslt.training import inheritance
@@ -128,3 +129,11 @@ def test_a_whole_parent_refuses_points_that_are_prepared_otherwise(change):
     assert inheritance.inputs(parent, Config(), OLD, theirs) == theirs
     with pytest.raises(jaxslt.JaxsltError, match=f"data.pose.{next(iter(change))}.*init_parts"):
         inheritance.inputs(parent, Config(), OLD, replace(theirs, pose=replace(HANDS, **change)))
+
+
+def test_the_parents_mirror_detector_is_kept_unless_none_is_wanted():
+    ours = Inputs("hands", 84, pose=HANDS)
+    parent = parent_of(inputs=replace(ours, mirroring=MirrorDetector((0.0,), (1.0,))))
+    assert inheritance.inputs(parent, Config(), OLD, ours) == parent.inputs
+    without = Config(data=DataConfig(pose=PoseConfig(detect_mirroring=False)))
+    assert inheritance.inputs(parent, without, OLD, ours) == ours

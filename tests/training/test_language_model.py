@@ -40,7 +40,8 @@ def short_config(config, tmp_path_factory):
     """The tiny corpus with only two sentences to train on, which the tiny T5 can learn by heart."""
     folder = shutil.copytree(config.parent, tmp_path_factory.mktemp("short") / "corpus")
     header, *rows = (folder / "train.tsv").read_text().splitlines()
-    (folder / "train.tsv").write_text("\n".join([header, *rows[2:4]]) + "\n")
+    rows = [row.replace("fog", "fōg") for row in rows[2:4]]  # The tiny T5 has no ō.
+    (folder / "train.tsv").write_text("\n".join([header, *rows]) + "\n", encoding="utf-8")
     return folder / config.name
 
 
@@ -65,7 +66,9 @@ def test_low_rank_updates_learn_and_leave_the_pretrained_weights(tuned):
     after = flatten(model.variables["params"])
     changed = {path for path in before if not np.array_equal(before[path], after[path])}
     assert changed == flatten(trained(model.variables["params"], ["embeddings"])).keys()
-    assert not any("frozen" in path or "embedding" in path for path in changed)
+    assert {x for x in changed if "frozen" in x or "embedding" in x} == {
+        "decoder/embedding/new_rows"
+    }
     assert not any("frozen" in x for x in saved_state(tuned, 800) if x.startswith("optimizer"))
 
 
@@ -100,7 +103,7 @@ def test_exported_and_compressed_files_translate_alone(cli, config, tuned, tmp_p
     def translations(model, **options):
         return jaxslt.Translator.load(model, **options).translate(glosses)
 
-    sentences = ["fog rain snow snow", "rain wind sun wind"]
+    sentences = ["fōg rain snow snow", "rain wind sun wind"]
     assert translations(whole) == translations(tuned) == sentences
     assert translations(small) == translations(tuned, weights="mean") == sentences
     assert translations([small, small]) == translations(small)
@@ -123,7 +126,8 @@ def test_adapting_on_a_few_clips_learns_them_and_keeps_the_parents_updates(tuned
     rows = ["id\tgloss\ttext", "a\tSUN RAIN\train sun", "b\tFOG WIND\twind fog é"]
     (tmp_path / "few.tsv").write_text("\n".join(rows), encoding="utf-8")
     run = jaxslt.adapt(tuned, tmp_path / "run", data=tmp_path / "few.tsv").path
-    assert "it has no é" in caplog.text and "The parent's vocabulary was cut" in caplog.text
+    assert "cannot write: é" in caplog.text
+    assert runs.load_model(run).card.vocabulary.tokens[-1] == "é"
     losses = [line["cross_entropy"] for line in read_log(run)]
     before, after = (
         np.linalg.norm(np.concatenate([q.mean.ravel() for q in posteriors(model.arrays).values()]))

@@ -15,7 +15,7 @@ import jaxslt
 from jaxslt import files
 from jaxslt.model.structure import flatten
 from jaxslt.storage import checkpoints, runs
-from jaxslt.training import saving, schedule, step
+from jaxslt.training import loop, saving, step
 from jaxslt.training.tracking import read_log
 from tests.helpers import assert_same_bits, finish, saved_state, snapshot, start, write_corpus
 
@@ -73,7 +73,7 @@ def test_a_large_state_is_written_seldom_and_its_best_step_is_kept(config, tmp_p
     monkeypatch.setattr(saving, "SMALL", 0)
     monkeypatch.setattr(saving, "INTERVAL", np.inf)
     merits, written, save = iter([1.0, 3.0, 2.0]), [], checkpoints.save
-    monkeypatch.setattr(schedule, "signed", lambda score, metric: next(merits))
+    monkeypatch.setattr(loop, "signed", lambda score, metric: next(merits))
     monkeypatch.setattr(checkpoints, "save", lambda *x: (written.append(x[1].step), save(*x)))
     assert jaxslt.train(config, tmp_path / "all").best_step == 8
     assert written == checkpoints.steps(tmp_path / "all" / "checkpoints") == [8, 12]

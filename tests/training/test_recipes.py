@@ -48,6 +48,7 @@ def test_a_small_model_learns_boston_hand_tracks(cli, shared, tmp_path):
     assert np.mean(right) > 0.9
 
 
-def test_a_run_warns_when_its_epochs_end_before_its_steps(cli, config, tmp_path):
-    err = cli("train", config, "--out", tmp_path, "--set", "train.epochs=1").err
+def test_a_run_that_is_given_both_says_when_its_epochs_end_before_its_steps(cli, config, tmp_path):
+    both = ("--set", "train.epochs=1", "--set", "train.steps=12")
+    err = cli("train", config, "--out", tmp_path, *both).err
     assert "ends this run at step 4, before train.steps (12)" in " ".join(err.split())

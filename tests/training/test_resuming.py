@@ -73,6 +73,48 @@ def test_a_record_without_a_recipe_resumes_with_its_releases_values(name, own, r
         assert resuming.config_for_run(name, tmp_path)[0] == begun
 
 
+def test_a_run_keeps_the_defaults_and_the_data_that_its_release_gave_it(run, config, tmp_path):
+    earlier = {"data.max_frames": 400, "train.epochs": 500, "train.steps": 12}
+    record_with(run, tmp_path, begun := load(str(config), earlier), runs.Origin(None, {}))
+    resumed = resuming.config_for_run(str(config), tmp_path)[0]
+    assert (resumed.data, resumed.train.steps) == (begun.data, 12)
+
+    earlier = {"data.train": "frames/train.tsv", "data.stride": 2, "decode.max_length": 30}
+    record_with(run, tmp_path, begun := load("small", earlier), runs.Origin("small", {}))
+    assert resuming.config_for_run("small", tmp_path)[0] == begun
+    longer = resuming.config_for_run("small", tmp_path, {"train.epochs": 900})[0].train
+    assert longer.last_step(per_epoch=10) == 9000
+
+
+def test_a_run_keeps_the_files_that_its_recipe_named(run, tmp_path):
+    for name in ("a.train", "b.train", "a.dev", "b.dev"):
+        (tmp_path / name).touch()
+    folder = {"data.folder": str(tmp_path)}
+    begun = load("gloss2text", folder | {"data.train": "b.train", "data.dev": "b.dev"})
+    for own in (folder, {"data.train": begun.data.train}):
+        record_with(run, tmp_path, begun, runs.Origin("gloss2text", own))
+        assert resuming.config_for_run("gloss2text", tmp_path, own)[0] == begun
+
+
+def test_a_run_whose_recipe_has_a_new_name_keeps_the_earlier_defaults(run, tmp_path):
+    data = {"data.train": "train.tsv", "data.dev": "dev.tsv"}
+    begun = load("phoenix14t-gloss2text", data, {"data.max_frames": 400})
+    record_with(run, tmp_path, begun, runs.Origin("gloss2text", data))
+    resumed = resuming.config_for_run("phoenix14t-gloss2text", tmp_path, data)[0]
+    assert resumed.data.max_frames == 400
+
+
+def test_epochs_that_the_user_set_do_not_unset_the_recipes_steps_for_good(run, tmp_path):
+    own = {"train.epochs": 10}
+    record_with(run, tmp_path, load("small", own), runs.Origin("small", own))
+    assert resuming.config_for_run("small", tmp_path)[0] == load("small")
+
+
+def test_a_run_cannot_lose_its_dev_set(config, run, tmp_path):
+    with pytest.raises(CannotResume, match=r"it began with data\.dev"):
+        jaxslt.train(config, shutil.copytree(run, tmp_path / "run"), settings={"data.dev": None})
+
+
 @pytest.mark.parametrize("split", ["train", "dev"])
 def test_other_glosses_are_refused_where_a_head_learns_from_them(run, tmp_path, split):
     path, out = write_corpus(tmp_path), tmp_path / "run"

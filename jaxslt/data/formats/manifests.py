@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +23,7 @@ from jaxslt.progress import Warn
 T = TypeVar("T")
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".skels")
+_ALL_ROWS = 'To read all rows, add `columns={"split": "none"}`.'
 
 
 def is_manifest(path: Path) -> bool:
@@ -306,19 +308,39 @@ def of_split(
     path: Path,
     warn: Warn = progress.warn,
 ) -> list[tuple[Clip, T]]:
-    """Return the rows of `split` if the table has several splits, and else all rows."""
+    """Return the rows of `split`. Without one, or if the table has only one, return all rows."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)
-    if len(counts) < 2:
+    if split is None or len(counts) < 2:
         return rows
-    found = listing(f"{count:,} of {name or 'none'}" for name, count in counts.items())
-    if split is None or not counts.keys() & SPLIT_NAMES:
-        warn(f"{path} has several splits ({found}), and all are read as one.")
-        return rows
+    found = _described(counts)
+    if not counts.keys() & SPLIT_NAMES or "" in counts:
+        raise JaxsltError(
+            f"{path} has {found} as its splits. Name each row's train, dev or test. {_ALL_ROWS}"
+        )
     if split not in counts:
         raise JaxsltError(f"{path} has no clip of the split {split}, only {found}.")
     if counts.keys() - SPLIT_NAMES:
         warn(f"{path} has {found}. Only train, dev and test are ever read.")
     return [row for row in rows if split_of(row[0]) == split]
+
+
+def require_one_split(clips: Iterable[Clip], split: str | None, name: object) -> None:
+    """Refuse to score several splits as one, or training rows that were not asked for."""
+    counts = collections.Counter(map(split_of, clips))
+    if len(counts) > 1:
+        raise JaxsltError(
+            f"{name} has several splits ({_described(counts)}). Choose one with `split=`. "
+            f"{_ALL_ROWS}"
+        )
+    if "train" in counts and split != "train":
+        raise JaxsltError(
+            f"{name} has no held-out clip: all its rows say train. Name another table, or ask for "
+            'the training clips with `split="train"`.'
+        )
+
+
+def _described(counts: collections.Counter[str]) -> str:
+    return listing(f"{count:,} of {name or 'none'}" for name, count in counts.items())
 
 
 def _default_id(path: str, span: Span | None) -> str:

@@ -1,6 +1,7 @@
 """One clip's signal from wherever it is, whatever its format."""
 
 import os
+from collections.abc import Iterable
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -17,15 +18,19 @@ _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
 _IF_CUT = 'If the files are cut already, add `columns={"start": "none"}`.'
 _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
+_HIGHEST_RATE = 500  # A file that states more has the ticks of a clock in place of its rate.
 _recordings = recent.RecentRecordings()
 
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
     """Read a clip's frames. `fps` applies to a file that states no frame rate."""
     found = read_stored(location)
-    if location.span:
-        found = cut(found, clip_part(location, found, fps))
-    return signal_of(found, pose, _name(location))._replace(fps=_rate(found, fps))
+    if location.span or _is_video_file(location):
+        chosen, rate = clip_frames(location, found, fps)
+        found = cut(found, chosen)
+    else:
+        rate = _rate(location, found, fps)
+    return signal_of(found, pose, _name(location))._replace(fps=rate)
 
 
 def signal_of(found: Frames | points.Poses, pose: PoseConfig, what: object) -> Signal:
@@ -34,7 +39,8 @@ def signal_of(found: Frames | points.Poses, pose: PoseConfig, what: object) -> S
         return _signal_of_poses(found, pose, what)
     values = found.values
     fitting = points.fitting_layouts(values.shape) if found.are_points and values.ndim > 2 else []
-    if pose.layout is None and len(fitting) == 1:
+    # Toolkits put the 75 points of the body and the hands in several orders.
+    if pose.layout is None and len(fitting) == 1 and fitting != ["body_hands"]:
         named = points.of_array(arrays.as_numbers(values, what), fitting[0], what)
         return _signal_of_poses(named, pose, what)
     return signal_of_array(values, pose, what)
@@ -52,7 +58,13 @@ def times_in(
     part = clip_part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
         raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
+    if _is_video_file(location):  # `clip_frames` spaces a video's frames evenly.
+        return np.linspace(times[part.start], times[part.stop], part.stop - part.start + 1)
     return times[part.start : part.stop + 1]
+
+
+def _is_video_file(location: Location) -> bool:
+    return not location.content and location.path.suffix.lower() in video.VIDEOS
 
 
 def _name(location: Location) -> str:
@@ -64,6 +76,14 @@ def require_file(location: Location) -> None:
     """Refuse a clip whose file is missing. A clip in memory needs none."""
     if not (location.content or os.path.exists(location.path)):
         raise JaxsltError(f"{location.path} is missing. Check the path, and data.root or `root=`.")
+
+
+def require_openable(locations: Iterable[Location]) -> None:
+    """Refuse a missing file or a damaged video, before the poses of any video are estimated."""
+    for location in locations:
+        require_file(location)
+        if _is_video_file(location):
+            video.require_playable(location.path)
 
 
 def read_stored(location: Location) -> Frames | points.Poses:
@@ -128,10 +148,15 @@ def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Sig
     return Signal(found.layout.kind, values, units=their_units)
 
 
-def _rate(found: Frames | points.Poses, fps: float | None) -> float | None:
+def _rate(location: Location, found: Frames | points.Poses, fps: float | None) -> float | None:
     """Return the frame rate that the file states, or else `fps`."""
     stated = found.fps if isinstance(found, points.Poses) else None
-    return stated if stated and 0 < stated < 1e6 else fps
+    if stated and stated > _HIGHEST_RATE:
+        raise JaxsltError(
+            f"{_name(location)} states {stated:,.0f} frames a second, which is likely a video's "
+            "clock and no frame rate. Make it again with `jaxslt extract`, or correct its rate."
+        )
+    return stated if stated and stated > 0 else fps
 
 
 def cut(
@@ -151,10 +176,28 @@ def frame_count(found: Frames | points.Poses) -> int:
 def _clock(
     location: Location, found: Frames | points.Poses, fps: float | None
 ) -> Float[np.ndarray, "frames_and_one"] | None:
-    rate = _rate(found, fps)
-    if rate and (gaps := numbering.numbering_with_gaps(location.path)):
+    if (times := video.timestamps(location.path, frame_count(found))) is not None:
+        return times
+    if not (rate := _rate(location, found, fps)):
+        return None
+    if gaps := numbering.numbering_with_gaps(location.path):
         return np.append(gaps.positions, gaps.positions[-1] + 1) / rate
-    return video.clock(location.path, frame_count(found), rate)
+    return video.regular_times(frame_count(found), rate)
+
+
+def clip_frames(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> tuple[Int[np.ndarray, "chosen"], float | None]:
+    """Return the frames of a file that make the clip, and their rate.
+
+    A video's frames are chosen by their timestamps, so that they are evenly spaced in time.
+    """
+    part = clip_part(location, found, fps)
+    times = video.timestamps(location.path, frame_count(found))
+    if times is None or not isinstance(found, points.Poses):
+        return np.arange(part.start, part.stop), _rate(location, found, fps)
+    nearest, rate = video.evenly_spaced(times[part.start : part.stop + 1], found.fps)
+    return part.start + nearest, rate
 
 
 def clip_part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:

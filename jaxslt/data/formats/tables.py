@@ -54,7 +54,9 @@ def column_name(cell: str) -> str:
 def as_text(rows: Iterable[Sequence[str]], delimiter: str = "\t") -> str:
     """Write a table whose cells stay text in a spreadsheet, and which reads back unchanged."""
     table = io.StringIO()
-    csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows(
+    # A spreadsheet may cut a CSV file at semicolons too, unless the cell is quoted.
+    quoting: Any = csv.QUOTE_ALL if delimiter == "," else csv.QUOTE_MINIMAL
+    csv.writer(table, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(
         [_escaped(cell) for cell in row] for row in rows
     )
     return table.getvalue()
@@ -64,7 +66,8 @@ def _escaped(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def _unescaped(cell: str) -> str:
+def unescaped(cell: str) -> str:
+    """Remove the apostrophe that keeps a cell from being a formula."""
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
@@ -129,7 +132,7 @@ def refuse_totals(rows: Lines, path: Path) -> None:
 
 
 def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
-    lines = [(number, [_unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
+    lines = [(number, [unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
     lines = [line for line in lines if not all(map(_RULE.fullmatch, line[1]))]
     if not lines:
         raise JaxsltError(f"{path} is empty. It needs a header and a row for each clip.")

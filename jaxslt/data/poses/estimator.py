@@ -29,6 +29,7 @@ _PLATFORMS = {
     "Darwin": ("arm64", "x86_64"),
     "Windows": ("AMD64",),
 }
+_VARIABLE = "JAXSLT_VIDEO_TO_POSE"
 _MAIN = "from pose_format.bin.pose_estimation import main; main()"
 _ELSEWHERE = "Run `jaxslt extract` on another machine, and use its .pose files here."
 
@@ -41,6 +42,11 @@ class _CannotStart(Exception):
     """The program is there, but a library that it imports is missing or does not fit."""
 
 
+def is_users_own() -> bool:
+    """Say whether the user has named an estimator in place of ours."""
+    return bool(os.environ.get(_VARIABLE))
+
+
 def run(video: Path, result: Path, what: object, on_frames: Callable[[int], None]) -> None:
     """Write the poses of a video to the file `result`.
 
@@ -51,7 +57,7 @@ def run(video: Path, result: Path, what: object, on_frames: Callable[[int], None
         on_frames: is told from time to time how many frames are done.
     """
     arguments = ["--format", "mediapipe", "-i", str(video.absolute()), "-o", str(result)]
-    if named := os.environ.get("JAXSLT_VIDEO_TO_POSE"):
+    if named := os.environ.get(_VARIABLE):
         remedy = "Unset JAXSLT_VIDEO_TO_POSE, and jaxslt installs its own estimator."
         if not (program := shutil.which(named)):
             raise NoEstimator(f"JAXSLT_VIDEO_TO_POSE names {named}, which is no program. {remedy}")

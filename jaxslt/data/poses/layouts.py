@@ -112,6 +112,7 @@ _HANDS = {"left_hand": _HAND, "right_hand": _HAND}
 
 LAYOUTS = {
     "hands": Layout("hands", _HANDS, None, True),
+    "body_hands": Layout("holistic", {"body": _BLAZEPOSE, **_HANDS}, (11, 12), True),
     "holistic": Layout("holistic", {"body": _BLAZEPOSE, "face": _MESH, **_HANDS}, (11, 12), True),
     "holistic_kaggle": Layout(
         "holistic",

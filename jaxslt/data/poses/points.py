@@ -86,8 +86,9 @@ def signer_points(
             f"{what} has only {listing(layout.components)}. Name those in data.pose.components."
         )
     if absent := [name for name in names if name not in poses.components]:
+        size = LAYOUTS[layout.kind].components[absent[0]].size
         raise JaxsltError(
-            f"{what} lacks the {layout.components[absent[0]].size} points of {absent[0]}. "
+            f"{what} lacks the {size} points of {absent[0]}. "
             f"Extract it again with them, or train without {absent[0]} in data.pose.components."
         )
     points = np.concatenate([_masked(poses.components[name], config) for name in names], 2)

@@ -197,8 +197,8 @@ def skeleton(
     because `Skeleton.points` tells them from the number of features, or else refuses.
 
     Args:
-        layout: hands, holistic, holistic_kaggle, holistic_reduced, openpose or wholebody.
-            Poses that jaxslt estimated from video are holistic.
+        layout: a value of `data.pose.layout`, such as "hands". Poses that jaxslt estimated from
+            video are "holistic".
         components: `data.pose.components`, in the same order. The default is that key's default:
             the body, if the layout has one, and both hands.
         relative: whether hands and face are measured from the wrist and the nose.

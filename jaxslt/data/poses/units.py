@@ -6,27 +6,29 @@ units, and other input is converted before it is normalised.
 """
 
 import collections
-import functools
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Clip, Kind, Units
 from jaxslt.data.poses.layouts import HANDS, LAYOUTS
 from jaxslt.data.poses.points import Poses
 from jaxslt.errors import JaxsltError
-from jaxslt.progress import warn
 
 _NAMES = {"pixels": "pixels", "shares": "shares of the image's width and height"}
 
 
 class ModelPose(PoseConfig, frozen=True):
-    """A trained model's `data.pose`, with the kind, units and frame rate of what it takes."""
+    """A trained model's `data.pose`, with the kind and the units of what it takes.
+
+    `has_other_ratio` says that the user has given an `aspect_ratio` in place of the model's own.
+    """
 
     kind: Kind | None = None
     units: Units | None = None
-    fps: float | None = None
+    has_other_ratio: bool = False
 
     @property
     def has_read_arrays(self) -> bool:
@@ -38,15 +40,19 @@ def units_of(poses: Poses) -> Units | None:
     """Tell the units from the file or its values. Points that were normalised before have none."""
     if poses.image:
         return "pixels"
-    points = np.concatenate([each.reshape(-1, 3) for each in poses.components.values()])
-    seen = points[np.isfinite(points).all(1) & (points[:, 2] > 0), :2]
-    # Estimators place hidden points outside the image too, but most points are inside it.
-    if not len(seen) or (seen < 0).mean() > 0.1:
+    seen = _seen_points(poses)
+    if not len(seen):
         return None
-    typical = np.median(seen)
-    if typical < 1.5:
-        return "shares"
-    return "pixels" if typical > 10 else None
+    typical = np.median(abs(seen))
+    if typical > 10:
+        return "pixels"
+    # Estimators place hidden points outside the image too, but most points are inside it.
+    return "shares" if typical < 1.5 and (seen < 0).mean() <= 0.1 else None
+
+
+def _seen_points(poses: Poses) -> Float[np.ndarray, "points 2"]:
+    points = np.concatenate([each.reshape(-1, 3) for each in poses.components.values()])
+    return points[np.isfinite(points).all(1) & (points[:, 2] > 0), :2]
 
 
 def usual_units(clips: Sequence[Clip]) -> Units | None:
@@ -79,33 +85,34 @@ def converted(poses: Poses, pose: PoseConfig, what: object) -> tuple[Poses, Unit
         poses = _hands_alone(poses) if pose.kind == "hands" else poses
         if pose.kind != poses.layout.kind:
             return poses, found  # The model will refuse them for their kind.
-        wanted = pose.units or _assumed_units(poses, found, pose)
-        if poses.fps and pose.has_read_arrays and not pose.fps:
-            _warn_once(
-                f"The model does not know its frame rate, so clips at {poses.fps:.0f} fps are not "
-                "resampled. Set data.fps when you train on arrays."
+        wanted = pose.units or _likely_units(poses, found, pose)
+        if found == wanted == "shares" and pose.has_other_ratio:
+            raise JaxsltError(
+                f"{what} and the model's training clips are both in shares, so one shape cannot "
+                "convert them. If their images have the same shape, drop `aspect_ratio=`. "
+                "Otherwise give the points in pixels, and the shape of the training images."
             )
-    if wanted == "pixels" and found != "pixels" and ratio:
-        return _scaled(poses, ratio, 1), "pixels"
-    if (found, wanted) == ("pixels", "shares") and ratio:
-        return _scaled(poses, 1 / ratio, 1), "shares"
-    if (found, wanted) == ("pixels", "shares") and poses.image:
-        width, height = poses.image
-        _warn_once(
-            f"The model takes {_NAMES['shares']}, and does not know its training images' shape. "
-            f"Unless that was like {width}:{height}, give it with `aspect_ratio=`."
-        )
-        return _scaled(poses, 1 / width, 1 / height), "shares"
-    if found and wanted and found != wanted:
-        whose = "this clip's" if found == "shares" else "the model's training"
-        remedy = f'Give the shape of {whose} images, as in `aspect_ratio="16:9"`.'
-        raise JaxsltError(
-            f"{what} is in {_NAMES[found]}, but the model takes {_NAMES[wanted]}. "
-            + (remedy if pose.normalize else "Convert its points.")
-        )
-    if found == wanted == "shares" and ratio:
-        _warn_once("The model and its input are both in shares, so `aspect_ratio=` has no effect.")
+    if wanted == "pixels" and found != "pixels":
+        if ratio:
+            return _stretched(poses, ratio), "pixels"
+        if len(_seen_points(poses)):
+            cause = f"is in {_NAMES['shares']}" if found else "is not in pixels"
+            raise _unknown_shape(f"{what} {cause}, but the model takes pixels", "this clip's", pose)
+    if (found, wanted) == ("pixels", "shares"):
+        if ratio:
+            return _stretched(poses, 1 / ratio), "shares"
+        cause = f"{what} is in pixels, but the model was not trained on pixels"
+        raise _unknown_shape(cause, "the model's training", pose)
     return poses, found
+
+
+def _unknown_shape(cause: str, whose: str, pose: PoseConfig) -> JaxsltError:
+    if not pose.normalize:
+        return JaxsltError(f"{cause}. Convert its points.")
+    return JaxsltError(
+        f'{cause}. Give the shape of {whose} images, as in `aspect_ratio="16:9"`. '
+        "If x and y have the same unit there, give 1:1."
+    )
 
 
 def _hands_alone(poses: Poses) -> Poses:
@@ -116,27 +123,18 @@ def _hands_alone(poses: Poses) -> Poses:
     return poses
 
 
-def _assumed_units(poses: Poses, found: Units | None, pose: ModelPose) -> Units | None:
-    """Return the units to convert to, for a model that recorded none. Mostly there are none.
+def _likely_units(poses: Poses, found: Units | None, pose: ModelPose) -> Units | None:
+    """Return the units to convert to, for a model that recorded none.
 
-    Such a model has always read its input as it comes, which is right for its own kind of input.
+    Input of the same kind as its training clips is read as it comes, and gives None. For another
+    kind, arrays count as shares and files of poses as pixels, so the user must state the shape.
     """
-    likely: Units = "shares" if pose.has_read_arrays else "pixels"
-    if pose.aspect_ratio or (pose.kind == "hands" and poses.image):
-        return likely
-    is_another_kind = poses.image is not None if pose.has_read_arrays else found == "shares"
-    if is_another_kind and poses.layout.mediapipe:
-        _warn_once(
-            f"The model does not record its units. If it was trained on {_NAMES[likely]}, it reads "
-            "these points distorted. Then give `aspect_ratio=`, the shape of the images that the "
-            "shares refer to."
-        )
-    return None
+    if pose.has_read_arrays:
+        return "shares" if pose.aspect_ratio or poses.image else None
+    return "pixels" if pose.aspect_ratio or found == "shares" else None
 
 
-def _scaled(poses: Poses, x: float, y: float) -> Poses:
-    factors = np.array([x, y, 1])  # The third value is the confidence.
+def _stretched(poses: Poses, factor: float) -> Poses:
+    """Multiply every x by a factor."""
+    factors = np.array([factor, 1, 1])  # The third value is the confidence.
     return poses._replace(components={n: each * factors for n, each in poses.components.items()})
-
-
-_warn_once = functools.cache(warn)

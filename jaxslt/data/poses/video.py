@@ -13,19 +13,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxslt import files, progress
-from jaxslt.data.poses import estimator
+from jaxslt.data.poses import estimator, video_files
 from jaxslt.errors import JaxsltError, reading
 
 T = TypeVar("T")
 VIDEOS = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
-_IMAGE_RATE = 25  # For the file's header alone: the estimator goes by the order of the frames.
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -50,9 +49,14 @@ def parts_of(video: Path) -> list[Path]:
 def cached(video: Path) -> Path:
     """Return where a video's poses are cached. The place changes when the video does."""
     with reading(video, "a video"):
-        stamps = [f"{s.st_size}:{s.st_mtime_ns}" for s in map(Path.stat, parts_of(video))]
-    identity = os.fsencode(f"{video.resolve()}:{' '.join(stamps)}")
-    return files.cache_folder() / "poses" / f"{hashlib.sha256(identity).hexdigest()}.pose"
+        stamp = " ".join(f"{s.st_size}:{s.st_mtime_ns}" for s in map(Path.stat, parts_of(video)))
+    return files.cache_folder() / "poses" / _cache_name(video.resolve(), stamp)
+
+
+@functools.lru_cache(maxsize=256)
+def _cache_name(video: Path, stamp: str) -> str:
+    identity = f"{video}:{stamp}{' as displayed' if _needs_redrawing(video) else ''}"
+    return f"{hashlib.sha256(os.fsencode(identity)).hexdigest()}.pose"
 
 
 def estimate(video: Path) -> Path:
@@ -61,14 +65,32 @@ def estimate(video: Path) -> Path:
         files.mark_used(target)
         return target
     with tempfile.TemporaryDirectory() as folder:
-        result = Path(folder) / "result.pose"
-        source = _write_as_video(video, Path(folder) / "frames.mkv") if video.is_dir() else video
+        result, source = Path(folder) / "result.pose", Path(folder) / "frames.mkv"
+        if video.is_dir():
+            video_files.write_images(images_in(video), source)
+        elif _needs_redrawing(video):
+            video_files.write_as_displayed(video, source)
+        else:
+            source = video
         with _frame_counter(source, video.name) as on_frames:
             estimator.run(source, result, video, on_frames)
         with result.open("rb") as poses, files.atomic(target) as file:
             shutil.copyfileobj(poses, file)
     files.trim(target.parent)
     return target
+
+
+def _needs_redrawing(video: Path) -> bool:
+    """Say whether a video is mirrored or stretched for display. The estimator only rotates."""
+    with contextlib.suppress(JaxsltError):  # A user's estimator may read what PyAV cannot.
+        return video.is_file() and video_files.read_geometry(video).is_mirrored_or_stretched
+    return False
+
+
+def require_playable(video: Path) -> None:
+    """Refuse a video file whose first frame cannot be decoded, without estimating any poses."""
+    if video.is_file() and not (cached(video).exists() or estimator.is_users_own()):
+        video_files.read_geometry(video)
 
 
 @contextlib.contextmanager
@@ -78,7 +100,7 @@ def _frame_counter(video: Path, name: str) -> Iterator[Callable[[int], None]]:
         yield lambda frames: None
         return
     total, done = None, 0
-    with contextlib.suppress(JaxsltError), _opened(video) as container:
+    with contextlib.suppress(JaxsltError), video_files.opened(video) as container:
         total = container.streams.video[0].frames or None
     with progress.bar(f"Estimating poses in {name}", total) as advance:
 
@@ -90,68 +112,37 @@ def _frame_counter(video: Path, name: str) -> Iterator[Callable[[int], None]]:
         yield on_frames
 
 
-@contextlib.contextmanager
-def _opened(video: Path) -> Iterator[Any]:
-    """Open a video with PyAV. Any fault while it is open becomes a `JaxsltError`."""
-    av = _av(video)
-    # Before version 19, PyAV refuses a file whose title is not UTF-8.
-    options = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-    with reading(video, "a video"), av.open(str(video.absolute()), **options) as container:
-        yield container
-
-
 def frames_and_rate(video: Path) -> tuple[int, float | None]:
     """Return a video's number of frames and its rate, without decoding it. Images have no rate."""
     if video.is_dir():
         return len(images_in(video)), None
-    with _opened(video) as container:
+    with video_files.opened(video) as container:
         stream = container.streams.video[0]
         frames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
         return frames, float(stream.average_rate or 0) or None
 
 
-def _av(path: Path) -> Any:
-    try:
-        import av
-    except ImportError as error:
-        raise JaxsltError(
-            f'Reading {path} needs PyAV. Run pip install ".[pose]" in jaxslt\'s folder.'
-        ) from error
-    return av
-
-
-def _write_as_video(folder: Path, target: Path) -> Path:
-    """Write a folder's frames as a lossless video, since the estimator takes only videos."""
-    av = _av(folder)
-    with files.writing(target), av.open(str(target), "w") as container:
-        stream = container.add_stream("ffv1", _IMAGE_RATE, pix_fmt="bgr0")
-        codec = stream.codec_context
-        for number, path in enumerate(images_in(folder)):
-            with reading(path, "an image"), path.open("rb") as file, av.open(file) as image:
-                frame = av.VideoFrame.from_ndarray(
-                    next(image.decode(video=0)).to_ndarray(format="rgb24"), "rgb24"
-                )
-            if not number:
-                codec.width, codec.height = frame.width, frame.height
-            if (frame.width, frame.height) != (codec.width, codec.height):
-                raise JaxsltError(
-                    f"{path} is {frame.width} × {frame.height}, but the first frame is "
-                    f"{codec.width} × {codec.height}. Keep only the clip's frames in its folder."
-                )
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return target
-
-
-def clock(path: Path, frames: int, fps: float | None) -> Float[np.ndarray, "frames_and_one"] | None:
-    """Return when each frame starts and the last ends, from a video's timestamps or from `fps`."""
-    if fps is None or not 0 < fps < 1e6:
+def timestamps(path: Path, frames: int) -> Float[np.ndarray, "frames_and_one"] | None:
+    """Return the times of a video file that has this many frames. Anything else gives None."""
+    if path.suffix.lower() not in VIDEOS or not path.is_file():
         return None
-    if path.suffix.lower() in VIDEOS and path.is_file():
-        times = _timestamps(path, cached(path))
-        if len(times) == frames + 1:
-            return times
-    return regular_times(frames, fps)
+    times = _timestamps(path, cached(path))
+    return times if len(times) == frames + 1 else None
+
+
+def evenly_spaced(
+    times: Float[np.ndarray, "frames_and_one"], stated_fps: float | None
+) -> tuple[Int[np.ndarray, "frames"], float]:
+    """Return which of some frames are nearest to evenly spaced times, and the rate of those times.
+
+    The rate that the video's header states is kept where the timestamps agree with it.
+    """
+    frames, seconds = len(times) - 1, times[-1] - times[0]
+    ticks = np.linspace(times[0], times[-1], frames, endpoint=False)
+    nearest = np.rint(np.interp(ticks, times[:-1], np.arange(frames))).astype(int)
+    if stated_fps and abs(seconds * stated_fps - frames) < 0.5:
+        return nearest, stated_fps
+    return nearest, round(frames / float(seconds), 3)
 
 
 @functools.lru_cache(maxsize=16)
@@ -164,20 +155,9 @@ def regular_times(frames: int, fps: float) -> Float[np.ndarray, "frames_and_one"
 
 @functools.lru_cache(maxsize=256)
 def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one"]:
-    """Return the frames' times as a player shows them, and the end. A raw stream has none."""
-    av = _av(path)
-    try:
-        with _opened(path) as container:
-            container.streams.video[0].codec_context.thread_type = "AUTO"
-            times = np.array([frame.time for frame in container.decode(video=0)], float)
-            times -= (container.start_time or 0) / av.time_base
-    except JaxsltError:
-        # Another estimator may read what PyAV cannot.
-        return np.empty(0)
-    if len(times) < 2 or not np.isfinite(times).all():
-        return np.empty(0)
-    times.sort()
-    return np.append(times, 2 * times[-1] - times[-2])
+    with contextlib.suppress(JaxsltError):  # A user's estimator may read what PyAV cannot.
+        return video_files.read_times(path)
+    return np.empty(0)
 
 
 def cores() -> int:
@@ -192,7 +172,7 @@ def _import_video_libraries() -> None:
     `glob` only when it is used. A library that is not installed is reported by the code that needs
     it.
     """
-    for name in ("av", "av.subtitles.stream", "glob", "pose_format", "uv"):
+    for name in ("av", "av.sidedata.sidedata", "av.subtitles.stream", "glob", "pose_format", "uv"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
 

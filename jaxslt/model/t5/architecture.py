@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from jaxslt.config.schema import Count, Positive
+from jaxslt.config.schema import Count, Natural, Positive
 
 Depth = Annotated[int, Meta(ge=1, le=1024)]
 
@@ -41,11 +41,13 @@ class Pretrained(Struct, frozen=True):
     Attributes:
         name: its name on the Hugging Face Hub, or the name of its folder.
         revision: its commit on the Hub, or None for a folder.
+        new_letters: how many tokens at the vocabulary's end are letters that it lacked.
     """
 
     name: str
     revision: str | None
     architecture: Architecture
+    new_letters: Natural = 0
 
     def __str__(self) -> str:
         return f"{self.name}@{self.revision}" if self.revision else self.name

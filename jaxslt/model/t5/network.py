@@ -11,6 +11,7 @@ from jaxslt.model.embeddings import drop_positions
 from jaxslt.model.encoder import build_encoder, run_encoder
 from jaxslt.model.network import Beams, Encoding, Hidden, Mode, Source, TokenAxis
 from jaxslt.model.noise import Noise
+from jaxslt.model.parts import NEW_ROWS
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.stacks import Logits, TextDecoder, TextEncoder
 
@@ -25,6 +26,7 @@ class T5(nn.Module):
         words: the size of the vocabulary.
         reads_text: whether the source is the tokens of glosses, and not frames.
         labels: the size of the CTC head's vocabulary, or None where there is no such head.
+        new_letters: how many tokens at the vocabulary's end the pretrained model lacked.
     """
 
     config: ModelConfig
@@ -33,6 +35,7 @@ class T5(nn.Module):
     reads_text: bool
     labels: int | None = None
     mode: Mode = Mode()
+    new_letters: int = 0
 
     def setup(self) -> None:
         config = self.config
@@ -41,7 +44,7 @@ class T5(nn.Module):
             self.bridge = dense(config, self.t5.width, "contract")
         self.head = dense(config, self.labels, "logits") if self.labels else None
         self.text_encoder = TextEncoder(config, self.t5)
-        self.decoder = TextDecoder(config, self.t5, self.words)
+        self.decoder = TextDecoder(config, self.t5, self.words, self.new_letters)
 
     def encode(self, source: Source, mask: Bool[Array, "batch frames"], noise: Noise) -> Encoding:
         embedding = self.decoder.embedding
@@ -83,6 +86,8 @@ class T5(nn.Module):
         return {
             "decoder/embedding/table": TokenAxis("words", 0),
             "decoder/logits/table": TokenAxis("words", 0),
+            f"decoder/embedding/{NEW_ROWS}": TokenAxis("new_letters", 0),
+            f"decoder/logits/{NEW_ROWS}": TokenAxis("new_letters", 0),
             "head/kernel": TokenAxis("labels", 1),
             "head/bias": TokenAxis("labels", 0),
         }

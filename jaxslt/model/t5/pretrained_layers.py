@@ -16,7 +16,7 @@ from jaxslt.backend.ops import product_with_rows
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import OrdinaryDense, parameter, uniform
 from jaxslt.model.noise import Noise
-from jaxslt.model.parts import FROZEN
+from jaxslt.model.parts import FROZEN, NEW_ROWS
 from jaxslt.model.posterior import UPDATE, GaussianDense
 
 GAIN = f"{FROZEN}_gain"
@@ -70,17 +70,28 @@ class PretrainedDense(nn.Module):
 
 
 class PretrainedTable(nn.Module):
-    """A table with a row for each token, or for each relative position."""
+    """A table with a row for each token, or for each relative position.
+
+    The last `new_rows` were not pretrained. They have updates of their own, so that they can be
+    trained while the rest of the table is frozen.
+    """
 
     rows: int
     columns: int
+    new_rows: int = 0
 
     def setup(self) -> None:
         self.values = parameter(self, "table", _ZEROS, (self.rows, self.columns))
         self.gain = parameter(self, GAIN, _ONES, (self.columns,))
+        if self.new_rows:
+            self.updates = parameter(self, NEW_ROWS, _ZEROS, (self.new_rows, self.columns))
 
     def __call__(self, ids: Int[Array, "*leading"]) -> Float[Array, "*leading columns"]:
-        return self.scaled(jnp.asarray(self.values)[ids])
+        rows = jnp.asarray(self.values)[ids]
+        if self.new_rows:
+            places = ids - (self.rows - self.new_rows)
+            rows += jnp.where(places[..., None] >= 0, jnp.asarray(self.updates)[places.clip(0)], 0)
+        return self.scaled(rows)
 
     def scaled(self, x: Float[Array, "*leading columns"]) -> Float[Array, "*leading columns"]:
         """Give values of size 1 the size of the table's rows."""
@@ -90,7 +101,14 @@ class PretrainedTable(nn.Module):
         self, x: Float[Array, "*leading columns"], precision: str
     ) -> Float[Array, "*leading rows"]:
         """Return the product of x with each row."""
-        return product_with_rows(self.scaled(x), self.values, precision)
+        x = self.scaled(x)
+        scores = product_with_rows(x, self.values, precision)
+        if not self.new_rows:
+            return scores
+        of_updates = product_with_rows(x, self.updates, precision)
+        return scores + jnp.pad(
+            of_updates, [(0, 0)] * (x.ndim - 1) + [(self.rows - self.new_rows, 0)]
+        )
 
 
 class RMSNorm(nn.Module):

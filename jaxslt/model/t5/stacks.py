@@ -76,17 +76,18 @@ class TextDecoder(nn.Module):
     config: ModelConfig
     t5: Architecture
     words: int
+    new_letters: int = 0
 
     def setup(self) -> None:
         config, t5, layers = self.config, self.t5, range(self.t5.decoder_layers)
-        self.embedding = PretrainedTable(self.words, t5.width)
+        self.embedding = PretrainedTable(self.words, t5.width, self.new_letters)
         self.positions = PretrainedTable(t5.buckets, t5.heads)
         self.self_attention = [SelfAttention(config, t5) for _ in layers]
         self.cross_attention = [CrossAttention(config, t5) for _ in layers]
         self.feed_forward = [FeedForward(config, t5) for _ in layers]
         self.norm = RMSNorm(t5.epsilon)
         self.first_dropout, self.last_dropout = Dropout(config.dropout), Dropout(config.dropout)
-        self.logits = None if t5.tied else PretrainedTable(self.words, t5.width)
+        self.logits = None if t5.tied else PretrainedTable(self.words, t5.width, self.new_letters)
 
     def read(self, encoded: Hidden, mask: Mask, noise: Noise) -> ClipMemory:
         """Compute the clips' keys and values once, for all the tokens that will attend to them."""

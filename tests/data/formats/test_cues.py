@@ -35,7 +35,9 @@ def texts(path, content=None):
 
 def write(path, sentences):
     places = [subtitling.Place(Path("film.npy"), n, n + 1, None) for n in range(len(sentences))]
-    subtitling.write(path, places, sentences, [1] * len(places), [[]] * len(places))
+    subtitling.write(
+        {Path("film.npy"): path}, places, sentences, [1] * len(places), [[]] * len(places)
+    )
     return path
 
 

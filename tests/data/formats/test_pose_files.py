@@ -147,3 +147,19 @@ def test_a_wrongly_named_estimator_is_reported(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXSLT_VIDEO_TO_POSE", str(tmp_path / "absent"))
     (tmp_path / "a.mp4").write_bytes(b"video")
     assert "Unset JAXSLT_VIDEO_TO_POSE" in cli("extract", tmp_path, "--out", tmp_path, code=1).err
+
+
+@pytest.mark.parametrize("fault", ["same size", "no origin", "no video"])
+def test_extract_never_lends_a_clip_another_clips_poses(cli, estimator, tmp_path, fault):
+    for signer, shift in (("ann", 0), ("bob", 1)):
+        (tmp_path / signer).mkdir()
+        (tmp_path / signer / "hello.mp4").write_bytes(pose_bytes(shift=shift))
+        (tmp_path / f"{signer}.csv").write_text(f"id,path\nhello,{signer}/hello.mp4\n")
+    cli("extract", tmp_path / "ann.csv", "--out", out := tmp_path / "poses")
+    if fault == "no origin":
+        (out / ".origins/hello.pose").unlink()
+    if fault == "no video":
+        (tmp_path / "bob/hello.mp4").unlink()
+    assert "is another clip" in cli("extract", tmp_path / "bob.csv", "--out", out, code=1).err
+    (tmp_path / "ann/hello.mp4").unlink()
+    cli("extract", tmp_path / "ann.csv", "--out", out)

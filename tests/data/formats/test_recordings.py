@@ -18,7 +18,7 @@ from jaxslt.config.schema import Columns, DataConfig, PoseConfig
 from jaxslt.data import subtitling
 from jaxslt.data.clips import Location, Span
 from jaxslt.data.formats.manifests import read_manifest
-from jaxslt.data.poses import video
+from jaxslt.data.poses import video, video_files
 from tests.helpers import SRT, VTT, WIDTH, load_corpus
 
 CUES = [(80, 280, "It is 1 < 2 & small."), (360, 600, "We paint on Sunday."), (600, 880, "12")]
@@ -61,6 +61,7 @@ def test_tiers_are_chosen(recording):
 
 def test_translations_are_written_at_their_times(cli, trained, recording):
     arguments = ["translate", trained, "--data", recording / "film.srt", "--fps", 25, "--json"]
+    arguments += ["--model-fps", 25]
     for form in ("srt", "vtt", "eaf"):
         out = cli(*arguments, "--output", recording / f"out.{form}").out
     said = json.loads(out)["translations"]
@@ -77,7 +78,8 @@ def test_elan_gets_glosses_the_video_and_no_overlap(recording):
     (recording / "film.mp4").write_bytes(b"")
     spans = [Span(0.2, 0.6, "seconds"), Span(0.4, 0.8, "seconds")]
     places = subtitling.places([Location(recording / "film.npy", None, s) for s in spans], 25)
-    subtitling.write(recording / "o.eaf", places, ["a <b>", "c"], [1, 1], [[("A", 1, 3)], []])
+    targets = {recording / "film.npy": recording / "o.eaf"}
+    subtitling.write(targets, places, ["a <b>", "c"], [1, 1], [[("A", 1, 3)], []])
     document = Eaf(str(recording / "o.eaf"))
     assert document.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "./film.mp4"
     tiers = map(document.get_annotation_data_for_tier, ("Translation", "Translation 2", "Gloss"))
@@ -121,8 +123,25 @@ def test_times_cut_a_video_by_its_timestamps(estimator, tmp_path):
         container.mux(stream.encode())
     table = tmp_path / "clips.csv"
     table.write_text("id,video,start,end\na,phone,0.5,1.5\nb,phone,1.5,2.2\nc,phone,3,4\n")
-    wanted = [[*range(5, 15)], [*range(15, 26)], [*range(50, 80)]]
-    assert reds_of(table) == reds_of(jaxslt.extract(table, tmp_path / "out").manifest) == wanted
+    evenly = [
+        15,
+        16,
+        16,
+        17,
+        18,
+        18,
+        19,
+        19,
+        20,
+        22,
+        24,
+    ]  # The frames nearest to steps of 0.7/11 s.
+    wanted = [[*range(5, 15)], evenly, [*range(50, 80)]]
+    for manifest in (table, jaxslt.extract(table, tmp_path / "out").manifest):
+        assert reds_of(manifest) == wanted
+        clips = load_corpus(str(manifest), DataConfig(pose=PoseConfig(("body",)))).clips
+        # The estimator states 20, as a header might.
+        assert [clip.fps for clip in clips] == pytest.approx([10, 11 / 0.7, 30], rel=0.01)
 
 
 def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
@@ -164,7 +183,7 @@ def test_the_threads_that_estimate_poses_import_nothing(estimator, tmp_path):
     (tmp_path / "a").mkdir()
     for number in range(3):
         image.imsave(tmp_path / f"a/{number}.png", np.full((16, 16, 3), 9, np.uint8))
-    video._write_as_video(tmp_path / "a", tmp_path / "b.mkv")
+    video_files.write_images(video.images_in(tmp_path / "a"), tmp_path / "b.mkv")
     (tmp_path / "clips.csv").write_text("id,path,start,end\na,a,,\nb,b.mkv,0,0.08\n")
     command = [sys.executable, "-c", WATCH_IMPORTS, tmp_path / "clips.csv", tmp_path / "out"]
     assert subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout == "[]\n"

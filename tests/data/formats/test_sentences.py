@@ -1,5 +1,6 @@
 """The formats in which other programs keep their output and its references."""
 
+import csv
 import json
 import re
 import shutil
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 import jaxslt
 from jaxslt import JaxsltError
+from jaxslt.data.formats import sentences
 from jaxslt.data.formats.sentences import format_lines
 
 SAID = {"walk-1": "DOG PARK RUN FAST", "walk-2": "CAT EAT SOFA", "walk-3": "BIRD TREE"}
@@ -216,3 +218,28 @@ def test_our_own_output_reads_back_whatever_it_holds(tmp_path_factory, texts, na
     for meant in (other, list(other.values())):
         assert jaxslt.score(path, meant).first_hypothesis == " ".join(texts[0].split())
     assert jaxslt.score(said, path, tokenizer="none").sentence_accuracy == 100
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("ISO-8859-2", "déšť a sníh"), ("ISO-8859-15", "5 €"), ("EUC-JP", "雨")]
+)
+def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path, encoding, text):
+    body = f'<dataset><doc id="a"><hyp><seg id="1">{text}</seg></hyp></doc></dataset>'
+    content = f'<?xml version="1.0" encoding="{encoding}"?>\n{body}'
+    (tmp_path / "a.xml").write_bytes(content.encode(encoding))
+    assert jaxslt.score(tmp_path / "a.xml", [text]).first_hypothesis == text
+
+
+@pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".tsv", "\t")])
+def test_a_table_of_sentences_holds_no_formula_and_reads_back(tmp_path, suffix, delimiter):
+    texts = {"=a": "=1+1", "b": "rain,=2+2;=3", "c": '-5 "degrees" | cold', "d": ""}
+    path = tmp_path / f"out{suffix}"
+    path.write_text(sentences.format_for(path, list(texts), list(texts.values())))
+    rows = list(csv.reader(path.read_text().splitlines(), delimiter=delimiter))
+    assert rows[1:3] == [["'=a", "'=1+1"], ["b", "rain,=2+2;=3"]]
+    found = sentences.read_sentences(
+        path, references=sentences.Sentences("", list(texts), ["x"] * 4)
+    )
+    assert dict(zip(found.ids, found.texts, strict=True)) == texts
+    path.write_text(sentences.format_for(path, ["a"], ["rain"]))
+    assert jaxslt.score(path, {"a": "rain"}).wer == 0

@@ -14,7 +14,6 @@ from jaxslt.config.conversion import build
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import inputs
 from jaxslt.data.opening import open_corpus
-from jaxslt.data.poses import units
 from jaxslt.data.spec import DataSpec
 
 SHARES = np.random.default_rng(0).uniform(0.1, 0.9, (6, 543, 2))
@@ -30,7 +29,6 @@ SIZES = {
 @pytest.fixture
 def pose_file(tmp_path):
     """`SHARES` as the estimator saves them for a portrait video."""
-    units._warn_once.cache_clear()
     parts = [PoseHeaderComponent(n, ["p"] * size, [], [], "XYC") for n, size in SIZES.items()]
     header = PoseHeader(0.2, PoseHeaderDimensions(*PORTRAIT, 0), parts)
     body = NumPyPoseBody(30, (SHARES * PORTRAIT)[:, None], np.ones((6, 1, 543)))
@@ -65,14 +63,15 @@ def test_a_model_of_pixels_takes_shares_only_with_their_aspect_ratio(pose_file):
     same(read(model.with_aspect_ratio("9:16"), SHARES), wanted)
 
 
-def test_a_model_of_shares_takes_pixels(pose_file, caplog):
+def test_a_model_of_shares_takes_pixels_only_with_its_own_aspect_ratio(pose_file):
     model, wanted = fitted(SHARES, layout="holistic")
     assert (model.units, model.fps) == ("shares", None)
-    same(read(model, pose_file), wanted)
-    assert "Unless that was like 1080:1920" in caplog.text
-    with pytest.raises(JaxsltError, match="the model's training images"):
-        read(model, SHARES * PORTRAIT)
-    same(read(model.with_aspect_ratio(9 / 16), SHARES * PORTRAIT), wanted)
+    for pixels in (pose_file, SHARES * PORTRAIT):
+        with pytest.raises(JaxsltError, match="the model's training images"):
+            read(model, pixels)
+        same(read(model.with_aspect_ratio(9 / 16), pixels), wanted)
+    with pytest.raises(JaxsltError, match="both in shares"):
+        read(model.with_aspect_ratio(9 / 16), SHARES)
     # The training images' shape counts, and not that of the video at hand.
     landscape, wanted = fitted(SHARES * PORTRAIT / (1920, 1080), layout="holistic")
     same(read(landscape.with_aspect_ratio("16:9"), pose_file), wanted)
@@ -90,20 +89,40 @@ def test_an_aspect_ratio_in_training_makes_shares_count_as_pixels(pose_file):
 
 
 @pytest.mark.parametrize("recorded", ["shares", None])
-def test_a_model_of_hands_takes_the_hands_of_a_holistic_file(pose_file, recorded, caplog):
+def test_a_model_of_hands_takes_the_hands_of_a_holistic_file(pose_file, recorded):
     model, wanted = fitted(SHARES[:, -42:], layout="hands")
-    same(read(replace(model, units=recorded), pose_file), wanted)
-    assert "clips at 30 fps are not resampled" in caplog.text
+    same(read(replace(model, units=recorded).with_aspect_ratio("9:16"), pose_file), wanted)
 
 
-def test_a_model_that_recorded_no_units_reads_as_it_always_did(pose_file, caplog):
+def test_a_model_without_units_reads_only_its_own_kind_of_input_as_it_comes(pose_file):
     old = replace(fitted(SHARES, layout="holistic")[0], units=None)
     for clip in (SHARES, SHARES * PORTRAIT):
         same(read(old, clip), fitted(clip, layout="holistic")[1])
-    assert not caplog.text
-    same(read(old, pose_file), fitted(pose_file)[1])
-    assert "does not record its units" in caplog.text
+    with pytest.raises(JaxsltError, match="the model's training images"):
+        read(old, pose_file)
     same(read(old.with_aspect_ratio("9:16"), pose_file), read(old, SHARES))
+
+
+def test_pixels_outside_the_image_are_still_pixels():
+    pixels = (SHARES - 0.3) * PORTRAIT  # A quarter of the values are negative.
+    model, seen = fitted(pixels, layout="holistic", aspect_ratio=16 / 9)
+    assert model.units == "pixels"
+    same(seen, fitted(SHARES * PORTRAIT, layout="holistic")[1])
+
+
+def test_a_model_of_pixels_refuses_points_of_unknown_units():
+    model, wanted = fitted(SHARES * PORTRAIT, layout="holistic")
+    with pytest.raises(JaxsltError, match="is not in pixels"):
+        read(model, SHARES - 0.3)
+    same(read(model.with_aspect_ratio("9:16"), SHARES - 0.3), wanted)
+
+
+def test_the_body_and_hands_are_holistics_points_without_the_face(pose_file):
+    without_face = np.delete(SHARES * PORTRAIT, range(33, 501), axis=1)
+    model, seen = fitted(without_face, layout="body_hands")
+    same(seen, read(model, pose_file))
+    with pytest.raises(JaxsltError, match="lacks the 468 points of face"):
+        fitted(without_face, layout="body_hands", components=("body", "face"))
 
 
 def test_points_that_were_normalised_before_have_no_units():

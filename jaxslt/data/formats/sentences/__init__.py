@@ -6,7 +6,7 @@ A file that may mean two things is refused, and the error names the option that 
 """
 
 from jaxslt.data.formats.sentences.matching import align, as_references
-from jaxslt.data.formats.sentences.own import format_lines
+from jaxslt.data.formats.sentences.own import format_for, format_lines
 from jaxslt.data.formats.sentences.reading import may_be_manifest, read_references, read_sentences
 from jaxslt.data.formats.sentences.source import Match, Sentences
 
@@ -15,6 +15,7 @@ __all__ = [
     "Sentences",
     "align",
     "as_references",
+    "format_for",
     "format_lines",
     "may_be_manifest",
     "read_references",

@@ -68,10 +68,11 @@ class _Lines:
         if not self.filled or self.source.has_whole_lines:
             return Sentences(str(self.path), None, list(self.lines.values()))
         self._drop_title()
+        is_quoted = next(iter(self.filled.values())).startswith('"')
         header = self._drop_header()
         names = header.names if header else []
         is_id_and_sentence = len(names) == 2 and not headers.kind_of(names[0]) and names[0]
-        if header and header.separator and len(names) > 1 and not is_id_and_sentence:
+        if header and header.separator and len(names) > 1 and (is_quoted or not is_id_and_sentence):
             table = tables.read_delimited("\n".join(self.source.lines), {*names} - {""}, self.path)
             return fields.of_table(table, self.source)
         filled = self.filled.values()
@@ -85,6 +86,11 @@ class _Lines:
         ids = None
         if separator := (header.separator if header and len(names) > 1 else self._separator()):
             ids, texts = self._split(separator)
+            if header:
+                ids, texts = (
+                    ids and list(map(tables.unescaped, ids)),
+                    list(map(tables.unescaped, texts)),
+                )
         else:
             texts = _unquoted([*self.lines.values()], "," if is_manifest(self.path) else "")
         found = of_lines(self.source, ids, texts, self.notes)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from jaxslt.data.formats.sentences import headers
 from jaxslt.data.formats.sentences.source import (
@@ -13,12 +14,20 @@ from jaxslt.data.formats.sentences.source import (
     most,
     of_lines,
 )
+from jaxslt.data.formats.tables import as_text
 from jaxslt.errors import listing
 
 # Ends every line of a file that would otherwise look like a table. It is a no-break space.
 _NO_MORE_FIELDS = "\u00a0"
 _NOT_AN_ID = re.compile(r'^$|^\s|\s$|^"|\t|[:,;] ')
 _LABELLED = re.compile(r"\w+=[^|]*\|\w+=")  # As in "id=7|hyp=rain".
+
+
+def format_for(path: Path, ids: Sequence[str], texts: Sequence[str]) -> str:
+    """Return the text of a file of sentences. A name that a spreadsheet opens gets a table."""
+    if delimiter := {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower()):
+        return as_text([("id", "text"), *zip(ids, texts, strict=True)], delimiter)
+    return format_lines(ids, texts)
 
 
 def format_lines(ids: Iterable[str], texts: Iterable[str]) -> str:
