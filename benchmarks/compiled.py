@@ -27,10 +27,10 @@ from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.inference import predictive
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Card, Model, initial_variables
-from jaxslt.model.structure import Variables
 from jaxslt.model.t5.architecture import Pretrained
+from jaxslt.model.variables import Variables
 from jaxslt.pretrained.description import Description
+from jaxslt.trained.card import Card, Model, initial_variables
 from jaxslt.training import step
 
 CLIPS = 32

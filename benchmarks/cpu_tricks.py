@@ -15,7 +15,7 @@ from workloads import BEAM, TOKENS, paper_card, random_batch
 from jaxslt.backend import allocator, cpu, runtime
 from jaxslt.inference import predictive
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model, initial_variables
+from jaxslt.trained.card import Model, initial_variables
 from jaxslt.training import step
 
 

@@ -17,12 +17,13 @@ from msgspec.structs import replace
 from jaxslt.backend import runtime
 from jaxslt.data.corpus import Corpus
 from jaxslt.evaluation.evaluate import evaluate
-from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
+from jaxslt.inference.model_data import open_split
 from jaxslt.model.posterior import point_values
-from jaxslt.storage import compression, model_file, runs
-from jaxslt.storage.quantization import quantize
+from jaxslt.storage import model_file, runs
+from jaxslt.storage.compression import paper_rule
+from jaxslt.storage.compression.quantization import quantize
+from jaxslt.trained.card import Model
 
 PRECISIONS = (0, 0.5, 1, 1.5, 2, 3)
 Curves = dict[str, list[tuple[int, float]]]
@@ -49,9 +50,9 @@ def measure(model: Model, baseline: Model | None = None) -> Curves:
         "plain rounding": (quantize(means, x) for x in PRECISIONS),
         "by word frequency": (quantize(means, x, by_rank) for x in PRECISIONS),
         "a width a layer (--extra-bits)": (
-            compression.compress(model, extra_bits=x) for x in (-3, -2, -1, 0, 2)
+            paper_rule.compress(model, extra_bits=x) for x in (-3, -2, -1, 0, 2)
         ),
-        "the paper's rule": [compression.compress(model, paper=True)],
+        "the paper's rule": [paper_rule.compress(model, paper=True)],
     }
 
     def curve(reduced: Iterable[Model], before: float) -> list[tuple[int, float]]:

@@ -23,7 +23,7 @@ from workloads import FEATURES, WORDS
 import jaxslt
 from jaxslt.backend import allocator, runtime
 from jaxslt.model.loss import Terms
-from jaxslt.training import loop, saving, step
+from jaxslt.training import checkpointing, loop, step
 
 
 def write_corpus(folder: Path) -> dict[str, str]:
@@ -74,20 +74,20 @@ def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float
 
     Every validation is the best, and one checkpoint falls due after a third of the steps.
     """
-    scores, taken, is_due = iter(range(steps)), itertools.count(), saving.Saver.is_due
+    scores, taken, is_due = iter(range(steps)), itertools.count(), checkpointing.Saver.is_due
 
     def due(*args: Any, **kwargs: Any) -> bool:
         return is_due(*args, **kwargs) | (next(taken) == steps // 3)
 
     replaced = {
         (step, "mapped_step"): idle_step,
-        (saving.Saver, "is_due"): due,
+        (checkpointing.Saver, "is_due"): due,
         (loop.Validation, "__call__"): lambda *unused: {"bleu4": next(scores), "loss": 1.0},
     }
     for (owner, name), value in replaced.items():
         setattr(owner, name, value)
-    saves, writes = timed(loop._Loop, "_save"), timed(saving.Saver, "_write")
-    handed = timed(saving.Saver, "flush")
+    saves, writes = timed(loop._Loop, "_save"), timed(checkpointing.Saver, "_write")
+    handed = timed(checkpointing.Saver, "flush")
     jaxslt.train("phoenix14t", folder / "idle", settings=data | {"train.steps": steps})
     *saves, (end, _) = saves  # Nothing follows the last checkpoint, so the run waits for it.
     blocking = [t for start, t in saves if any(start <= at <= start + t for at, _ in handed)]

@@ -13,9 +13,9 @@ from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS
 from jaxslt.inference.engine import Sources
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Card, Model
 from jaxslt.model.extensions import NONE
-from jaxslt.training import finetuning, language_model
+from jaxslt.trained.card import Card, Model
+from jaxslt.training.transfer import finetuning, language_model
 
 FULL = ["model.weights=ordinary", "model.rank=null", "train.freeze=[]"]
 SETTINGS = {"t5_train": FULL, "t5_train_low_rank": [], "t5_decode": FULL, "t5_decode_samples": []}

@@ -17,11 +17,12 @@ import numpy as np
 import jaxslt
 from jaxslt.backend import runtime
 from jaxslt.config.schema import DataConfig
-from jaxslt.data.formats import arrays, cues
-from jaxslt.data.formats.cues import Cue
+from jaxslt.data.frames import arrays
+from jaxslt.data.manifests import cues
+from jaxslt.data.manifests.cues import Cue
 from jaxslt.data.opening import open_rows
 from jaxslt.data.spec import DataSpec
-from jaxslt.evaluation.cue_scores import pairs_in_time
+from jaxslt.scoring.cue_scores import pairs_in_time
 
 Clips = list[tuple[np.ndarray, str]]
 

@@ -14,7 +14,7 @@ from jaxtyping import Float32
 
 from jaxslt import files
 from jaxslt.config.schema import SPLITS
-from jaxslt.data.formats import pickles
+from jaxslt.data.frames import pickles
 from jaxslt.errors import JaxsltError, reading
 
 Record = dict[str, Any]

@@ -13,7 +13,7 @@ import numpy as np
 
 import jaxslt
 from jaxslt.config.schema import Columns
-from jaxslt.data.formats.manifests import read_manifest
+from jaxslt.data.manifests.manifests import read_manifest
 
 _FPS, _SECONDS, _WIDTH, _SIGNS = 25, 2, 64, 10  # Of one cue.
 _RECORDINGS = (".npy", ".npz", ".h5")

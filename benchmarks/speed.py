@@ -23,8 +23,8 @@ from jaxslt.api.translator import Translator
 from jaxslt.backend import allocator, runtime
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import EOS
-from jaxslt.model.card import Card, Model, initial_variables
-from jaxslt.model.structure import Variables
+from jaxslt.model.variables import Variables
+from jaxslt.trained.card import Card, Model, initial_variables
 from jaxslt.training import step
 
 WORKLOADS: dict[str, dict[str, Any]] = {

@@ -8,7 +8,7 @@ from jaxslt.config.loading import load
 from jaxslt.data.batching import Batch, pad_sentences
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
-from jaxslt.model.card import Card
+from jaxslt.trained.card import Card
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
 

@@ -16,14 +16,14 @@ from .confidence.translations import Translation, Word
 from .data.poses.skeleton import Skeleton
 from .errors import JaxsltError
 from .evaluation.evaluate import Evaluation
-from .evaluation.recitation import Recitation
 from .inference.ensemble import Gloss
-from .model.embeddings import positional_encoding
 from .model.extensions import DecoderOutput, Extensions
 from .model.lwta import LWTA
 from .model.network import TokenAxis
 from .model.noise import Noise
 from .model.posterior import GaussianDense, weight_kl
+from .model.transformer.embeddings import positional_encoding
+from .scoring.recitation import Recitation
 
 __all__ = [
     "LWTA",

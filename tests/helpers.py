@@ -23,9 +23,9 @@ from jaxslt.data.labels import Labels
 from jaxslt.data.opening import read_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
-from jaxslt.model.card import Card, Model, initial_variables
-from jaxslt.model.structure import flatten
+from jaxslt.model.variables import flatten
 from jaxslt.storage import checkpoints, runs
+from jaxslt.trained.card import Card, Model, initial_variables
 
 WIDTH = 6
 WORDS = ("rain", "sun", "wind", "snow", "fog")

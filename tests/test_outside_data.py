@@ -12,12 +12,12 @@ import pytest
 from jaxslt import JaxsltError
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data.clips import Location
-from jaxslt.data.formats.readers import read_signal
-from jaxslt.data.formats.sentences import read_sentences
-from jaxslt.evaluation.scores import Scorer
+from jaxslt.data.frames.readers import read_signal
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.storage import compression
+from jaxslt.scoring.scores import Scorer
+from jaxslt.scoring.sentences import read_sentences
+from jaxslt.storage.compression import paper_rule
 from jaxslt.storage.signjoey_checkpoints import import_checkpoint, our_name
 from tests.helpers import CONFIG, load_corpus
 
@@ -117,7 +117,7 @@ def imported(shared):
 
 def test_the_papers_bits_on_the_authors_checkpoint(shared, imported):
     wanted = json.loads((shared / "reference/small/compression.json").read_text())
-    found = compression.account(imported)
+    found = paper_rule.account(imported)
     assert found.layer_bits == {our_name(f"{k}.weight"): t for k, t in wanted["layer_bits"].items()}
     assert found.exponent_bits == wanted["exponent_bits"]
     assert round(found.bits_per_weight, 3) == wanted["bits_per_weight"]

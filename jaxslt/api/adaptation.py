@@ -11,11 +11,11 @@ from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config.loading import Overrides, Tree, absolute
 from jaxslt.config.schema import DataConfig, FrameRate
-from jaxslt.data.formats import manifests
+from jaxslt.data.manifests import manifests
 from jaxslt.data.spec import Data, DataSpec, is_paths
 from jaxslt.errors import JaxsltError
 from jaxslt.model.extensions import Extensions, checked
-from jaxslt.training import adaptation
+from jaxslt.training.transfer import adaptation
 
 
 @public

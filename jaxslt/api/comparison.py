@@ -15,17 +15,18 @@ from msgspec import Meta
 from jaxslt.api.arguments import AnyPath, public
 from jaxslt.config.conversion import build
 from jaxslt.config.schema import BleuTokenizer, DataConfig, DecodeConfig, SplitName
-from jaxslt.data.formats import cues, sentences
-from jaxslt.data.formats.cues import Cue
-from jaxslt.data.formats.sentences import Match, Sentences
-from jaxslt.data.opening import open_references, open_rows
+from jaxslt.data.manifests import cues
+from jaxslt.data.manifests.cues import Cue
+from jaxslt.data.opening import open_rows
 from jaxslt.data.spec import Data, DataSpec
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation import cue_scores
-from jaxslt.evaluation.gloss_clean_up import CleanUp, cleaned
-from jaxslt.evaluation.metrics import counts_characters
-from jaxslt.evaluation.scores import Scorer, Scores, fitting_tokenizer
-from jaxslt.evaluation.significance import RESAMPLES, Estimate, paired_bootstrap
+from jaxslt.scoring import cue_scores, sentences
+from jaxslt.scoring.gloss_clean_up import CleanUp, cleaned
+from jaxslt.scoring.metrics import counts_characters
+from jaxslt.scoring.references import open_references
+from jaxslt.scoring.scores import Scorer, Scores, fitting_tokenizer
+from jaxslt.scoring.sentences import Match, Sentences
+from jaxslt.scoring.significance import RESAMPLES, Estimate, paired_bootstrap
 
 Texts = AnyPath | Sequence[str] | Mapping[str, str]  # A file, sentences, or sentences by id.
 FieldNumber = Annotated[int, Meta(ge=1, description="Fields are counted from 1.")]
@@ -243,8 +244,8 @@ def _translate(
     root: AnyPath | None,
     columns: Mapping[str, str] | None,
 ) -> _ModelOutput:
-    from jaxslt.evaluation.model_data import open_split
     from jaxslt.inference.ensemble import Ensemble, load_models
+    from jaxslt.inference.model_data import open_split
 
     ensemble = Ensemble(load_models(model), extensions, **decoding)
     card = ensemble.card

@@ -11,11 +11,11 @@ from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config import loading
 from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, DataConfig
-from jaxslt.data import check, extraction
-from jaxslt.data.check import DataCheck
-from jaxslt.data.extraction_manifest import ExtractionManifest
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.preparation import check, extraction
+from jaxslt.preparation.check import DataCheck
+from jaxslt.preparation.extraction_manifest import ExtractionManifest
 
 __all__ = ["DataCheck", "Extraction", "check_data", "extract"]
 

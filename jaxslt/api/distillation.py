@@ -12,11 +12,11 @@ from jaxslt.api.arguments import AnyPath, Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
 from jaxslt.config.schema import Config
-from jaxslt.data.formats.sentences import format_lines
 from jaxslt.errors import CannotResume
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.progress import say
+from jaxslt.scoring.sentences import format_lines
 from jaxslt.storage import runs
 from jaxslt.training import loop, resuming, training_data
 

@@ -14,18 +14,18 @@ from jaxslt.api.suffixes import LINES, PAGE
 from jaxslt.confidence.calibration import note_if_uncalibrated
 from jaxslt.config.schema import FrameRate, SplitName
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats.sentences import format_for
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import isolated_signs, tuning
 from jaxslt.evaluation.evaluate import Evaluation
 from jaxslt.evaluation.evaluate import evaluate as evaluate_corpus
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.model_data import open_split, training_hashes
-from jaxslt.evaluation.recitation import seen
 from jaxslt.inference.ensemble import Ensemble, load_models
+from jaxslt.inference.model_data import open_split, training_hashes
 from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say, warn
+from jaxslt.scoring.recitation import seen
+from jaxslt.scoring.sentences import format_for
 
 _Clips = Annotated[int, Meta(ge=0, description="Give a number of clips.")]
 _ATTENTION_CLIPS = 4

@@ -13,22 +13,22 @@ from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, new_file, public
 from jaxslt.api.suffixes import PAGE
 from jaxslt.config.schema import SplitName
-from jaxslt.data.opening import open_references
 from jaxslt.data.spec import Data, DataSpec
 from jaxslt.data.vocabulary import EOS
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
-from jaxslt.evaluation.metrics import counts_characters, signed
-from jaxslt.evaluation.model_data import open_split
-from jaxslt.evaluation.scores import fitting_tokenizer
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Card
+from jaxslt.inference.model_data import open_split
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.posterior import point_values
 from jaxslt.progress import say
 from jaxslt.reports import inspection_report
+from jaxslt.scoring.metrics import counts_characters, signed
+from jaxslt.scoring.references import open_references
+from jaxslt.scoring.scores import fitting_tokenizer
 from jaxslt.storage import layout, runs
+from jaxslt.trained.card import Card
 
 
 @dataclasses.dataclass(frozen=True)

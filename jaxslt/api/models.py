@@ -20,13 +20,14 @@ from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import size_search, tuning
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.model_data import open_split, require_held_out
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
+from jaxslt.inference.model_data import open_split, require_held_out
 from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say
-from jaxslt.storage import compression, model_file, signjoey_checkpoints
+from jaxslt.storage import model_file, signjoey_checkpoints
+from jaxslt.storage.compression import paper_rule
 from jaxslt.storage.runs import load_model
+from jaxslt.trained.card import Model
 
 ErrorRate = Annotated[float, Meta(gt=0, lt=1, description="Use a share, such as 0.1 for 10%.")]
 ScoreLoss = Annotated[float, Meta(ge=0, le=100, description="Use points of the score, as 0.3.")]
@@ -49,7 +50,7 @@ class Compression:
     bytes: int
     float32_bytes: int
     layer_bits: dict[str, float]
-    paper: compression.Accounting | None
+    paper: paper_rule.Accounting | None
     search: size_search.SizeSearch | None = None
 
 
@@ -181,19 +182,19 @@ def compress(
 
     search = None
     if max_loss is None:
-        extra_bits = compression.EXTRA_BITS if extra_bits is None else extra_bits
-        reduced = compression.compress(loaded, paper=rule == "paper", extra_bits=extra_bits)
+        extra_bits = paper_rule.EXTRA_BITS if extra_bits is None else extra_bits
+        reduced = paper_rule.compress(loaded, paper=rule == "paper", extra_bits=extra_bits)
     else:
         (with_extensions,) = Ensemble([loaded], extensions).models
         dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
         reduced, search = size_search.smallest(with_extensions, dev, max_loss)
     paper = None
     if loaded.has_posterior:
-        paper = compression.account(loaded)
+        paper = paper_rule.account(loaded)
         paper = dataclasses.replace(paper, layer_bits=_by_layer(paper.layer_bits))
     size = _write(reduced, path).stat().st_size
     return Compression(
-        size, compression.bytes_of_means(loaded), _by_layer(reduced.bits), paper, search
+        size, paper_rule.bytes_of_means(loaded), _by_layer(reduced.bits), paper, search
     )
 
 

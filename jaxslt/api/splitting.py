@@ -7,10 +7,10 @@ from pathlib import Path
 from jaxslt import files
 from jaxslt.api.arguments import AnyPath, as_path, public
 from jaxslt.config.schema import SPLITS, DataConfig, Seed
-from jaxslt.data import splitting
-from jaxslt.data.rewriting import rewrite
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.preparation import splitting
+from jaxslt.preparation.manifest_copies import rewrite
 
 
 @dataclasses.dataclass(frozen=True)

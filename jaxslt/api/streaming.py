@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 from jaxslt.confidence.translations import Translation, translate_with_confidence
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats import readers
+from jaxslt.data.frames import readers
 from jaxslt.data.inputs import FrameValues
-from jaxslt.data.recordings import Pending, Piece, Recording, Resampler, piece_of_array
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.long_clips import warn_of_unfinished
-from jaxslt.evaluation.model_data import data_config
 from jaxslt.inference.ensemble import Ensemble, Gloss
-from jaxslt.inference.segmentation import Predictor, SentenceFinder
-from jaxslt.model.card import Card
+from jaxslt.inference.long_clips import warn_of_unfinished
+from jaxslt.inference.model_data import data_config
 from jaxslt.progress import bar, warn
+from jaxslt.segmentation.cutting import Predictor, SentenceFinder
+from jaxslt.segmentation.frame_buffer import Pending, Piece, Recording, Resampler, piece_of_array
+from jaxslt.trained.card import Card
 
 _SECONDS_BETWEEN_CHECKS = 0.3  # A stream looks for a sentence's end this often.
 ADD_A_SEGMENTER = (

@@ -17,19 +17,20 @@ from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
 from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
 from jaxslt.config.schema import FrameRate
-from jaxslt.data import subtitling
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats import cues, readers
-from jaxslt.data.formats.sentences import format_for
-from jaxslt.data.recordings import open_recording
+from jaxslt.data.frames import readers
+from jaxslt.data.manifests import cues
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.evaluation.long_clips import check_lengths, warn_of_unfinished
-from jaxslt.evaluation.model_data import open_clips, open_recordings, open_split
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
+from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
+from jaxslt.inference.model_data import open_clips, open_recordings, open_split
 from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say, warn
+from jaxslt.reports import subtitling
+from jaxslt.scoring.sentences import format_for
+from jaxslt.segmentation.frame_buffer import open_recording
 
 _OUTPUT = Format(
     f"{LINES.name}, unless the suffix is one of {listing([*cues.SUFFIXES, '.json'])}",

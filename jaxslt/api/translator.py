@@ -13,11 +13,11 @@ from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, translate_with_confidence
 from jaxslt.config.schema import DecodeConfig, FrameRate
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.long_clips import check_lengths, warn_of_unfinished
-from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
-from jaxslt.model.card import Card, Model
+from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
+from jaxslt.inference.model_data import open_clips
 from jaxslt.model.extensions import Extensions
+from jaxslt.trained.card import Card, Model
 
 BareClips = Iterable[ArrayLike | AnyPath]  # Arrays, paths of clips, or strings of glosses.
 Confidence = Annotated[float, Meta(ge=0, le=1, description="Use 0 to 1.")]

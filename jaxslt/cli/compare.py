@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.evaluation.metrics import METRICS, label
+from jaxslt.scoring.metrics import METRICS, label
 
 CleanUpOption = Annotated[
     Literal["none", "phoenix2014"],

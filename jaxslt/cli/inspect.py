@@ -7,7 +7,7 @@ from typer import Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.evaluation.metrics import CHARACTER_ERROR_RATE, METRICS
+from jaxslt.scoring.metrics import CHARACTER_ERROR_RATE, METRICS
 
 
 def info(model: o.ModelPath, json: o.Json = False) -> None:

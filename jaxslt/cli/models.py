@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import jaxslt
 from jaxslt.cli import options as o
-from jaxslt.evaluation.metrics import METRICS
+from jaxslt.scoring.metrics import METRICS
 
 ModelOut = Annotated[Path, Option("--out", metavar="FILE", help="The model file to write.")]
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.metrics import labelled_values
+from jaxslt.scoring.metrics import labelled_values
 
 if TYPE_CHECKING:
-    from jaxslt.evaluation.scores import Scores
+    from jaxslt.scoring.scores import Scores
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -79,7 +79,7 @@ def decoding(command: Callable[..., None]) -> Callable[..., None]:
 
 def columns(given: list[str] | None) -> dict[str, str]:
     """Parse the ROLE=NAME values of --column. Several names for one role are joined."""
-    from jaxslt.data.formats.columns import JOINER
+    from jaxslt.data.manifests.columns import JOINER
 
     if wrong := [column for column in given or () if "=" not in column]:
         raise JaxsltError(

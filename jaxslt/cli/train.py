@@ -66,7 +66,7 @@ def demo(out: RunFolder = Path("runs/demo")) -> None:
     """Train on a generated corpus and show translations."""
     train("demo", out)
 
-    from jaxslt.evaluation.model_data import open_split
+    from jaxslt.inference.model_data import open_split
     from jaxslt.storage.runs import read_record
 
     test = open_split(read_record(out).card, "test")

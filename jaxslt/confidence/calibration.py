@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from jaxslt.confidence.probabilities import next_token_predictions
 from jaxslt.data.corpus import Corpus
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
 from jaxslt.progress import say
+from jaxslt.trained.card import Model
 
 # Points (probability, confidence), joined by straight lines.
 CalibrationCurve = tuple[tuple[float, float], ...]

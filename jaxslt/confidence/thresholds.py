@@ -15,7 +15,7 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model, Threshold
+from jaxslt.trained.card import Model, Threshold
 
 _FIT_ONE_IN = 4  # One sentence in so many fits the curve. The others test the thresholds.
 

@@ -13,7 +13,7 @@ from jaxslt import files
 from jaxslt.config.schema import Columns
 from jaxslt.data import store
 from jaxslt.data.corpus import Corpus, digest
-from jaxslt.data.poses import video
+from jaxslt.data.frames import video
 from jaxslt.data.scanning import ClipReaders, scan
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError

@@ -14,9 +14,9 @@ from jaxslt import progress
 from jaxslt.config.schema import DataConfig
 from jaxslt.data.clips import Clip, Frames, Location, Rows
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.formats.finding import locate
-from jaxslt.data.formats.numbering import gap_warnings
-from jaxslt.data.formats.readers import as_array, require_openable
+from jaxslt.data.frames.numbering import gap_warnings
+from jaxslt.data.frames.readers import as_array, require_openable
+from jaxslt.data.manifests.finding import locate
 from jaxslt.data.scanning import clip_readers, gloss_corpus, scan
 from jaxslt.errors import JaxsltError, counted, listing
 

@@ -1,4 +1,4 @@
-"""The one way from a user's data to a corpus, to its rows, or to its reference sentences."""
+"""The one way from a user's data to a corpus, or to its rows."""
 
 import dataclasses
 from pathlib import Path
@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from jaxslt import guard, progress
 from jaxslt.config.schema import Columns
-from jaxslt.data import caching, in_memory, published, saving
+from jaxslt.data import caching, in_memory, phoenix_checksums, saved_clips
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
-from jaxslt.data.formats import cues, manifests, numbering, pickles, sentences
-from jaxslt.data.formats.cut_files import is_npy_file, without_spans_of_cut_files
-from jaxslt.data.formats.finding import SUFFIXES
-from jaxslt.data.formats.sentences import Match, Sentences
+from jaxslt.data.frames import numbering
+from jaxslt.data.frames.estimator import NoEstimator
+from jaxslt.data.frames.video import IMAGES
 from jaxslt.data.joining import join
-from jaxslt.data.poses.estimator import NoEstimator
-from jaxslt.data.poses.video import IMAGES
+from jaxslt.data.manifests import cues, manifests
+from jaxslt.data.manifests.cut_files import is_npy_file, without_spans_of_cut_files
+from jaxslt.data.manifests.finding import SUFFIXES
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted
@@ -52,7 +52,7 @@ def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
 
 def read_corpus(spec: DataSpec, warn: Warn = progress.warn) -> Corpus:
     """Read a spec's manifests. Problems with clips are kept in the corpus, and not raised."""
-    for warning in published.differences(spec.paths):
+    for warning in phoenix_checksums.differences(spec.paths):
         warn(warning)
     corpora = [_read_one_corpus(path, spec, warn) for path in spec.paths]
     if len(corpora) == 1 or spec.config.source == "gloss":
@@ -89,33 +89,6 @@ def open_rows(
     return rows
 
 
-def open_references(spec: DataSpec, match: Match = "auto", field: int | None = None) -> Sentences:
-    """Return the sentences of a manifest's split, of a file of sentences, or of mappings.
-
-    `match` and `field` say how the lines of a file of sentences are read.
-    """
-    if not spec.paths:
-        rows = in_memory.rows_of_mappings(spec.mappings or (), spec.name, ["text"])
-        return sentences.as_references(Sentences.of(spec.name, [clip for clip, _ in rows]))
-    path = spec.paths[0]
-    is_pickle = path.is_file() and pickles.is_one(path)
-    rows = []
-    has_columns = spec.columns != Columns() or spec.config.columns != Columns()
-    if is_pickle or (not field and (has_columns or sentences.may_be_manifest(path))):
-        # No clip is read, so the search for clips under the root is left out.
-        labels_only = dataclasses.replace(spec, config=replace(spec.config, root=None))
-        try:
-            rows = read_rows(path, labels_only)
-        except JaxsltError:
-            if manifests.is_manifest(path):
-                raise
-    if any(clip.text for clip, _ in rows) or (rows and is_pickle):
-        rows = manifests.of_split(rows, spec.split, path)
-        manifests.require_one_split((clip for clip, _ in rows), spec.split, path)
-        return sentences.as_references(Sentences.of_rows(str(path), rows))
-    return sentences.read_references(path, match, field)
-
-
 def read_rows(
     path: Path, spec: DataSpec, warn: Warn = progress.warn, suffixes: tuple[str, ...] = SUFFIXES
 ) -> Rows:
@@ -133,9 +106,9 @@ def _protect_bare_clips(spec: DataSpec) -> None:
 
 def _rows_of_manifest(path: Path, spec: DataSpec, warn: Warn, suffixes: tuple[str, ...]) -> Rows:
     config = spec.config
-    if saving.is_saved_manifest(path):
+    if saved_clips.is_saved_manifest(path):
         if spec.columns == Columns():
-            return saving.read_saved_manifest(path)
+            return saved_clips.read_saved_manifest(path)
         return manifests.read_manifest(path, None, spec.columns, suffixes, warn=warn)
     root = Path(config.root) if config.root else None
     if spec.is_own_split:

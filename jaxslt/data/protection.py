@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from jaxslt import guard
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, to_keys
 from jaxslt.config.schema import SPLITS, Config
-from jaxslt.data.formats import cues, pickles
+from jaxslt.data.frames import pickles
+from jaxslt.data.manifests import cues
 from jaxslt.data.opening import read_rows
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError

@@ -14,9 +14,10 @@ from jaxslt.config.schema import DataConfig
 from jaxslt.data import store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Rows, Signal
 from jaxslt.data.corpus import Corpus, digest
-from jaxslt.data.formats.readers import read_signal
-from jaxslt.data.poses import units, video
-from jaxslt.data.poses.estimator import NoEstimator
+from jaxslt.data.frames import video
+from jaxslt.data.frames.estimator import NoEstimator
+from jaxslt.data.frames.readers import read_signal
+from jaxslt.data.poses import units
 from jaxslt.errors import JaxsltError
 
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.

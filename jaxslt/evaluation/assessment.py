@@ -18,9 +18,9 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.inputs import moments
 from jaxslt.data.vocabulary import SPECIALS
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.engine import Sources
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.scoring.scores import Scorer
 
 BINS = 15
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Int
 
-from jaxslt.evaluation.scores import Scorer, word_error_rate
+from jaxslt.scoring.scores import Scorer, word_error_rate
 
 SHUFFLES = 10
 # Scores the outputs of the clips at the first indices against the references at the second.

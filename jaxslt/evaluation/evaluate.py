@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jaxslt.data.corpus import Corpus
-from jaxslt.evaluation import diagnosis, recitation
+from jaxslt.evaluation import diagnosis
 from jaxslt.evaluation.assessment import Assessment, assess
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.hypotheses import (
@@ -15,9 +15,10 @@ from jaxslt.evaluation.hypotheses import (
     score_hypotheses,
     scorer_for,
 )
-from jaxslt.evaluation.long_clips import warn_of_unfinished
 from jaxslt.evaluation.tuning import TuningTrial
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.long_clips import warn_of_unfinished
+from jaxslt.scoring import recitation
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from jaxslt.data.clips import Clip
-from jaxslt.evaluation import recitation
-from jaxslt.evaluation.recitation import Recitation
-from jaxslt.evaluation.scores import Scorer, Scores, word_error_rate
-from jaxslt.model.card import Card
+from jaxslt.scoring import recitation
+from jaxslt.scoring.recitation import Recitation
+from jaxslt.scoring.scores import Scorer, Scores, word_error_rate
+from jaxslt.trained.card import Card
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,14 +13,14 @@ from jaxslt.backend import runtime
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
 from jaxslt.model.forward import count, forward
 from jaxslt.model.lwta import likeliest_winners
 from jaxslt.model.network import Network
 from jaxslt.model.noise import NO_NOISE
 from jaxslt.model.posterior import point_values, posteriors
-from jaxslt.model.structure import Variables
-from jaxslt.storage.compression import deserved_bits
+from jaxslt.model.variables import Variables
+from jaxslt.storage.compression.paper_rule import deserved_bits
+from jaxslt.trained.card import Model
 
 PERCENTILES = (1, 25, 50, 75, 99)
 _BATCH = 8

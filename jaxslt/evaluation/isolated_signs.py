@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from jaxslt.backend import runtime
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.evaluation.metrics import counts_characters
-from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.engine import ADVICE, Search
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.search import IMPOSSIBLE
+from jaxslt.scoring.metrics import counts_characters
+from jaxslt.scoring.scores import Scorer
 
 _GUESSES = 5
 _BEAM = 2 * _GUESSES  # Some of the search's results are empty, or spell the same sign.

@@ -7,11 +7,12 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import can_score_glosses
-from jaxslt.evaluation.metrics import METRICS, label, search_metric, signed
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
 from jaxslt.progress import say
-from jaxslt.storage import model_file, quantization
+from jaxslt.scoring.metrics import METRICS, label, search_metric, signed
+from jaxslt.storage import model_file
+from jaxslt.storage.compression import quantization
+from jaxslt.trained.card import Model
 
 # The precisions to try. At p, weights are rounded to steps of about 2^-p standard deviations.
 PRECISIONS = (*(quarter / 4 for quarter in range(-4, 12)), 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 12.0)

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.metrics import label, search_metric, signed
-from jaxslt.evaluation.scores import Scores
-from jaxslt.evaluation.significance import paired_bootstrap
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.progress import say
+from jaxslt.scoring.metrics import label, search_metric, signed
+from jaxslt.scoring.scores import Scores
+from jaxslt.scoring.significance import paired_bootstrap
 
 BEAMS = (1, 2, 3, 4, 5, 6)
 ALPHAS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)  # The paper's range: its −1 and 0 are both no penalty.

@@ -16,9 +16,9 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Source
 from jaxslt.errors import JaxsltError
-from jaxslt.inference import ctc, predictive, sampler
-from jaxslt.model.card import Model
-from jaxslt.model.structure import memory_use
+from jaxslt.inference import ctc_decoding, predictive, sampler
+from jaxslt.trained.card import Model
+from jaxslt.trained.tracing import memory_use
 
 ADVICE = "Lower `batch_size=` (decode.batch_size), `samples=`, `beam=` or `max_length=`."
 _ALPHAS = 8  # Several are padded to a multiple of this, so that they share a program.
@@ -96,7 +96,7 @@ class Engine:
         with runtime.memory_advice(ADVICE):
             for indices, encoded in self.encode(clips, self.options.beam, labels=True):
                 paths = np.asarray(encoded.labels)[0].argmax(-1).tolist()
-                found |= dict(zip(indices, map(ctc.runs, paths), strict=False))
+                found |= dict(zip(indices, map(ctc_decoding.runs, paths), strict=False))
         return [found[index] for index in sorted(found)]
 
     def search(

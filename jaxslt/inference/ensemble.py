@@ -17,9 +17,9 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.corpus import Corpus
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.engine import Engine, Search, Sources
-from jaxslt.model.card import Model
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.storage.runs import load_model
+from jaxslt.trained.card import Model
 
 
 @dataclasses.dataclass(frozen=True)

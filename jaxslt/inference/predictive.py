@@ -10,13 +10,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
-from jaxslt.inference import ctc
+from jaxslt.inference import ctc_decoding
 from jaxslt.inference.sampler import SampleGroups, Samples
 from jaxslt.inference.search import Hypotheses, SearchLimits, Step, search
-from jaxslt.model.card import Card
 from jaxslt.model.network import Beams, Cache, Context, Encoding, Source
 from jaxslt.model.noise import Noise
-from jaxslt.model.structure import Variables
+from jaxslt.model.variables import Variables
+from jaxslt.trained.card import Card
 
 
 class Encoded(NamedTuple):
@@ -48,7 +48,7 @@ class Past(NamedTuple):
     """What a search keeps of the tokens so far: each group's cache and each member's prefixes."""
 
     caches: tuple[Cache, ...]
-    prefixes: ctc.Prefixes | None
+    prefixes: ctc_decoding.Prefixes | None
 
 
 def encode_clips(
@@ -73,7 +73,9 @@ def encode_clips(
     mask = masks[0][0, 0]
     if ctc_weight is None:
         return Encoded(contexts, mask)
-    labels = jax.vmap(ctc.log_probs, (0, None))(jnp.concatenate([x.mean(1) for x in logits]), mask)
+    labels = jax.vmap(ctc_decoding.log_probs, (0, None))(
+        jnp.concatenate([x.mean(1) for x in logits]), mask
+    )
     return Encoded(contexts, mask, labels, ctc_weight)
 
 
@@ -94,7 +96,7 @@ def empty_past(groups: SampleGroups, encoded: Encoded, beam: int, max_length: in
 
     prefixes = None
     if encoded.labels is not None:
-        prefixes = jax.vmap(lambda frames: ctc.empty(frames, beam))(encoded.labels)
+        prefixes = jax.vmap(lambda frames: ctc_decoding.empty(frames, beam))(encoded.labels)
     return Past(tuple(map(empty_caches, groups, encoded.contexts)), prefixes)
 
 
@@ -124,12 +126,12 @@ def advance(
     logits, caches, attention = zip(*results, strict=True)
     if encoded.labels is None or past.prefixes is None:
         return StepOutputs(logits, attention, None), Past(caches, None)
-    longer = jax.vmap(ctc.extend, (0, 0, None, None))(
+    longer = jax.vmap(ctc_decoding.extend, (0, 0, None, None))(
         encoded.labels, past.prefixes, tokens, parents
     )
     # The first token is `<s>`, which no frame spells.
     prefixes = jax.tree.map(functools.partial(jnp.where, position > 0), longer, past.prefixes)
-    scores = jax.vmap(ctc.next_token)(encoded.labels, prefixes).mean(0)
+    scores = jax.vmap(ctc_decoding.next_token)(encoded.labels, prefixes).mean(0)
     return StepOutputs(logits, attention, scores), Past(caches, prefixes)
 
 

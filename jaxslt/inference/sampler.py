@@ -13,11 +13,12 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 from jaxslt import keys
 from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
-from jaxslt.model.card import Model
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_weights
-from jaxslt.model.structure import Variables, structure_of
+from jaxslt.model.variables import Variables
+from jaxslt.trained.card import Model
+from jaxslt.trained.tracing import structure_of
 
 Flat = dict[str, Array]
 _SAMPLE_AXIS = "samples"

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxslt.model.attention import KeysValues
 from jaxslt.model.network import Beams
+from jaxslt.model.transformer.attention import KeysValues
 
 
 class BeamCache(NamedTuple):

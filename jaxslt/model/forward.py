@@ -15,7 +15,7 @@ from jaxslt.model.lwta import WINNERS
 from jaxslt.model.network import Encoding, Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import GaussianDense
-from jaxslt.model.structure import Variables, watching_layers
+from jaxslt.model.variables import Variables, watching_layers
 
 
 class Counts(NamedTuple):

@@ -20,7 +20,7 @@ from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import UPDATE, Gaussian, gaussian_kl, posteriors
 from jaxslt.model.prior import Prior, distance_to_prior, kl_to_prior
-from jaxslt.model.structure import Variables, flatten
+from jaxslt.model.variables import Variables, flatten
 
 Scalar = Float[Array, ""]
 

@@ -9,7 +9,7 @@ from jaxslt.backend.ops import weighted_total
 from jaxslt.backend.recomputation import not_shared
 from jaxslt.model.layers import Params
 from jaxslt.model.posterior import gaussian_kl, posteriors
-from jaxslt.model.structure import flatten
+from jaxslt.model.variables import flatten
 
 
 class Prior(NamedTuple):

@@ -7,7 +7,7 @@ import msgspec
 from jaxslt.config.schema import Count, Natural
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.t5.architecture import Architecture
-from jaxslt.pretrained.source import CONFIG, Source
+from jaxslt.pretrained.model_source import CONFIG, Source
 
 # Each name in a config: its activation, and whether that is gated.
 _FEED_FORWARDS = {

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from jaxslt.data.vocabulary import BYTE_PIECE, SPECIALS, UNK, Vocabulary
 from jaxslt.errors import reading
 from jaxslt.pretrained.description import Description
-from jaxslt.pretrained.source import Source
+from jaxslt.pretrained.model_source import Source
 
 
 def _empty_model() -> Any:

@@ -7,12 +7,12 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Float, Int
 
-from jaxslt.data.formats import pickles
+from jaxslt.data.frames import pickles
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.parts import FROZEN
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.pretrained_layers import GAIN
-from jaxslt.pretrained.source import Source
+from jaxslt.pretrained.model_source import Source
 
 Tensors = dict[str, np.ndarray]
 

@@ -6,10 +6,10 @@ from jaxslt.data.clips import Clip
 from jaxslt.evaluation.assessment import Assessment
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.evaluate import Evaluation
-from jaxslt.evaluation.metrics import label, labelled_values
-from jaxslt.evaluation.recitation import Recitation
-from jaxslt.evaluation.scores import Scorer
 from jaxslt.reports.documents import Cell, Picture, Player, SearchableTable, Table, page
+from jaxslt.scoring.metrics import label, labelled_values
+from jaxslt.scoring.recitation import Recitation
+from jaxslt.scoring.scores import Scorer
 
 CONFIDENCE_COLUMNS = ["calibration error", "BLEU-4 of the surer half", "of all", "noise AUROC"]
 CONFIDENCE_DIGITS = (3, 2, 2, 3)

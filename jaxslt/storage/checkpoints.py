@@ -24,7 +24,7 @@ import numpy as np
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError
-from jaxslt.model.structure import flatten
+from jaxslt.model.variables import flatten
 from jaxslt.storage.model_file import require_version
 
 VERSION = 1

@@ -18,9 +18,10 @@ from flax.traverse_util import unflatten_dict
 from jaxslt import files
 from jaxslt.backend import runtime
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.model.card import Card, Model, misfits
 from jaxslt.model.extensions import WITH_PARAMETERS
-from jaxslt.storage import packing, private
+from jaxslt.storage import private_part
+from jaxslt.storage.compression import packing
+from jaxslt.trained.card import Card, Model, misfits
 
 VERSION = 5  # Older ones lack only what has a default.
 
@@ -65,7 +66,7 @@ def _encode(model: Model) -> tuple[bytes, str]:
             tensors[name], packed[name] = packing.pack(x, model.bits[name])
         elif model.bits and np.array_equal(x, packing.halved(x)):
             tensors[name] = x.astype("<f2")
-    contents = msgspec.json.encode(_Contents(private.separate(model.card)[0], packed))
+    contents = msgspec.json.encode(_Contents(private_part.separate(model.card)[0], packed))
     header = _Header(VERSION, _checksum(contents, tensors), msgspec.Raw(contents))
     metadata = {"jaxslt": msgspec.json.encode(header).decode()}
     return safetensors.numpy.save(tensors, metadata), header.sha256
@@ -80,7 +81,7 @@ def save(model: Model, path: Path) -> None:
     """Write the model and a checksum of its contents to one file."""
     encoded, checksum = _encode(model)
     files.write(path, encoded)
-    private.store(checksum, private.separate(model.card)[1])
+    private_part.store(checksum, private_part.separate(model.card)[1])
 
 
 def _require_fit(card: Card, shapes: dict[str, tuple[int, ...]], path: Path) -> None:
@@ -127,5 +128,5 @@ def load(path: Path) -> Model:
         ]:
             raise ValueError(f"{listing(odd, 2)} must hold finite numbers")
         arrays = {name: x.astype(np.float32, copy=False) for name, x in tensors.items()}
-    card = private.restored(header.sha256, contents.card)
+    card = private_part.restored(header.sha256, contents.card)
     return Model(str(path), card, unflatten_dict(arrays, sep="/"), bits)

@@ -15,7 +15,6 @@ from jaxslt import files, guard, progress
 from jaxslt.config.loading import to_yaml
 from jaxslt.data import protection
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.model.card import Card, Model
 from jaxslt.storage import checkpoints, model_file
 from jaxslt.storage.layout import (
     CHECKPOINTS,
@@ -26,6 +25,7 @@ from jaxslt.storage.layout import (
     VOCABULARY,
     run_that_owns,
 )
+from jaxslt.trained.card import Card, Model
 
 VERSION = 5  # Older ones lack only fields that have defaults.
 _LOCK = ".lock"

@@ -10,14 +10,14 @@ from flax.traverse_util import unflatten_dict
 from jaxslt import progress
 from jaxslt.config import loading, signjoey
 from jaxslt.config.schema import Config, ModelConfig
-from jaxslt.data.formats import pickles
+from jaxslt.data.frames import pickles
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.labels import Labels
 from jaxslt.data.vocabulary import EOS, Vocabulary, read_tokens
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.files import read_lines
-from jaxslt.model.card import Card, Model
 from jaxslt.model.posterior import RHO, point_values
+from jaxslt.trained.card import Card, Model
 
 _MODULES = (
     (r"^sgn_embed\.", "encoder.embedding."),

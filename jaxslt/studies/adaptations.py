@@ -13,15 +13,14 @@ import numpy as np
 from jaxslt.config.loading import Tree
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.splitting import sentence_key
 from jaxslt.errors import CannotResume, JaxsltError
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.metrics import label
-from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
+from jaxslt.inference.model_data import open_split
+from jaxslt.preparation.splitting import sentence_key
 from jaxslt.progress import say
+from jaxslt.scoring.metrics import label
 from jaxslt.storage import runs
 from jaxslt.studies.cache import ResultCache
 from jaxslt.studies.folds import WrittenFold, has_word, run_of
@@ -29,7 +28,8 @@ from jaxslt.studies.plan import Plan
 from jaxslt.studies.results import AdaptationResult, FoldResult, means_over_folds
 from jaxslt.studies.settings import PARENT, Adaptation, Settings
 from jaxslt.studies.variants import Variant
-from jaxslt.training import adaptation
+from jaxslt.trained.card import Model
+from jaxslt.training.transfer import adaptation
 
 _Scores = dict[str, dict[str, float]]  # By the group of clips, then by the metric.
 

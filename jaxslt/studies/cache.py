@@ -11,8 +11,8 @@ import msgspec
 
 from jaxslt import files
 from jaxslt.data.corpus import Corpus
-from jaxslt.model.card import Model
-from jaxslt.storage import private
+from jaxslt.storage import private_part
+from jaxslt.trained.card import Model
 
 T = TypeVar("T")
 _VERSION = 4  # It is part of every key, so a measurement in an older format is made again.
@@ -48,7 +48,7 @@ class ResultCache:
 
     def _digest(self, models: Sequence[Model], key: object) -> str:
         # The cards' paths are left out, because moving the data changes no score.
-        cards = [private.separate(model.card)[0] for model in models]
+        cards = [private_part.separate(model.card)[0] for model in models]
         digest = hashlib.sha256(msgspec.json.encode([_VERSION, key, cards]))
         for corpus in self.corpora:
             digest.update(corpus.fingerprint().encode())

@@ -13,20 +13,21 @@ from msgspec.structs import replace
 
 from jaxslt import files
 from jaxslt.config.schema import SPLITS, Columns, DataConfig, Files
-from jaxslt.data import splitting
 from jaxslt.data.clips import Clip
-from jaxslt.data.formats.tables import column_name
-from jaxslt.data.rewriting import RewrittenManifest, rewrite
+from jaxslt.data.manifests.tables import column_name
 from jaxslt.data.spec import DataSpec
-from jaxslt.data.splitting import sentence_key
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.evaluation import diagnosis, recitation
+from jaxslt.evaluation import diagnosis
 from jaxslt.evaluation.evaluate import Outputs, outputs_of
 from jaxslt.evaluation.hypotheses import ModelScores, score_hypotheses, scorer_for
-from jaxslt.evaluation.metrics import label, metric_values
-from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.model_data import open_split
+from jaxslt.preparation import splitting
+from jaxslt.preparation.manifest_copies import RewrittenManifest, rewrite
+from jaxslt.preparation.splitting import sentence_key
 from jaxslt.progress import say
+from jaxslt.scoring import recitation
+from jaxslt.scoring.metrics import label, metric_values
 from jaxslt.storage import runs
 from jaxslt.studies.cache import ResultCache
 from jaxslt.studies.paired_tests import HeldOutOutput

@@ -13,12 +13,11 @@ from jaxslt.evaluation import tuning
 from jaxslt.evaluation.assessment import Assessment, assess
 from jaxslt.evaluation.evaluate import Evaluation, evaluate
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.evaluation.metrics import search_metric, signed
-from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import Model
+from jaxslt.inference.model_data import open_split
 from jaxslt.progress import say
-from jaxslt.storage import compression
+from jaxslt.scoring.metrics import search_metric, signed
+from jaxslt.storage.compression import paper_rule
 from jaxslt.studies.cache import ResultCache
 from jaxslt.studies.paired_tests import HeldOutOutput
 from jaxslt.studies.plan import Plan
@@ -35,6 +34,7 @@ from jaxslt.studies.results import (
 )
 from jaxslt.studies.settings import Settings
 from jaxslt.studies.variants import Variant, runs_folder
+from jaxslt.trained.card import Model
 from jaxslt.training import step, training_data
 from jaxslt.training.tracking import read_log
 
@@ -191,7 +191,7 @@ class _TrainedVariant:
         """Measure the paper's Table 1. A compressed model has no σ, so it draws only winners."""
         if not (self.settings.measures_sampling and self.first.has_posterior):
             return {}
-        compressed = {seed: compression.compress(model) for seed, model in self.models.items()}
+        compressed = {seed: paper_rule.compress(model) for seed, model in self.models.items()}
 
         def bleu4(models: dict[int, Model], **decoding: Any) -> dict[str, Summary]:
             runs = [self._evaluations([models[s]], searches[s], **decoding) for s in models]

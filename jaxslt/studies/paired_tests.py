@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jaxslt.evaluation.scores import Scorer
-from jaxslt.evaluation.significance import multi_bootstrap
+from jaxslt.scoring.scores import Scorer
+from jaxslt.scoring.significance import multi_bootstrap
 from jaxslt.studies.results import Significance
 
 

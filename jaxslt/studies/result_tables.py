@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxslt.evaluation.metrics import label
-from jaxslt.evaluation.significance import RESAMPLES
 from jaxslt.reports import evaluation_report
 from jaxslt.reports.documents import Table
+from jaxslt.scoring.metrics import label
+from jaxslt.scoring.significance import RESAMPLES
 from jaxslt.studies.results import FoldsResult, SplitResult, StudyResult, Summary, VariantResult
 from jaxslt.studies.settings import NewSentences
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.evaluation.assessment import Assessment
-from jaxslt.evaluation.significance import Estimate
+from jaxslt.scoring.significance import Estimate
 from jaxslt.studies.settings import Settings
 
 VERSION = 2  # Older ones lack fields that have defaults.

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.errors import CannotResume
-from jaxslt.model.card import Model
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.storage import runs
+from jaxslt.trained.card import Model
 from jaxslt.training import loop
 
 # Where SignJoey's ordinary layers differ from the paper's, besides weights and activation.

@@ -19,18 +19,17 @@ from jaxslt.config.schema import Config
 from jaxslt.data.batching import Batches
 from jaxslt.data.inputs import Inputs
 from jaxslt.errors import JaxsltError
-from jaxslt.evaluation.metrics import signed
-from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.loss import Terms
 from jaxslt.progress import bar, say, warn
+from jaxslt.scoring.metrics import signed
 from jaxslt.storage import runs
 from jaxslt.storage.checkpoints import Progress
+from jaxslt.trained.card import Card
 from jaxslt.training import (
-    finetuning,
+    checkpointing,
     prefetching,
     resuming,
-    saving,
     schedule,
     segmenter_training,
     setup,
@@ -38,6 +37,7 @@ from jaxslt.training import (
     training_data,
 )
 from jaxslt.training.tracking import Log, Smoothed
+from jaxslt.training.transfer import finetuning
 from jaxslt.training.validation import Validation
 
 _ADVICE = "In a new run, raise train.accumulate or data.stride, or lower train.batch_size."
@@ -91,7 +91,7 @@ def train(
                 del variables, prior  # The devices get their own copy.
             else:
                 say(f"Resuming {run} from step {progress.step}.")
-                state = saving.restore(run, progress.step, extensions, config)
+                state = checkpointing.restore(run, progress.step, extensions, config)
             state = step.replicate(state)
             cluster.meet("record")
             log = saver = None
@@ -100,7 +100,7 @@ def train(
                 training_data.save_clips(config, clips or {})
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
-                saver = stack.enter_context(saving.Saver(run))
+                saver = stack.enter_context(checkpointing.Saver(run))
             batches = data.batches(card)
             validation = Validation(card, data.dev, extensions) if data.dev else None
             loop = _Loop(run, card, extensions, batches, validation, log, saver, progress, state)
@@ -140,7 +140,7 @@ class _Loop:
     batches: Batches
     validation: Validation | None
     log: Log | None
-    saver: saving.Saver | None
+    saver: checkpointing.Saver | None
     progress: Progress
     state: step.State
     # Steps that were sent to the device and are not yet in the log.
@@ -219,7 +219,7 @@ class _Loop:
             named = step.to_host(on_device)._asdict().items()
             terms = {name: float(x) for name, x in named if x is not None}
             if not math.isfinite(loss := sum(terms.values())):
-                raise saving.diverged(self.run, number, self.saver)
+                raise checkpointing.diverged(self.run, number, self.saver)
             self.recent.add(loss, terms["weight_kl"] + terms["winner_kl"])
             if self.log:
                 sentences, tokens = self.batches.count(number - 1)
@@ -243,8 +243,8 @@ class _Loop:
             return
         scores = self.validation(step.on_first_device(self.state.variables))
         if not math.isfinite(scores["loss"]):
-            if not saving.is_finite(step.to_host(self.state.variables)):
-                raise saving.diverged(self.run, number, self.saver)
+            if not checkpointing.is_finite(step.to_host(self.state.variables)):
+                raise checkpointing.diverged(self.run, number, self.saver)
             self._save(validated=False, final=True)
             raise JaxsltError(
                 "The model's output on dev is not finite. "

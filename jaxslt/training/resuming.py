@@ -11,9 +11,9 @@ from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overr
 from jaxslt.config.schema import Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
-from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.storage import runs
+from jaxslt.trained.card import Card
 from jaxslt.training.training_data import TrainingData
 
 # These keys do not affect training. Validation has its own search.

@@ -10,20 +10,15 @@ from msgspec.structs import replace
 
 from jaxslt import keys, progress
 from jaxslt.backend import runtime
-from jaxslt.data.stretches import StretchBatch, Stretches
-from jaxslt.model.card import Model
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.network import Network
-from jaxslt.model.segmenter import (
-    Segmenter,
-    SegmenterNetwork,
-    encode_without_noise,
-    mean_variables,
-    packed,
-)
-from jaxslt.model.structure import Variables
+from jaxslt.model.variables import Variables
+from jaxslt.segmentation.joined_clips import StretchBatch, Stretches
+from jaxslt.segmentation.segmenter import SegmenterNetwork, encode_without_noise, mean_variables
 from jaxslt.storage import runs
+from jaxslt.trained.card import Model
+from jaxslt.trained.segmenter_weights import Segmenter, packed
 from jaxslt.training.training_data import TrainingData
 
 _State = tuple[Params, optax.OptState]  # The segmenter's parameters, and Adam's moments.

@@ -9,16 +9,17 @@ from jaxslt.backend import runtime
 from jaxslt.config.schema import AugmentConfig, Config
 from jaxslt.data import inputs, labels, vocabulary
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.evaluation import recitation
 from jaxslt.model import parts
-from jaxslt.model.card import Card, Model
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.posterior import point_values
-from jaxslt.model.structure import downsampling, flatten
+from jaxslt.model.variables import flatten
+from jaxslt.scoring import recitation
 from jaxslt.storage import checkpoints, runs
-from jaxslt.training import inheritance, language_model
+from jaxslt.trained.card import Card, Model
+from jaxslt.trained.tracing import downsampling
 from jaxslt.training.training_data import TrainingData
+from jaxslt.training.transfer import language_model, parent_card
 
 
 def _require_room(card: Card, extensions: Extensions) -> None:
@@ -108,11 +109,11 @@ def _new_card(
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
     clips = [data.train.clips[index] for index in data.used]
     sentences = [clip.text for clip in clips]
-    chosen = inheritance.chosen_parts(config)
+    chosen = parent_card.chosen_parts(config)
     parent_of_words = parent if "embeddings" in chosen else None
     prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
     if parent:
-        prepared = inheritance.inputs(parent, config, clips, prepared)
+        prepared = parent_card.inputs(parent, config, clips, prepared)
     if like and parent:  # The clips may state no rate or units, and the model keeps its own.
         if not like.fps:
             parent.require_frame_rate(prepared.fps, data.train.name)
@@ -123,7 +124,7 @@ def _new_card(
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)
     elif parent_of_words:
-        words = inheritance.words(parent_of_words, config, sentences)
+        words = parent_card.words(parent_of_words, config, sentences)
     else:
         words = vocabulary.build(sentences, config.text)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
@@ -133,7 +134,7 @@ def _new_card(
         )
     ctc_labels = None
     if config.train.ctc_weight and parent_of_words and "ctc_head" in chosen:
-        ctc_labels = inheritance.ctc_labels(parent_of_words, config, clips, words)
+        ctc_labels = parent_card.ctc_labels(parent_of_words, config, clips, words)
     elif config.train.ctc_weight:
         ctc_labels = labels.choose(clips, words, config.train.ctc_labels)
     card = Card(
@@ -148,7 +149,7 @@ def _new_card(
         pretrained=pretrained,
     )
     if parent:
-        card = inheritance.with_history(parent, card)
+        card = parent_card.with_history(parent, card)
     _require_parts(card, extensions)
     _require_room(card, extensions)
     if extensions.encoder or extensions.network:

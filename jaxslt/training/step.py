@@ -16,14 +16,14 @@ from jaxslt.backend import runtime
 from jaxslt.config.schema import KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.model import forward, parts
-from jaxslt.model.card import Card
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
 from jaxslt.model.loss import Scalar, Terms, negative_elbo
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.prior import Prior
-from jaxslt.model.structure import Variables
+from jaxslt.model.variables import Variables
+from jaxslt.trained.card import Card
 from jaxslt.training import optimizer
 
 AXIS = "devices"

@@ -12,22 +12,22 @@ from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.config.schema import AugmentConfig, Config, DataConfig
-from jaxslt.data import synthetic
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus, raise_problems
-from jaxslt.data.formats import manifests
 from jaxslt.data.frame_rates import unknown_rate_problems
 from jaxslt.data.inputs import Inputs, Source
+from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus
 from jaxslt.data.overlap import shared_clips
 from jaxslt.data.poses.units import mixture_problems
-from jaxslt.data.saving import save_corpus
+from jaxslt.data.saved_clips import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model.card import Card
+from jaxslt.preparation import synthetic
 from jaxslt.storage import layout
-from jaxslt.training import distillation, replay
+from jaxslt.trained.card import Card
+from jaxslt.training.transfer import distillation, replay
 
 # The clips that a program gave as mappings, by split. They can be read more than once.
 ClipsInMemory = Mapping[str, Iterable[Mapping[str, Any]]]

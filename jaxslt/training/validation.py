@@ -18,15 +18,16 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import PAD
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses, scorer_for
-from jaxslt.evaluation.metrics import label, metric_values
-from jaxslt.inference import ctc, predictive, sampler
+from jaxslt.inference import ctc_decoding, predictive, sampler
 from jaxslt.inference.search import SearchLimits
-from jaxslt.model.card import Card
 from jaxslt.model.extensions import Extensions
 from jaxslt.model.loss import cross_entropy
 from jaxslt.model.network import Context, Network
 from jaxslt.model.noise import Noise
-from jaxslt.model.structure import Variables, structure_of
+from jaxslt.model.variables import Variables
+from jaxslt.scoring.metrics import label, metric_values
+from jaxslt.trained.card import Card
+from jaxslt.trained.tracing import structure_of
 
 
 def _validate(
@@ -109,7 +110,7 @@ class Validation:
         texts = [card.vocabulary.decode(sentences[n][row].tolist()) for n, row in order]
         glosses = None
         if card.labels and can_score_glosses(card, self._dev.clips):
-            runs = (ctc.runs(paths[n][row].tolist()) for n, row in order)
+            runs = (ctc_decoding.runs(paths[n][row].tolist()) for n, row in order)
             glosses = [card.labels.vocabulary.decode([x for x, *_ in each]) for each in runs]
         scores = metric_values(score_hypotheses(card, self._dev.clips, texts, glosses))
         logged = {name: x for name, x in scores.items() if name in get_args(SelectionMetric)}

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 import jaxslt
 from jaxslt.config.loading import load
-from jaxslt.model.card import Model
 from jaxslt.model.posterior import posteriors
 from jaxslt.storage import model_file, runs
-from jaxslt.training import adaptation, finetuning, loop, schedule, setup, training_data
+from jaxslt.trained.card import Model
+from jaxslt.training import loop, schedule, setup, training_data
 from jaxslt.training.tracking import read_log
+from jaxslt.training.transfer import adaptation, finetuning
 from tests.helpers import WIDTH, assert_same_bits, read_clips, snapshot
 from tests.pretrained.helpers import T5
 

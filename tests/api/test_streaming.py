@@ -12,9 +12,9 @@ import pytest
 from msgspec.structs import replace
 
 import jaxslt
-from jaxslt.data.formats.cues import read_subtitles
-from jaxslt.data.stretches import BEFORE, INSIDE
-from jaxslt.inference import segmentation
+from jaxslt.data.manifests.cues import read_subtitles
+from jaxslt.segmentation import cutting
+from jaxslt.segmentation.joined_clips import BEFORE, INSIDE
 from jaxslt.storage import runs
 from tests.helpers import WIDTH, WORDS, saved_state
 
@@ -104,7 +104,7 @@ def test_a_segmenter_needs_no_pauses_and_answers_within_a_second(segmenting):
 def test_signs_after_a_pause_are_kept_whatever_the_segmenter_says(
     segmenting, monkeypatch, frames_before
 ):
-    predict = segmentation.Predictor.__call__
+    predict = cutting.Predictor.__call__
 
     def starting_late(self, values):
         prediction = predict(self, values)
@@ -112,7 +112,7 @@ def test_signs_after_a_pause_are_kept_whatever_the_segmenter_says(
         chosen = np.where(positions < frames_before, BEFORE, INSIDE)
         return prediction._replace(classes=np.where(np.eye(3, dtype=bool)[chosen], 0.0, -9.0))
 
-    monkeypatch.setattr(segmentation.Predictor, "__call__", starting_late)
+    monkeypatch.setattr(cutting.Predictor, "__call__", starting_late)
     frames, true = film(nobody)
     found = spans(jaxslt.Translator.load(segmenting).stream(frames, fps=FPS))
     assert found == true

@@ -10,8 +10,8 @@ import pytest
 
 from jaxslt import LWTA, GaussianDense, weight_kl
 from jaxslt.backend import cpu, ops, runtime
-from jaxslt.model.attention import Attention
 from jaxslt.model.noise import Noise
+from jaxslt.model.transformer.attention import Attention
 from tests.helpers import TINY, as_on_a_gpu
 
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 import jaxslt
 from jaxslt.api.translator import Translator
 from jaxslt.config.schema import DataConfig
-from jaxslt.data import synthetic
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model.card import Model
+from jaxslt.preparation import synthetic
 from jaxslt.storage.runs import load_model
+from jaxslt.trained.card import Model
 from tests.helpers import load_corpus
 
 ROOT = Path(__file__).parents[2]

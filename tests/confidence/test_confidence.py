@@ -17,10 +17,10 @@ from jaxslt.confidence.probabilities import TokenProbabilities
 from jaxslt.confidence.translations import translation
 from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
 from jaxslt.evaluation import assessment
-from jaxslt.evaluation.model_data import open_split
-from jaxslt.evaluation.scores import Scorer
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.model_data import open_split
 from jaxslt.reports import plots
+from jaxslt.scoring.scores import Scorer
 from jaxslt.storage.runs import load_model
 
 LETTERS = Vocabulary((*SPECIALS, "▁", "a", "b"), "char")

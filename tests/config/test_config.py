@@ -10,7 +10,7 @@ from jaxslt.config.loading import load as load_config
 from jaxslt.config.schema import Config
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.model.card import Card
+from jaxslt.trained.card import Card
 
 SIGNJOEY = Path(__file__).parents[1] / "samples" / "torch" / "config.yaml"
 

@@ -12,8 +12,8 @@ from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Inputs, fit
 from jaxslt.data.opening import open_corpus
 from jaxslt.data.spec import DataSpec
-from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.ensemble import Ensemble, load_models
+from jaxslt.inference.model_data import open_clips
 from tests.helpers import pose_bytes, read_clips
 
 

@@ -3,10 +3,11 @@ import pytest
 
 import jaxslt
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
-from jaxslt.data.opening import open_corpus, open_references, open_rows
-from jaxslt.data.saving import save_corpus
+from jaxslt.data.opening import open_corpus, open_rows
+from jaxslt.data.saved_clips import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError
+from jaxslt.scoring.references import open_references
 
 GLOSSES = DataConfig(source="gloss")
 OWN_COLUMNS = DataConfig(source="gloss", columns=Columns(id="Name", text="Satz"))

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from jaxslt.evaluation.diagnosis import GroupScore, diagnose
-from jaxslt.evaluation.scores import Scorer
+from jaxslt.scoring.scores import Scorer
 from jaxslt.storage import model_file, runs
 
 REFERENCES = ["a b c d", "e f g h", "i j k l", "m n o p"]

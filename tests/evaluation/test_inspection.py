@@ -13,8 +13,8 @@ from flax.traverse_util import unflatten_dict
 import jaxslt
 from jaxslt.data.clips import Clip
 from jaxslt.evaluation import inspection
-from jaxslt.evaluation.scores import Scorer
 from jaxslt.reports import documents, evaluation_report
+from jaxslt.scoring.scores import Scorer
 from jaxslt.storage import model_file, runs
 from jaxslt.training.tracking import read_log
 from tests import helpers

@@ -6,7 +6,7 @@ import pytest
 
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.evaluation import isolated_signs
-from jaxslt.evaluation.scores import Scorer
+from jaxslt.scoring.scores import Scorer
 from tests.helpers import WORDS, read_clips
 
 

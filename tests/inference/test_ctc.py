@@ -9,9 +9,9 @@ import pytest
 
 from jaxslt.data.labels import BLANK
 from jaxslt.data.vocabulary import BOS, EOS, UNK
-from jaxslt.evaluation.model_data import open_clips
-from jaxslt.inference import ctc
+from jaxslt.inference import ctc_decoding
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.model_data import open_clips
 from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.noise import Noise
 from tests.helpers import random_clips, random_model
@@ -52,11 +52,11 @@ def test_the_loss_sums_every_path_and_is_zero_for_a_clip_that_is_too_short():
 def test_the_steps_scores_add_up_to_the_sentences_and_padding_changes_nothing(sentence):
     logits = np.random.default_rng(1).normal(size=(1, 7, 6)).astype(np.float32)
     logits[..., [BOS, EOS]] = -1e4
-    frames = ctc.log_probs(logits, np.arange(7)[None] < 5)
-    prefixes, total = ctc.empty(frames, 1), 0.0
+    frames = ctc_decoding.log_probs(logits, np.arange(7)[None] < 5)
+    prefixes, total = ctc_decoding.empty(frames, 1), 0.0
     for token in (*sentence, EOS):
-        total += ctc.next_token(frames, prefixes)[0, 0, token]
-        prefixes = ctc.extend(frames, prefixes, np.array([[token]]), np.array([[0]]))
+        total += ctc_decoding.next_token(frames, prefixes)[0, 0, token]
+        prefixes = ctc_decoding.extend(frames, prefixes, np.array([[token]]), np.array([[0]]))
     wanted = by_sentence(np.array(frames[0, :5]), [UNK, 4, 5])[sentence]
     assert float(total) == pytest.approx(np.log(wanted), rel=1e-5)
 
@@ -95,4 +95,4 @@ def test_joint_search_over_samples_finds_the_best_of_all_sentences():
 
 
 def test_runs_merge_repeats_and_a_blank_parts_them():
-    assert ctc.runs([BLANK, 4, 4, BLANK, 4, 5]) == [(4, 1, 3), (4, 4, 5), (5, 5, 6)]
+    assert ctc_decoding.runs([BLANK, 4, 4, BLANK, 4, 5]) == [(4, 1, 3), (4, 4, 5), (5, 5, 6)]

@@ -13,10 +13,10 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import Inputs
 from jaxslt.inference import predictive, sampler, teacher_forcing
-from jaxslt.model.card import Model
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
-from jaxslt.training.finetuning import first_variables
+from jaxslt.trained.card import Model
+from jaxslt.training.transfer.finetuning import first_variables
 from tests.helpers import WIDTH, random_clips, random_model
 from tests.pretrained.helpers import T5, card_of
 

@@ -11,17 +11,17 @@ from jaxslt.config.schema import Config, KLConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, PAD, SPECIALS, Vocabulary
-from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.model_data import open_clips
 from jaxslt.model import loss as elbo
-from jaxslt.model.card import Card, Model
 from jaxslt.model.forward import count, forward
 from jaxslt.model.network import Mode
 from jaxslt.model.noise import Noise
-from jaxslt.model.structure import flatten
-from jaxslt.model.transformer import Transformer
+from jaxslt.model.transformer.network import Transformer
+from jaxslt.model.variables import flatten
 from jaxslt.storage.signjoey_checkpoints import convert, our_name
+from jaxslt.trained.card import Card, Model
 from tests.helpers import as_on_a_gpu
 from tests.model.recorded import CONFIG, INFERENCE, STEP, VARIABLES
 

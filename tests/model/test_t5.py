@@ -9,15 +9,15 @@ from jaxslt.config.schema import DecodeConfig, KLConfig, KLUpdates
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
 from jaxslt.data.vocabulary import BOS, EOS, PAD
 from jaxslt.inference.engine import Engine, Search, Sources
-from jaxslt.model.card import Model
 from jaxslt.model.forward import count, forward
 from jaxslt.model.loss import cross_entropy, negative_elbo
 from jaxslt.model.noise import NO_NOISE, Noise
 from jaxslt.model.posterior import posteriors
-from jaxslt.model.structure import flatten
 from jaxslt.model.t5.pretrained_layers import GAIN
+from jaxslt.model.variables import flatten
 from jaxslt.pretrained import weights
-from jaxslt.training.finetuning import first_variables
+from jaxslt.trained.card import Model
+from jaxslt.training.transfer.finetuning import first_variables
 from tests.pretrained.helpers import MT5, T5, card_of, recorded
 
 ON_THE_HUB = [

@@ -7,11 +7,11 @@ import numpy as np
 
 from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
-from jaxslt.model.card import Card
 from jaxslt.model.t5.architecture import Pretrained
 from jaxslt.pretrained.description import read_description
-from jaxslt.pretrained.source import Source
+from jaxslt.pretrained.model_source import Source
 from jaxslt.pretrained.tokenizer import read_tokenizer
+from jaxslt.trained.card import Card
 
 SAMPLES = Path(__file__).parent.parent / "samples" / "t5"
 T5, MT5 = str(SAMPLES / "t5"), str(SAMPLES / "mt5")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxslt.evaluation.model_data import open_clips
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.inference.model_data import open_clips
 from jaxslt.reports import attention_figures, plots
 from tests.helpers import random_clips, random_model
 

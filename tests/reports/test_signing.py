@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.inputs import Inputs
-from jaxslt.evaluation.model_data import open_split
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.card import initial_variables
+from jaxslt.inference.model_data import open_split
 from jaxslt.reports import signing
 from jaxslt.reports.documents import SearchableTable, page
+from jaxslt.trained.card import initial_variables
 from tests.helpers import random_model
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"

@@ -11,8 +11,9 @@ from jaxslt import JaxsltError, Translator, files
 from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import caching, store
-from jaxslt.inference.segmentation import Predictor
-from jaxslt.storage import checkpoints, compression, model_file, runs
+from jaxslt.segmentation.cutting import Predictor
+from jaxslt.storage import checkpoints, model_file, runs
+from jaxslt.storage.compression import paper_rule
 from tests.helpers import random_clips, random_model, write_corpus
 
 FORMATS = Path(__file__).parents[1] / "samples" / "formats"
@@ -88,14 +89,14 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_deserved_bits_by_hand():
-    assert compression.deserved_bits(np.array([[0.1, 0.01, 0.01]])) == 4  # ⌈(2 + 5 + 5)/3⌉
-    assert compression.deserved_bits(np.array([[0.125]])) == 1  # 2σ must be below 2^-t.
+    assert paper_rule.deserved_bits(np.array([[0.1, 0.01, 0.01]])) == 4  # ⌈(2 + 5 + 5)/3⌉
+    assert paper_rule.deserved_bits(np.array([[0.125]])) == 1  # 2σ must be below 2^-t.
 
 
 @pytest.mark.parametrize("options", [{"paper": True}, {}, {"extra_bits": 8}])
 def test_compression_rounds_to_the_nearest_step_and_packs_without_loss(tmp_path, options):
     model = random_model()
-    reduced = compression.compress(model, **options)
+    reduced = paper_rule.compress(model, **options)
     model_file.save(reduced, tmp_path / "model")
     loaded = model_file.load(tmp_path / "model")
     np.testing.assert_equal(loaded.arrays, reduced.arrays)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from jaxslt import JaxsltError, files
 from jaxslt.config import loading
-from jaxslt.storage import model_file, private
+from jaxslt.storage import model_file, private_part
 from tests.helpers import random_model
 
 
@@ -34,14 +34,14 @@ def test_every_part_that_is_in_the_cache_is_taken_over(model, tmp_path):
     stored = json.dumps({"paths": {"data.test": "/corpus/test.tsv"}, "sentences": "aGFzaGVz"})
     for checksum in ("first", "second"):
         files.write(files.cache_folder() / "models" / checksum, stored)
-    shared, _ = private.separate(model.card)
-    assert private.restored("first", shared) == model.card != shared
+    shared, _ = private_part.separate(model.card)
+    assert private_part.restored("first", shared) == model.card != shared
     shutil.rmtree(files.cache_folder())
-    assert private.restored("second", shared) == model.card
+    assert private_part.restored("second", shared) == model.card
 
 
 def test_only_the_keys_of_paths_are_private(model):
-    shared, part = private.separate(model.card)
+    shared, part = private_part.separate(model.card)
     assert part.paths == {"data.test": "/corpus/test.tsv"}
     assert shared.config.data.columns.text == "/sentence/"
 

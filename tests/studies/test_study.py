@@ -73,7 +73,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
 
     shutil.rmtree(out / "measurements")
     monkeypatch.undo()
-    monkeypatch.delattr("jaxslt.storage.compression.compress")
+    monkeypatch.delattr("jaxslt.storage.compression.paper_rule.compress")
     assert "timing" not in cli("study", plan, "--out", out, "--measure", "scores").err
     only_scores = json.loads((out / "results.json").read_text())["variants"]["ours"]
     assert only_scores == ours | {"sampling": {}, "confidence": [], "seconds": None}

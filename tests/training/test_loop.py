@@ -13,9 +13,9 @@ import pytest
 
 import jaxslt
 from jaxslt import files
-from jaxslt.model.structure import flatten
+from jaxslt.model.variables import flatten
 from jaxslt.storage import checkpoints, runs
-from jaxslt.training import loop, saving, step
+from jaxslt.training import checkpointing, loop, step
 from jaxslt.training.tracking import read_log
 from tests.helpers import assert_same_bits, finish, saved_state, snapshot, start, write_corpus
 
@@ -70,8 +70,8 @@ def test_a_signal_saves_and_the_run_resumes_to_the_same_bits(
 
 
 def test_a_large_state_is_written_seldom_and_its_best_step_is_kept(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "SMALL", 0)
-    monkeypatch.setattr(saving, "INTERVAL", np.inf)
+    monkeypatch.setattr(checkpointing, "SMALL", 0)
+    monkeypatch.setattr(checkpointing, "INTERVAL", np.inf)
     merits, written, save = iter([1.0, 3.0, 2.0]), [], checkpoints.save
     monkeypatch.setattr(loop, "signed", lambda score, metric: next(merits))
     monkeypatch.setattr(checkpoints, "save", lambda *x: (written.append(x[1].step), save(*x)))

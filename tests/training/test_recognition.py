@@ -9,8 +9,8 @@ import jaxslt
 from jaxslt.data import labels
 from jaxslt.data.clips import Clip
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
-from jaxslt.evaluation import recitation
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.scoring import recitation
 from jaxslt.storage import runs
 from jaxslt.training.tracking import read_log
 from tests.helpers import read_clips

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jaxslt.config.schema import PlateauConfig, Rates, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
-from jaxslt.model.structure import flatten
+from jaxslt.model.variables import flatten
 from jaxslt.storage.checkpoints import Progress
 from jaxslt.training import optimizer, schedule, step
 from tests.helpers import random_clips, random_model

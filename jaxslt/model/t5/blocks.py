@@ -14,12 +14,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend.ops import attention_scores, einsum, join_heads, split_heads
 from jaxslt.config.schema import ModelConfig
-from jaxslt.model.attention import Heads, KeysValues, PerSlot, masked_softmax
 from jaxslt.model.layers import Dropout
 from jaxslt.model.network import Hidden
 from jaxslt.model.noise import Noise
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.pretrained_layers import PretrainedDense, RMSNorm
+from jaxslt.model.transformer.attention import Heads, KeysValues, PerSlot, masked_softmax
 
 Visible = Bool[Array, "#batch #queries slots"]
 PositionBias = Float[Array, "1 heads #queries slots"]

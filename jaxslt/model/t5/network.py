@@ -4,16 +4,16 @@ import flax.linen as nn
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.config.schema import ModelConfig
-from jaxslt.model.attention import dense
 from jaxslt.model.beam_cache import BeamCache, empty_cache
-from jaxslt.model.decoder import ClipMemory
-from jaxslt.model.embeddings import drop_positions
-from jaxslt.model.encoder import build_encoder, run_encoder
 from jaxslt.model.network import Beams, Encoding, Hidden, Mode, Source, TokenAxis
 from jaxslt.model.noise import Noise
 from jaxslt.model.parts import NEW_ROWS
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.stacks import Logits, TextDecoder, TextEncoder
+from jaxslt.model.transformer.attention import dense
+from jaxslt.model.transformer.decoder import ClipMemory
+from jaxslt.model.transformer.embeddings import drop_positions
+from jaxslt.model.transformer.encoder import build_encoder, run_encoder
 
 
 class T5(nn.Module):

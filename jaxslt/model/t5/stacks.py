@@ -12,10 +12,7 @@ from jaxtyping import Array, Float, Int
 from jaxslt.config.schema import ModelConfig
 from jaxslt.data.vocabulary import BOS, PAD
 from jaxslt.model import beam_cache
-from jaxslt.model.attention import KeysValues
 from jaxslt.model.beam_cache import BeamCache
-from jaxslt.model.decoder import ClipMemory
-from jaxslt.model.embeddings import drop_positions
 from jaxslt.model.layers import Dropout
 from jaxslt.model.network import Beams, Hidden, Mask
 from jaxslt.model.noise import Noise
@@ -29,6 +26,9 @@ from jaxslt.model.t5.blocks import (
     position_buckets,
 )
 from jaxslt.model.t5.pretrained_layers import PretrainedTable, RMSNorm
+from jaxslt.model.transformer.attention import KeysValues
+from jaxslt.model.transformer.decoder import ClipMemory
+from jaxslt.model.transformer.embeddings import drop_positions
 
 Logits = Float[Array, "batch tokens words"]
 

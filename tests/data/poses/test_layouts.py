@@ -4,7 +4,7 @@ import pytest
 from jaxslt import JaxsltError
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Location
-from jaxslt.data.formats.readers import read_signal, signal_of_array
+from jaxslt.data.frames.readers import read_signal, signal_of_array
 from jaxslt.data.poses import layouts
 
 ALL = ("body", "face", "left_hand", "right_hand")

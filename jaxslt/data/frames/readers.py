@@ -1,0 +1,269 @@
+"""One clip's signal from wherever it is, whatever its format."""
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data import limits
+from jaxslt.data.clips import Frames, Location, Signal, Span
+from jaxslt.data.frames import arrays, numbering, open_files, parquet, pose_files, video
+from jaxslt.data.poses import points, units
+from jaxslt.errors import JaxsltError, listing
+
+_ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
+SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
+_IF_CUT = 'If the files are cut already, add `columns={"start": "none"}`.'
+_OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
+_HIGHEST_RATE = 500  # A file that states more has the ticks of a clock in place of its rate.
+_recordings = open_files.RecentRecordings()
+
+
+def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
+    """Read a clip's frames. `fps` applies to a file that states no frame rate."""
+    found = read_stored(location)
+    if location.span or _is_video_file(location):
+        chosen, rate = clip_frames(location, found, fps)
+        found = cut(found, chosen)
+    else:
+        rate = _rate(location, found, fps)
+    return signal_of(found, pose, _name(location))._replace(fps=rate)
+
+
+def signal_of(found: Frames | points.Poses, pose: PoseConfig, what: object) -> Signal:
+    """Turn frames as a file holds them into one clip's signal."""
+    if isinstance(found, points.Poses):
+        return _signal_of_poses(found, pose, what)
+    values = found.values
+    fitting = points.fitting_layouts(values.shape) if found.are_points and values.ndim > 2 else []
+    # Toolkits put the 75 points of the body and the hands in several orders.
+    if pose.layout is None and len(fitting) == 1 and fitting != ["body_hands"]:
+        named = points.of_array(arrays.as_numbers(values, what), fitting[0], what)
+        return _signal_of_poses(named, pose, what)
+    return signal_of_array(values, pose, what)
+
+
+def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, "frames_and_one"]:
+    """Return the second at which each of a clip's frames starts, and at which the last ends."""
+    return times_in(location, read_stored(location), fps)
+
+
+def times_in(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> Float[np.ndarray, "frames_and_one"]:
+    """Do as `times_of` does, for a file that has been read."""
+    part = clip_part(location, found, fps)
+    if (times := _clock(location, found, fps)) is None:
+        raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
+    if _is_video_file(location):  # `clip_frames` spaces a video's frames evenly.
+        return np.linspace(times[part.start], times[part.stop], part.stop - part.start + 1)
+    return times[part.start : part.stop + 1]
+
+
+def _is_video_file(location: Location) -> bool:
+    return not location.content and location.path.suffix.lower() in video.VIDEOS
+
+
+def _name(location: Location) -> str:
+    path, key = location.path, location.key
+    return f"{path}:{key.removeprefix('?')}" if key else str(path)
+
+
+def require_file(location: Location) -> None:
+    """Refuse a clip whose file is missing. A clip in memory needs none."""
+    if not (location.content or os.path.exists(location.path)):
+        raise JaxsltError(f"{location.path} is missing. Check the path, and data.root or `root=`.")
+
+
+def require_openable(locations: Iterable[Location]) -> None:
+    """Refuse a missing file or a damaged video, before the poses of any video are estimated."""
+    for location in locations:
+        require_file(location)
+        if _is_video_file(location):
+            video.require_playable(location.path)
+
+
+def read_stored(location: Location) -> Frames | points.Poses:
+    """Return all frames of a clip's file, as it holds them."""
+    path, suffix = location.path, location.path.suffix.lower()
+    if location.content:
+        return location.content()
+    require_file(location)
+    if location.span and suffix != ".npy":  # A long .npy file is mapped, and not read.
+        key = location.key
+        if suffix in arrays.CONTAINERS and key and key.startswith("?"):
+            key = arrays.array_name(path, key)  # Each clip's guess may lead to the same array.
+        return _recordings.get(path, key, lambda: _read_file(location))
+    return _read_file(location)
+
+
+def _read_file(location: Location) -> Frames | points.Poses:
+    path, suffix = location.path, location.path.suffix.lower()
+    if video.is_video(path):
+        found = pose_files.read_pose_file(video.estimate(path))
+        return found._replace(fps=0.0) if path.is_dir() else found
+    if path.is_dir():
+        return pose_files.read_openpose_folder(path)
+    if suffix == ".pose":
+        return pose_files.read_pose_file(path)
+    if suffix == ".parquet":
+        return parquet.read_landmarks(path)
+    if suffix in _ARRAYS:
+        return arrays.read_frames(path, location.key)
+    if suffix in _OTHERS:
+        raise JaxsltError(f"{path} is {_OTHERS[suffix]}. {arrays.FROM_PYTHON}")
+    raise JaxsltError(
+        f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}. {arrays.FROM_PYTHON}"
+    )
+
+
+def as_array(array: ArrayLike, what: object) -> np.ndarray:
+    """Return a plain NumPy array, with NaN for each value that is masked or None."""
+    try:
+        values = np.asarray(array)
+        # A list of frames may hold masked arrays, too.
+        parts = array if isinstance(array, list | tuple) else [array]
+        if values.dtype == object or any(map(np.ma.isMaskedArray, parts)):
+            values = np.ma.filled(np.ma.asarray(array).astype(float), np.nan)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise JaxsltError(f"{what} is not an array of (frames, features): {error}") from error
+    return values
+
+
+def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
+    """Read an array as points if `pose` names a layout, and otherwise as features."""
+    values = as_array(array, what)
+    if pose.layout is None:
+        return Signal("features", arrays.as_frames(values, what))
+    found = points.of_array(arrays.as_numbers(values, what), pose.layout, what)
+    return _signal_of_poses(found, pose, what)
+
+
+def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Signal:
+    found, their_units = units.converted(found, pose, what)
+    values = arrays.as_frames(points.signer_points(found, pose, what), what)
+    return Signal(found.layout.kind, values, units=their_units)
+
+
+def _rate(location: Location, found: Frames | points.Poses, fps: float | None) -> float | None:
+    """Return the frame rate that the file states, or else `fps`."""
+    stated = found.fps if isinstance(found, points.Poses) else None
+    if stated and stated > _HIGHEST_RATE:
+        raise JaxsltError(
+            f"{_name(location)} states {stated:,.0f} frames a second, which is likely a video's "
+            "clock and no frame rate. Make it again with `jaxslt extract`, or correct its rate."
+        )
+    return stated if stated and stated > 0 else fps
+
+
+def cut(
+    found: Frames | points.Poses, part: slice | Int[np.ndarray, "chosen"]
+) -> Frames | points.Poses:
+    """Return some of a file's frames."""
+    if isinstance(found, Frames):
+        return found._replace(values=found.values[part])
+    return found._replace(components={name: x[part] for name, x in found.components.items()})
+
+
+def frame_count(found: Frames | points.Poses) -> int:
+    values = found.values if isinstance(found, Frames) else next(iter(found.components.values()))
+    return len(values) if values.ndim else 0
+
+
+def _clock(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> Float[np.ndarray, "frames_and_one"] | None:
+    if (times := video.timestamps(location.path, frame_count(found))) is not None:
+        return times
+    if not (rate := _rate(location, found, fps)):
+        return None
+    if gaps := numbering.numbering_with_gaps(location.path):
+        return np.append(gaps.positions, gaps.positions[-1] + 1) / rate
+    return video.regular_times(frame_count(found), rate)
+
+
+def clip_frames(
+    location: Location, found: Frames | points.Poses, fps: float | None
+) -> tuple[Int[np.ndarray, "chosen"], float | None]:
+    """Return the frames of a file that make the clip, and their rate.
+
+    A video's frames are chosen by their timestamps, so that they are evenly spaced in time.
+    """
+    part = clip_part(location, found, fps)
+    times = video.timestamps(location.path, frame_count(found))
+    if times is None or not isinstance(found, points.Poses):
+        return np.arange(part.start, part.stop), _rate(location, found, fps)
+    nearest, rate = video.evenly_spaced(times[part.start : part.stop + 1], found.fps)
+    return part.start + nearest, rate
+
+
+def clip_part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
+    """Return which of a file's frames are the clip's."""
+    timed = location.span is not None and location.span.unit == "seconds"
+    times = _clock(location, found, fps) if timed else None
+    return part_of(location, frame_count(found), times)
+
+
+def part_of(
+    location: Location, frames: int, times: Float[np.ndarray, "frames_and_one"] | None
+) -> slice:
+    """Return which of a recording's frames are the clip's. Missing frame files shift no others."""
+    gaps = numbering.numbering_with_gaps(location.path) if location.span else None
+    if gaps is None:
+        return frames_of(location.span, frames, times, _name(location))
+    positions = gaps.positions
+    limits.check_cells(whole := positions[-1] + 1, location.path)
+    clock = None if times is None else np.linspace(0, times[-1], whole + 1)
+    part = frames_of(location.span, whole, clock, location.path)
+    start, stop = np.searchsorted(positions, [part.start, part.stop]).tolist()
+    if start == stop:
+        raise JaxsltError(
+            f"{location.path}: the clip's frames {listing(gaps.missing(part.start, part.stop))} "
+            "are missing. Restore their files, or remove the clip."
+        )
+    return slice(start, stop)
+
+
+def frames_of(
+    span: Span | None, frames: int, times: Float[np.ndarray, "frames_and_one"] | None, what: object
+) -> slice:
+    """Return a span's frames, from the one nearest its start to before the one nearest its end.
+
+    A file that ends before the span does, and is just as long as the span, is cut already.
+    """
+    if span is None:
+        return slice(0, frames)
+    if span.unit == "frames":
+        times, slack = video.regular_times(frames, 1.0), 0
+    elif times is None:
+        raise JaxsltError(
+            f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
+            f"translate, `fps=`). {_IF_CUT}"
+        )
+    else:
+        slack = 1  # Subtitles often outlast a video by a moment.
+    last = times[-1] if span.end is None else span.end
+    length, frame = last - span.start, times[-1] / max(frames, 1)
+    # Tools that cut videos are exact to a frame or two.
+    tolerance = frame * min(2.5, frames / 10) + 1e-6
+    if last > times[-1] + tolerance and abs(length - times[-1]) <= tolerance:
+        return slice(0, frames)
+    start, end = _nearest_frame(times, span.start), _nearest_frame(times, last)
+    if start >= end or last > times[-1] + slack:
+        seconds = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
+        raise JaxsltError(
+            f"{what} has {frames} frames{seconds}, so {span.start:g} to {last:g} is no part of it. "
+            f"Check the start and end, which are read as {span.unit}. A table's column can be "
+            f'given another unit, as in `columns={{"start": "NAME:frames"}}`. {_IF_CUT}'
+        )
+    return slice(start, end)
+
+
+def _nearest_frame(times: Float[np.ndarray, "frames_and_one"], time: float) -> int:
+    """Return the frame that starts nearest to `time`, without going through all of `times`."""
+    before = max(int(np.searchsorted(times, time, "right")) - 1, 0)
+    around = times[before : before + 2]
+    return round(float(np.interp(time, around, before + np.arange(len(around))).round(6)))

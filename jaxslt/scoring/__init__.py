@@ -1,0 +1,1 @@
+"""Scores sentences against references, and reads files of sentences. It does not use JAX."""

@@ -1,0 +1,1 @@
+"""Finds the sentences of a long recording or a stream."""

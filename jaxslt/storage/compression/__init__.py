@@ -1,0 +1,1 @@
+"""Rounds a model's weights, and packs them into few bytes."""

@@ -1,0 +1,1 @@
+"""Starts a run from another model's weights, words, clips or sentences."""
