@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data import limits
-from jaxslt.data.clips import Frames, Location, Signal, Span
-from jaxslt.data.frames import arrays, numbering, open_files, parquet, pose_files, video
+from jaxslt.data.clips import Frames, Location, Signal
+from jaxslt.data.frames import arrays, numbering, open_files, parquet, pose_files, spans, video
 from jaxslt.data.poses import points, units
 from jaxslt.errors import JaxsltError, listing
 
 _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
-_IF_CUT = 'If the files are cut already, add `columns={"start": "none"}`.'
 _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
 _HIGHEST_RATE = 500  # A file that states more has the ticks of a clock in place of its rate.
 _recordings = open_files.RecentRecordings()
@@ -213,11 +212,11 @@ def part_of(
     """Return which of a recording's frames are the clip's. Missing frame files shift no others."""
     gaps = numbering.numbering_with_gaps(location.path) if location.span else None
     if gaps is None:
-        return frames_of(location.span, frames, times, _name(location))
+        return spans.frames_of(location.span, frames, times, _name(location))
     positions = gaps.positions
     limits.check_cells(whole := positions[-1] + 1, location.path)
     clock = None if times is None else np.linspace(0, times[-1], whole + 1)
-    part = frames_of(location.span, whole, clock, location.path)
+    part = spans.frames_of(location.span, whole, clock, location.path)
     start, stop = np.searchsorted(positions, [part.start, part.stop]).tolist()
     if start == stop:
         raise JaxsltError(
@@ -225,45 +224,3 @@ def part_of(
             "are missing. Restore their files, or remove the clip."
         )
     return slice(start, stop)
-
-
-def frames_of(
-    span: Span | None, frames: int, times: Float[np.ndarray, "frames_and_one"] | None, what: object
-) -> slice:
-    """Return a span's frames, from the one nearest its start to before the one nearest its end.
-
-    A file that ends before the span does, and is just as long as the span, is cut already.
-    """
-    if span is None:
-        return slice(0, frames)
-    if span.unit == "frames":
-        times, slack = video.regular_times(frames, 1.0), 0
-    elif times is None:
-        raise JaxsltError(
-            f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
-            f"translate, `fps=`). {_IF_CUT}"
-        )
-    else:
-        slack = 1  # Subtitles often outlast a video by a moment.
-    last = times[-1] if span.end is None else span.end
-    length, frame = last - span.start, times[-1] / max(frames, 1)
-    # Tools that cut videos are exact to a frame or two.
-    tolerance = frame * min(2.5, frames / 10) + 1e-6
-    if last > times[-1] + tolerance and abs(length - times[-1]) <= tolerance:
-        return slice(0, frames)
-    start, end = _nearest_frame(times, span.start), _nearest_frame(times, last)
-    if start >= end or last > times[-1] + slack:
-        seconds = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""
-        raise JaxsltError(
-            f"{what} has {frames} frames{seconds}, so {span.start:g} to {last:g} is no part of it. "
-            f"Check the start and end, which are read as {span.unit}. A table's column can be "
-            f'given another unit, as in `columns={{"start": "NAME:frames"}}`. {_IF_CUT}'
-        )
-    return slice(start, end)
-
-
-def _nearest_frame(times: Float[np.ndarray, "frames_and_one"], time: float) -> int:
-    """Return the frame that starts nearest to `time`, without going through all of `times`."""
-    before = max(int(np.searchsorted(times, time, "right")) - 1, 0)
-    around = times[before : before + 2]
-    return round(float(np.interp(time, around, before + np.arange(len(around))).round(6)))
