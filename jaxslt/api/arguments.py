@@ -5,7 +5,6 @@ checks it. A `description` in the `Meta` is added to the error as advice.
 """
 
 import contextlib
-import dataclasses
 import functools
 import inspect
 import numbers
@@ -31,61 +30,36 @@ import numpy as np
 from jaxslt import files, guard
 from jaxslt.api.suffixes import MODEL, Format, require_honest_suffix
 from jaxslt.config.conversion import refusal
+from jaxslt.data.spec import AnyPath as AnyPath
 from jaxslt.errors import JaxsltError
 from jaxslt.storage.layout import run_that_owns
 
-AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Sequence[AnyPath]
 P = ParamSpec("P")
 R = TypeVar("R")
 
-
-@dataclasses.dataclass(frozen=True)
-class _Accepted:
-    """One kind of value that a parameter accepts. A union has one for each of its members."""
-
-    name: str  # What an error calls it.
-    classes: Any
-    convert: Callable[[Any], Any] = lambda value: value
-    excluded: Any = ()
-    limits: Any = None  # The annotation that msgspec checks the converted value against.
-
-
-def _reusable(items: Iterable[Any]) -> Iterable[Any]:
-    """Turn an iterator into a list. An array or a data set can be read twice as it is."""
-    return list(items) if isinstance(items, Iterator) else items
-
-
+# For a class in an annotation: what an error calls it, and the classes whose values it accepts.
 # The items of a list or a dict are checked by the code that reads them, which can name the item.
-_LIST = _Accepted("a list", Iterable, _reusable, excluded=str | bytes | Mapping)
-_ACCEPTED: dict[Any, _Accepted] = {
-    bool: _Accepted("True or False", numbers.Integral | np.bool_, bool),
-    int: _Accepted("a whole number", numbers.Integral, int),
-    float: _Accepted("a number", numbers.Real, float),
-    str: _Accepted("a string", str),
-    os.PathLike: _Accepted("a path", os.PathLike),
-    Mapping: _Accepted("a dict", Mapping),
-    Sequence: _LIST,
-    Iterable: _LIST,
-    types.NoneType: _Accepted("None", types.NoneType),
-    Any: _Accepted("anything", object),
+_KINDS: dict[Any, tuple[str, Any]] = {
+    bool: ("True or False", numbers.Integral | np.bool_),
+    int: ("a whole number", numbers.Integral),
+    float: ("a number", numbers.Real),
+    str: ("a string", str),
+    os.PathLike: ("a path", os.PathLike),
+    Mapping: ("a dict", Mapping),
+    Sequence: ("a list", Iterable),
+    Iterable: ("a list", Iterable),
+    types.NoneType: ("None", types.NoneType),
+    Any: ("anything", object),
 }
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Make a function check its arguments, and receive numbers as plain Python values.
 
-    The function runs as one command of `guard`, so it cannot replace a file that it reads. An
-    annotation that cannot be checked raises a TypeError when the function is defined.
+    The function runs as one command of `guard`, so it cannot replace a file that it reads.
     """
     signature = inspect.signature(function)
-    accepted = {}
-    for name, parameter in signature.parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            if parameter.annotation is not Any:
-                raise TypeError(f"{function.__name__} must annotate {name} as Any, and check it.")
-        elif name != "self":
-            accepted[name] = _accepted_by(parameter.annotation)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -94,9 +68,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         except TypeError as error:
             names = ", ".join(signature.parameters)
             raise JaxsltError(f"{function.__name__}: {error}. It takes {names}.") from None
-        for name, kinds in accepted.items():
-            if name in bound.arguments:
-                bound.arguments[name] = _converted(bound.arguments[name], kinds, name)
+        for name, value in bound.arguments.items():
+            bound.arguments[name] = _checked(value, function.__annotations__.get(name, Any), name)
         with guard.command():
             return function(*bound.args, **bound.kwargs)
 
@@ -109,35 +82,39 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def _accepted_by(annotation: Any) -> list[_Accepted]:
-    origin, inner = get_origin(annotation) or annotation, get_args(annotation)
-    if origin in (Union, types.UnionType):
-        return [kind for member in inner for kind in _accepted_by(member)]
-    if origin is Literal:
-        return [dataclasses.replace(_ACCEPTED[type(inner[0])], limits=annotation)]
-    if origin is Annotated:
-        if inner[0] in (int, float, str):
-            return [dataclasses.replace(_ACCEPTED[inner[0]], limits=annotation)]
-    elif origin in _ACCEPTED:
-        return [_ACCEPTED[origin]]
-    elif isinstance(origin, type) and origin is not inspect.Parameter.empty:
-        return [_Accepted(f"an instance of {origin.__name__}", origin)]
-    raise TypeError(f"@public cannot check the annotation {annotation!r}.")
-
-
-def _converted(value: Any, kinds: list[_Accepted], name: str) -> Any:
-    for kind in kinds:
-        if isinstance(value, kind.classes) and not isinstance(value, kind.excluded):
-            return _within_limits(kind.convert(value), kind.limits, name)
-    wanted = list(dict.fromkeys(kind.name for kind in kinds))
+def _checked(value: Any, annotation: Any, name: str) -> Any:
+    """Return an argument as the first member of its annotation's union that accepts it."""
+    is_union = get_origin(annotation) in (Union, types.UnionType)
+    wanted = []
+    for member in get_args(annotation) if is_union else [annotation]:
+        kind = _class_of(member)
+        description, accepted = _KINDS.get(kind, (f"an instance of {kind.__name__}", kind))
+        is_no_list = accepted is Iterable and isinstance(value, str | bytes | Mapping)
+        if isinstance(value, accepted) and not is_no_list:
+            if kind in (bool, int, float):
+                value = kind(value)
+            if accepted is Iterable and isinstance(value, Iterator):
+                value = list(value)  # It could be read only once, unlike an array or a data set.
+            if get_origin(member) in (Annotated, Literal):
+                value = _within_limits(value, member, name)
+            return value
+        if description not in wanted:
+            wanted.append(description)
     if "a path" in wanted and "a string" in wanted:
         wanted.remove("a string")
     raise JaxsltError(f"{name} must be {' or '.join(wanted)}, not {type(value).__name__}.")
 
 
+def _class_of(annotation: Any) -> type:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return type(get_args(annotation)[0])
+    if origin is Annotated:
+        return get_args(annotation)[0]
+    return origin or annotation
+
+
 def _within_limits(value: Any, limits: Any, name: str) -> Any:
-    if limits is None:
-        return value
     try:
         return msgspec.convert(value, limits)
     except msgspec.ValidationError as error:

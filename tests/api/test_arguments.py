@@ -1,6 +1,6 @@
 import inspect
 from collections.abc import Sequence
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import numpy as np
 import pytest
@@ -95,13 +95,3 @@ def test_limits_in_a_signature_are_checked(given, message):
 
 def test_help_shows_types_without_their_limits():
     assert "share: float = 0.5" in str(inspect.signature(example))
-
-
-def test_an_annotation_that_cannot_be_checked_is_refused():
-    def generic(value: TypeVar("T")): ...
-
-    def bare(value): ...
-
-    for function in (generic, bare):
-        with pytest.raises(TypeError, match="cannot check"):
-            public(function)
