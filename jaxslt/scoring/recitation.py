@@ -36,7 +36,8 @@ def hashes(sentences: Iterable[str]) -> bytes:
 def seen(sentences: Iterable[str], training_hashes: bytes, vocabulary: Vocabulary) -> list[bool]:
     """Say for each sentence whether it is a training sentence.
 
-    Some stored models hold hashes of their sentences' exact tokens, so those are looked up too.
+    A model may also hold hashes of its sentences' exact tokens, its own or a parent's. A hash
+    cannot be converted, so both kinds are looked up.
     """
     starts = range(0, len(training_hashes), _HASH_BYTES)
     known = {training_hashes[start : start + _HASH_BYTES] for start in starts}

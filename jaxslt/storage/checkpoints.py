@@ -7,12 +7,10 @@ Where the prior comes from a parent model, `prior` has its means and precisions.
 """
 
 import contextlib
-import errno
 import hashlib
 import importlib
 import logging
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +23,8 @@ import numpy as np
 from jaxslt import files
 from jaxslt.errors import JaxsltError
 from jaxslt.model.variables import flatten
-from jaxslt.storage.model_file import require_version
+from jaxslt.storage import migrations
 
-VERSION = 1
 _RECORD = "checkpoint.json"
 
 
@@ -38,8 +35,8 @@ class Progress(msgspec.Struct, frozen=True):
     learning_rate: float
     best_step: int | None = None
     # These two are scores of train.select_by, negated if it counts errors.
-    best_score: float | None = msgspec.field(default=None, name="best_bleu")
-    plateau_score: float | None = msgspec.field(default=None, name="plateau_bleu")
+    best_score: float | None = None
+    plateau_score: float | None = None
     bad_validations: int = 0
     log_bytes: int = 0  # How much of metrics.jsonl belongs to these steps.
 
@@ -112,7 +109,8 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
     """Add a checkpoint, and only then remove those that are neither the latest nor the best."""
     final = folder.absolute() / str(progress.step)
     partial = final.with_suffix(".partial")
-    record = _Record(VERSION, progress, {name: checksum(tree) for name, tree in trees.items()})
+    checksums = {name: checksum(tree) for name, tree in trees.items()}
+    record = _Record(migrations.CHECKPOINT_VERSION, progress, checksums)
     try:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
@@ -124,11 +122,9 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
         partial.rename(final)
         files.sync(final.parent)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
-        is_full = _error_number(error) in (errno.ENOSPC, errno.EDQUOT)
-        remedy = "Free some space" if is_full else "Mend that"
         raise JaxsltError(
-            f"Could not write {final}: {_cause(error)}. Earlier checkpoints are intact. "
-            f"{remedy}, then run the command again to resume."
+            f"Could not write {final}. Earlier checkpoints are intact, so mend the cause and run "
+            f"the command again to resume. The cause: {_one_line(error)}"
         ) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
@@ -138,47 +134,32 @@ def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _error_number(error: Exception) -> int | None:
-    """Return the system's number for an error. TensorStore gives it only in its message."""
-    if found := re.search(r"os_error_code='(\d+)'", str(error)):
-        return int(found[1])
-    return getattr(error, "errno", None)
-
-
-def _cause(error: Exception) -> str:
-    """Return an error's cause in a few words. TensorStore's stands after several long paths."""
-    if number := _error_number(error):
-        return os.strerror(number)
-    message = re.split(r" \[\w+='", " ".join(str(error).split()))[0]
-    message = re.sub(r' "[^"]{40,}"', "", message)
-    return message if len(message) <= 200 else f"...{message[-200:]}"
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
 
 
 def _unreadable(path: Path, error: Exception) -> JaxsltError:
-    """Say why a checkpoint could not be read. Only a fault in its own files is damage."""
-    if not os.path.exists(path):  # `save` renames a checkpoint before it deletes any of its files.
+    """Return the error for a checkpoint that could not be read."""
+    # `save` renames a checkpoint before it deletes any of its files.
+    if not os.path.exists(path):
         return Removed(path)
-    if isinstance(error, MemoryError) or _error_number(error) == errno.ENOMEM:
-        return JaxsltError(f"The checkpoint {path} is too large for the free memory.")
-    if _error_number(error) in (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE):
-        return JaxsltError(f"Could not read {path}: {_cause(error)}. Mend that, and try again.")
     return JaxsltError(
-        f"The checkpoint {path} is damaged ({_cause(error)}). Restore it from a copy, or move it "
-        "away to use the run's other checkpoint."
+        f"The checkpoint {path} is damaged or cannot be read. If it is damaged, restore it from a "
+        f"copy, or move it away to use the run's other checkpoint. The cause: {_one_line(error)}"
     )
 
 
 def _record(folder: Path, step: int) -> _Record:
     path = folder / str(step)
     try:
-        encoded = (path / _RECORD).read_bytes()
-        require_version(encoded, VERSION, path)
+        encoded = migrations.upgrade_checkpoint((path / _RECORD).read_bytes(), path)
         return msgspec.json.decode(encoded, type=_Record)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise _unreadable(path, error) from error
 
 
 def read_progress(folder: Path, step: int) -> Progress:
+    """Return the progress that the checkpoint of a step holds."""
     return _record(folder, step).progress
 
 

@@ -1,7 +1,7 @@
 """A model in one safetensors file, with a JSON header and a checksum.
 
 The metadata's one entry, `jaxslt`, holds `version`, `sha256` and `contents`. Tensors are float32
-under their path in the network. In a compressed model, a rounded matrix is a stream (see
+under their path in the network. In a compressed model, a rounded matrix is packed (see
 `packing`), and a vector is float16 where that loses nothing.
 """
 
@@ -19,11 +19,9 @@ from jaxslt import files
 from jaxslt.backend import runtime
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.model.extensions import WITH_PARAMETERS
-from jaxslt.storage import private_part
+from jaxslt.storage import migrations, private_part
 from jaxslt.storage.compression import packing
 from jaxslt.trained.card import Card, Model, misfits
-
-VERSION = 5  # Older ones lack only what has a default.
 
 
 class _Contents(msgspec.Struct):
@@ -31,22 +29,10 @@ class _Contents(msgspec.Struct):
     packed: dict[str, packing.Packing]
 
 
-class _Versioned(msgspec.Struct):
+class _Header(msgspec.Struct):
     version: int
-
-
-class _Header(_Versioned):
     sha256: str
     contents: msgspec.Raw
-
-
-def require_version(encoded: bytes | str, newest: int, what: Path) -> None:
-    """Refuse JSON whose `version` is newer than this release can read."""
-    if (version := msgspec.json.decode(encoded, type=_Versioned).version) > newest:
-        raise JaxsltError(
-            f"{what} has format version {version}, and this jaxslt reads up to {newest}. "
-            "Install a newer jaxslt."
-        )
 
 
 def _checksum(contents: bytes, tensors: dict[str, np.ndarray]) -> str:
@@ -67,9 +53,10 @@ def _encode(model: Model) -> tuple[bytes, str]:
         elif model.bits and np.array_equal(x, packing.halved(x)):
             tensors[name] = x.astype("<f2")
     contents = msgspec.json.encode(_Contents(private_part.separate(model.card)[0], packed))
-    header = _Header(VERSION, _checksum(contents, tensors), msgspec.Raw(contents))
+    checksum = _checksum(contents, tensors)
+    header = _Header(migrations.MODEL_FILE_VERSION, checksum, msgspec.Raw(contents))
     metadata = {"jaxslt": msgspec.json.encode(header).decode()}
-    return safetensors.numpy.save(tensors, metadata), header.sha256
+    return safetensors.numpy.save(tensors, metadata), checksum
 
 
 def size(model: Model) -> int:
@@ -109,10 +96,10 @@ def load(path: Path) -> Model:
                 raise JaxsltError(f"{path} is a PyTorch file. Convert it with `jaxslt import`.")
         with safetensors.safe_open(path, "np") as opened:
             encoded = (opened.metadata() or {}).get("jaxslt", "{}")
-            require_version(encoded, VERSION, path)
+            version = migrations.readable_version(encoded, migrations.MODEL_FILE_VERSION, path)
             tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
         header = msgspec.json.decode(encoded, type=_Header)
-        if header.version < 1 or _checksum(bytes(header.contents), tensors) != header.sha256:
+        if version < 1 or _checksum(bytes(header.contents), tensors) != header.sha256:
             raise JaxsltError(
                 f"{path} was altered after it was written: its checksum is wrong. "
                 "Replace it with a good copy."
@@ -120,9 +107,11 @@ def load(path: Path) -> Model:
         contents = msgspec.json.decode(header.contents, type=_Contents)
         shapes = {name: x.shape for name, x in (tensors | contents.packed).items()}
         _require_fit(contents.card, shapes, path)
+        matrices = {name: (tensors[name], how) for name, how in contents.packed.items()}
+        matrices = migrations.upgrade_matrices(version, bytes(header.contents), matrices)
         bits = {}
-        for name, how in contents.packed.items():
-            tensors[name], bits[name] = packing.unpack(tensors[name], how)
+        for name, (packed, how) in matrices.items():
+            tensors[name], bits[name] = packing.unpack(packed, how)
         if odd := [
             n for n, x in tensors.items() if x.dtype.kind != "f" or not np.isfinite(x).all()
         ]:

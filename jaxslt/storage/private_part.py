@@ -5,7 +5,6 @@ could test whether a sentence is in the corpus. It is stored under the file's ch
 found again when the file moves. A model translates the same with it and without it.
 """
 
-import contextlib
 from pathlib import Path
 
 import msgspec
@@ -16,10 +15,10 @@ from jaxslt.config.conversion import build
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, Tree, to_keys
 from jaxslt.config.schema import Config
 from jaxslt.errors import JaxsltError
+from jaxslt.storage import migrations
 from jaxslt.trained.card import Card
 
 VERSION = 1
-_FOLDER = "models"
 
 
 class PrivatePart(msgspec.Struct, frozen=True):
@@ -42,9 +41,8 @@ def separate(card: Card) -> tuple[Card, PrivatePart]:
 
 def store(checksum: str, part: PrivatePart) -> None:
     """Keep a model file's private part. If that fails, warn: the file is whole without it."""
-    _copy_from_cache()
     try:
-        files.write(files.data_folder() / _FOLDER / checksum, msgspec.json.encode(part))
+        files.write(_folder() / checksum, msgspec.json.encode(part))
     except JaxsltError:
         progress.warn(
             f"Could not write in {files.data_folder()}, so this model will not find its own data. "
@@ -54,23 +52,15 @@ def store(checksum: str, part: PrivatePart) -> None:
 
 def restored(checksum: str, card: Card) -> Card:
     """Return a model file's card with its private part, if this user has that part."""
-    _copy_from_cache()
-    for folder in (files.data_folder(), files.cache_folder()):
-        with contextlib.suppress(OSError, msgspec.DecodeError, JaxsltError):
-            return _joined(card, folder / _FOLDER / checksum)
-    return card
-
-
-def _joined(card: Card, path: Path) -> Card:
-    part = msgspec.json.decode(path.read_bytes(), type=PrivatePart)
-    config = build(Config, to_keys(card.config) | part.paths, str(path))
+    migrations.copy_private_parts(_folder())
+    path = _folder() / checksum
+    try:
+        part = msgspec.json.decode(path.read_bytes(), type=PrivatePart)
+        config = build(Config, to_keys(card.config) | part.paths, str(path))
+    except (OSError, msgspec.DecodeError, JaxsltError):
+        return card
     return replace(card, config=config, sentences=part.sentences)
 
 
-def _copy_from_cache() -> None:
-    """Copy the private parts that earlier releases kept in the cache, which may be deleted."""
-    with contextlib.suppress(OSError, JaxsltError):  # `restored` then reads them where they are.
-        for cached in (files.cache_folder() / _FOLDER).glob("[!.]*"):
-            kept = files.data_folder() / _FOLDER / cached.name
-            if not kept.exists():
-                files.write(kept, cached.read_bytes())
+def _folder() -> Path:
+    return files.data_folder() / "models"

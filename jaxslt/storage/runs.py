@@ -15,7 +15,7 @@ from jaxslt import files, guard, progress
 from jaxslt.config.loading import to_yaml
 from jaxslt.data import protection
 from jaxslt.errors import JaxsltError, reading
-from jaxslt.storage import checkpoints, model_file
+from jaxslt.storage import checkpoints, migrations, model_file
 from jaxslt.storage.layout import (
     CHECKPOINTS,
     CONFIG,
@@ -27,7 +27,7 @@ from jaxslt.storage.layout import (
 )
 from jaxslt.trained.card import Card, Model
 
-VERSION = 5  # Older ones lack only fields that have defaults.
+VERSION = migrations.RUN_VERSION
 _LOCK = ".lock"
 _TRIES = 20
 T = TypeVar("T")
@@ -67,6 +67,9 @@ class RunRecord(msgspec.Struct, frozen=True):
         segmenter_checkpoint: the step of the checkpoint that the card's segmenter belongs to.
             It is None for a parent's segmenter, which serves every checkpoint.
         parent: the checksum of the weights of `train.init_from`, if the run began with any.
+        changed_defaults: the config keys whose default has changed since the run began.
+        changed_in_recipes: the keys that have changed in some recipe since then. They are used
+            if the run's own recipe is not known. Only `migrations` fills these two.
     """
 
     version: int
@@ -77,6 +80,8 @@ class RunRecord(msgspec.Struct, frozen=True):
     origin: Origin | None = None
     segmenter_checkpoint: int | None = None
     parent: str | None = None
+    changed_defaults: tuple[str, ...] = ()
+    changed_in_recipes: tuple[str, ...] = ()
 
 
 class Checkpoint(NamedTuple):
@@ -148,8 +153,7 @@ def read_record(folder: Path) -> RunRecord:
     if not path.exists():
         raise JaxsltError(f"{folder} is not a run: it has no {RECORD}. Name a run's folder.")
     with reading(path, "a run's record"):
-        encoded = path.read_bytes()
-        model_file.require_version(encoded, VERSION, path)
+        encoded = migrations.upgrade_run(path.read_bytes(), path)
         return msgspec.json.decode(encoded, type=RunRecord)
 
 

@@ -15,7 +15,6 @@ from jaxslt.config.loading import ConfigSource, Tree
 from jaxslt.config.schema import SPLITS, Config
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model.extensions import NONE, Extensions
-from jaxslt.progress import say
 from jaxslt.storage import runs
 from jaxslt.studies.settings import PARENT, Adaptation, Settings
 from jaxslt.studies.variants import Variant, baseline_extensions, baseline_of, runs_folder
@@ -221,13 +220,8 @@ def _with_recorded_recipes(sources: dict[str, ConfigSource], out: Path) -> dict[
             values |= {key: value for key, value in earlier.items() if ours[key] == theirs[key]}
         return values
 
-    recorded = {
-        name: source.with_recipe_values(begun[name] if name in begun else following_others(source))
-        for name, source in sources.items()
-    }
-    if any(recipes.settings_differ(recorded[name], source) for name, source in sources.items()):
-        say(recipes.KEPT_NOTICE)
-    return recorded
+    waiting = {name: following_others(sources[name]) for name in sources.keys() - begun.keys()}
+    return recipes.with_earlier_values(sources, begun | waiting)
 
 
 def _first_record(name: str, source: ConfigSource, out: Path) -> runs.RunRecord | None:

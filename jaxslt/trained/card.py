@@ -39,21 +39,32 @@ class Threshold(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True):
-    """Everything about a model but its numbers."""
+    """Everything about a model but its network's weights.
+
+    Attributes:
+        max_length: the tokens of the longest training sentence, with its end.
+        calibration: points (a token's probability, its confidence) to join with straight lines.
+        labels: what the CTC head predicts, if there is one.
+        extensions: the names of the Python functions that it was trained with.
+        sentences: hashes of the training sentences; see `scoring.recitation`.
+        downsampling: the factor by which a user's encoder or network shortens a clip. It takes
+            the place of model.frame_pool.
+        longest_clip: the frames of the longest training clip, at `inputs.fps`. An imported model
+            does not know it.
+    """
 
     config: Config
     vocabulary: Vocabulary
     inputs: Inputs
-    max_length: int  # The tokens of the longest training sentence, with its end.
-    # Points (a token's probability, its confidence), to join with straight lines.
+    max_length: int
     calibration: Annotated[tuple[tuple[float, float], ...], Meta(min_length=2)] | None = None
     threshold: Threshold | None = None
-    labels: Labels | None = None  # Of the CTC head.
-    extensions: dict[str, str] = {}  # The names of the Python functions that it was trained with.
-    sentences: bytes = b""  # Hashes of the training sentences; see `evaluation.recitation`.
-    downsampling: int | None = None  # By a user's encoder or network, in place of model.frame_pool.
+    labels: Labels | None = None
+    extensions: dict[str, str] = {}
+    sentences: bytes = b""
+    downsampling: int | None = None
     pretrained: Pretrained | None = None
-    longest_clip: Count | None = None  # The frames of the longest training clip, at `inputs.fps`.
+    longest_clip: Count | None = None
     segmenter: Segmenter | None = None
 
     @property
@@ -101,9 +112,9 @@ class Card(Struct, frozen=True):
     def frames_covered(
         self, start: int, end: int, clip_frames: int, fps: float | None = None
     ) -> tuple[int, int]:
-        """Return the frames that the positions from `start` to before `end` cover, in that form.
+        """Convert a range of the encoder's positions to the range of frames that they cover.
 
-        Frames are counted as the clip has them, at its own rate `fps`.
+        Both ranges leave out their end. Frames are counted at the clip's own rate `fps`.
         """
         size = self.frames_per_position * self.inputs.frame_step(fps)
         first, last = min(round(start * size), clip_frames - 1), min(round(end * size), clip_frames)

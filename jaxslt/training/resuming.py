@@ -36,21 +36,22 @@ def config_for_run(name: str, run: Path, *overrides: Overrides) -> tuple[Config,
 def config_of_source(source: ConfigSource, run: Path, name: str) -> tuple[Config, runs.Origin]:
     """Do what `config_for_run` does, for keys that have been read. Errors call them `name`."""
     if (run / runs.RECORD).exists():
-        recorded = source.with_recipe_values(earlier_values(source, runs.read_record(run)))
-        if recipes.settings_differ(recorded, source):
-            progress.say(recipes.KEPT_NOTICE)
-        source = recorded
+        earlier = earlier_values(source, runs.read_record(run))
+        source = recipes.with_earlier_values({name: source}, {name: earlier})[name]
     return loading.resolve(source.keys, name), runs.Origin(source.recipe, source.own_keys)
 
 
 def earlier_values(source: ConfigSource, record: runs.RunRecord) -> Tree:
-    """Return the values that have changed in a run's recipe, and in the defaults."""
+    """Return the values that a run keeps, because its recipe or a default has changed since."""
     config, origin = record.card.config, record.origin
-    if origin is None:
-        return recipes.earlier_values(source, config, None)
-    if origin.recipe != source.recipe:
-        return recipes.earlier_defaults(source, config, origin.settings)
-    return recipes.earlier_values(source, config, origin.settings)
+    user_keys = origin.settings if origin else {}
+    if source.recipe is None or (origin and origin.recipe != source.recipe):
+        # This is another config than the run's recipe, so every value that it sets must agree.
+        defaults = set(record.changed_defaults) - source.recipe_keys.keys()
+        return recipes.changed_values(source, config, user_keys, defaults)
+    keys = to_keys(config) if origin else record.changed_in_recipes
+    changed = recipes.changed_values(source, config, user_keys, keys)
+    return changed | recipes.earlier_splits(source, config, user_keys)
 
 
 def resumed_record(
@@ -83,7 +84,6 @@ def resumed_record(
         origin = record.origin
     return replace(
         record,
-        version=runs.VERSION,
         environments=environments,
         card=replace(record.card, config=config),
         gloss_fingerprints=data.gloss_fingerprints(record.card),

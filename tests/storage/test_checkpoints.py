@@ -42,19 +42,11 @@ def test_a_named_step_that_training_removes_is_not_called_damaged(run, tmp_path)
         runs.load_checkpoint(copy / "checkpoints" / "12")
 
 
-@pytest.mark.parametrize(
-    ("ending", "message"),
-    [
-        ("No space left on device [os_error_code='28']", "No space left.*Free some space"),
-        ("File too large [os_error_code='27']", "File too large.*Mend that"),
-        ("the lock is lost [source='a.cc']", "the lock is lost. Earlier"),
-    ],
-)
-def test_a_failed_checkpoint_keeps_its_cause(tmp_path, monkeypatch, ending, message):
+def test_a_failed_checkpoint_keeps_a_cause_that_follows_long_paths(tmp_path, monkeypatch):
     def fail():
         path = "/folder" * 50
-        raise ValueError(f'Error writing "a/0" at "{path}": Failed writing: "{path}": {ending}')
+        raise ValueError(f'Error writing "{path}":\n Failed writing: "{path}": File too large')
 
     monkeypatch.setattr(checkpoints, "_checkpointer", fail)
-    with pytest.raises(JaxsltError, match=message):
+    with pytest.raises(JaxsltError, match=r"Earlier checkpoints are intact.*File too large"):
         checkpoints.save(tmp_path, checkpoints.Progress(1, 0.1), {"model": {}})

@@ -12,8 +12,9 @@ from jaxslt.config import loading
 from jaxslt.config.schema import DataConfig
 from jaxslt.data import caching, store
 from jaxslt.segmentation.cutting import Predictor
-from jaxslt.storage import checkpoints, model_file, runs
+from jaxslt.storage import model_file, runs
 from jaxslt.storage.compression import paper_rule
+from jaxslt.training.tracking import read_log
 from tests.helpers import random_clips, random_model, write_corpus
 
 FORMATS = Path(__file__).parents[1] / "samples" / "formats"
@@ -151,6 +152,15 @@ def test_the_third_version_keeps_a_head_a_threshold_and_a_step_for_each_word():
         assert (np.abs(small.arrays[name] - whole.arrays[name]) <= 2.0**-t).all()
 
 
+def test_the_fifth_version_packs_a_step_for_each_word_with_zlib():
+    whole, small = (
+        runs.load_model(FORMATS / f"{x}-5.safetensors") for x in ("model", "compressed")
+    )
+    assert len(np.unique(small.bits["params/decoder/logits/kernel"])) > 1
+    for name, t in small.bits.items():
+        assert (np.abs(small.arrays[name] - whole.arrays[name]) <= 2.0**-t * 0.5001).all()
+
+
 def test_the_fourth_version_keeps_a_segmenter_a_frame_rate_and_units():
     """The sample is the recipe `poses` after two steps, so its outputs are stored beside it."""
     model = runs.load_model(FORMATS / "poses" / "model-4.safetensors")
@@ -162,15 +172,29 @@ def test_the_fourth_version_keeps_a_segmenter_a_frame_rate_and_units():
         np.testing.assert_allclose(found, stored["classes"], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3", "run-4", "run-5"])
-def test_the_stored_run_resumes(cli, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "next_losses"),
+    [
+        ("run-1", [5.32522, 3.75861]),
+        ("run-2", [0.95626, 3.05746]),
+        ("run-3", [6.76797, 4.73534]),
+        ("run-4", [6.76800, 4.73536]),
+        ("run-5", [6.76800, 4.73536]),
+    ],
+)
+def test_the_stored_run_resumes(cli, tmp_path, name, next_losses):
+    """The losses are from the release of version 4. The second one tests the optimiser's state.
+
+    `run-5` has the config and the seed of `run-4`, so it must go on as that does.
+    """
     write_corpus(tmp_path)
     run = shutil.copytree(FORMATS / name, tmp_path / "run")
     config = shutil.copy(run / "config.yaml", tmp_path)
     record = runs.read_record(run)
     steps = record.card.config.train.steps
-    cli("train", config, "--out", run, "--set", f"train.steps={steps + 1}")
-    assert checkpoints.steps(run / "checkpoints")[-1] == steps + 1
+    cli("train", config, "--out", run, "--set", f"train.steps={steps + 2}")
+    losses = {line["step"]: line["loss"] for line in read_log(run) if "loss" in line}
+    assert [losses[steps + 1], losses[steps + 2]] == pytest.approx(next_losses, rel=1e-3)
 
 
 def test_the_stored_store_opens():

@@ -145,7 +145,7 @@ def test_a_study_that_has_begun_keeps_its_recipe_for_all_variants(change_recipe,
 
 def test_a_study_that_recorded_no_recipe_keeps_its_values_for_all_variants(run, tmp_path):
     begun = load("best", {"data.stride": 6, "data.max_frames": 400, "train.learning_rate": 0.004})
-    record_with(run, tmp_path / "runs/stochastic/seed1", begun, origin=None)
+    record_with(run, tmp_path / "runs/stochastic/seed1", begun, origin=None, version=3)
     stochastic, baseline = (x.config for x in load_plan("best", out=tmp_path).variants.values())
     assert stochastic == begun and (baseline.data, baseline.train) == (begun.data, begun.train)
     assert baseline.model.weights == "ordinary"

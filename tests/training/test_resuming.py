@@ -42,12 +42,11 @@ def test_a_student_resumes_after_its_recipe_has_changed(change_recipe, run, tmp_
     assert runs.read_record(out).card.config.model.dropout == 0.2
 
 
-def record_with(run, folder, config, origin):
+def record_with(run, folder, config, origin, version=runs.VERSION):
     """Write the record of `run` into `folder`, as if it had begun with another config."""
     record = runs.read_record(run)
-    runs.write_record(
-        folder, replace(record, card=replace(record.card, config=config), origin=origin)
-    )
+    card = replace(record.card, config=config)
+    runs.write_record(folder, replace(record, card=card, origin=origin, version=version))
 
 
 def test_only_the_recorded_recipe_gets_the_recorded_values(run, tmp_path):
@@ -69,13 +68,13 @@ def test_only_the_recorded_recipe_gets_the_recorded_values(run, tmp_path):
 )
 def test_a_record_without_a_recipe_resumes_with_its_releases_values(name, own, run, tmp_path):
     for begun in (load(name, FIRST_RELEASE, own), load(name)):
-        record_with(run, tmp_path, begun, origin=None)
+        record_with(run, tmp_path, begun, origin=None, version=3)
         assert resuming.config_for_run(name, tmp_path)[0] == begun
 
 
 def test_a_run_keeps_the_defaults_and_the_data_that_its_release_gave_it(run, config, tmp_path):
     earlier = {"data.max_frames": 400, "train.epochs": 500, "train.steps": 12}
-    record_with(run, tmp_path, begun := load(str(config), earlier), runs.Origin(None, {}))
+    record_with(run, tmp_path, begun := load(str(config), earlier), runs.Origin(None, {}), 4)
     resumed = resuming.config_for_run(str(config), tmp_path)[0]
     assert (resumed.data, resumed.train.steps) == (begun.data, 12)
 
@@ -84,6 +83,11 @@ def test_a_run_keeps_the_defaults_and_the_data_that_its_release_gave_it(run, con
     assert resuming.config_for_run("small", tmp_path)[0] == begun
     longer = resuming.config_for_run("small", tmp_path, {"train.epochs": 900})[0].train
     assert longer.last_step(per_epoch=10) == 9000
+
+
+def test_a_default_that_has_not_changed_since_a_run_began_is_not_replaced(run, config, tmp_path):
+    record_with(run, tmp_path, load(str(config), {"data.max_frames": 400}), origin=None)
+    assert resuming.config_for_run(str(config), tmp_path)[0] == load(str(config))
 
 
 def test_a_run_keeps_the_files_that_its_recipe_named(run, tmp_path):
@@ -99,7 +103,7 @@ def test_a_run_keeps_the_files_that_its_recipe_named(run, tmp_path):
 def test_a_run_whose_recipe_has_a_new_name_keeps_the_earlier_defaults(run, tmp_path):
     data = {"data.train": "train.tsv", "data.dev": "dev.tsv"}
     begun = load("phoenix14t-gloss2text", data, {"data.max_frames": 400})
-    record_with(run, tmp_path, begun, runs.Origin("gloss2text", data))
+    record_with(run, tmp_path, begun, runs.Origin("gloss2text", data), version=4)
     resumed = resuming.config_for_run("phoenix14t-gloss2text", tmp_path, data)[0]
     assert resumed.data.max_frames == 400
 

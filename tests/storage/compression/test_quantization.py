@@ -1,4 +1,4 @@
-"""Compression to any size, its entropy coding, and files that lie."""
+"""Compression to any size, its packing, and files that lie."""
 
 import dataclasses
 import json
@@ -48,11 +48,13 @@ def test_packing_loses_nothing(integers, axis):
     np.testing.assert_equal(packing.unpack(stream, how), (matrix, bits))
 
 
-def test_the_stream_is_as_short_as_the_entropy_even_under_a_bit():
-    pytest.importorskip("constriction")
-    matrix = np.random.default_rng(0).permutation([0.0] * 95_000 + [1.0] * 5_000).reshape(100, -1)
-    entropy = -(95_000 * np.log2(0.95) + 5_000 * np.log2(0.05)) / 8
-    assert len(packing.pack(matrix, 0)[0]) == pytest.approx(entropy, abs=8)
+@pytest.mark.parametrize(("spread", "excess"), [(0.25, 1.75), (1, 1.06), (8, 1.02)])
+def test_a_stream_exceeds_the_entropy_by_a_known_factor(spread, excess):
+    """At the smallest spread, Huffman's code alone would take over three times the entropy."""
+    matrix = np.rint(np.random.default_rng(0).normal(0, spread, (100, 1000)))
+    counts = np.unique(matrix, return_counts=True)[1]
+    entropy = -(counts * np.log2(counts / matrix.size)).sum() / 8
+    assert len(packing.pack(matrix, 0)[0]) < excess * entropy
 
 
 def test_a_word_with_a_wide_posterior_gets_a_coarse_grid_in_both_its_matrices():
@@ -139,8 +141,18 @@ def test_a_model_with_a_python_function_a_head_and_convolutions(config, tmp_path
         with pytest.raises(jaxslt.JaxsltError, match="Python function gelu"):
             function(*paths, **options)
         function(*paths, extensions=ours, **options)
-    last = jaxslt.Translator.load(tmp_path / "3", extensions=ours)
-    assert last.options.ctc_weight == 0.5 and last.card.calibration and last.models[0].bits
+    last = runs.load_model(tmp_path / "3")
+    assert last.card.config.decode.ctc_weight == 0.5 and last.card.calibration and last.bits
+
+
+def rewrite(path, change):
+    """Change a model file's contents and tensors, and give it the checksum of the result."""
+    tensors = safetensors.numpy.load_file(path)
+    with safetensors.safe_open(path, "np") as opened:
+        header = json.loads(opened.metadata()["jaxslt"])
+    change(header["contents"], tensors)
+    header["sha256"] = model_file._checksum(msgspec.json.encode(header["contents"]), tensors)
+    safetensors.numpy.save_file(tensors, path, {"jaxslt": msgspec.json.encode(header).decode()})
 
 
 def _set(where, **changes):
@@ -171,8 +183,7 @@ def _network(contents):
         _set(_logits, groups=[[0, {"bits": 0}]]),
         _set(_logits, bits=-1),
         _set(_group, bits=1e9),
-        _set(_group, counts=[0, 0]),
-        _set(_group, counts=[40, 40]),
+        _set(_group, size=4),
         _set(_network, decoder_layers=10**6),
         _set(_network, width=32),
         _tensor(LOGITS, lambda stream: stream[:-9]),
@@ -184,12 +195,7 @@ def _network(contents):
 )
 def test_a_file_that_lies_under_a_true_checksum_is_refused(lie, tmp_path):
     model_file.save(quantization.quantize(unsure_of_rare_words(), 1), path := tmp_path / "model")
-    tensors = safetensors.numpy.load_file(path)
-    with safetensors.safe_open(path, "np") as opened:
-        header = json.loads(opened.metadata()["jaxslt"])
-    lie(header["contents"], tensors)
-    header["sha256"] = model_file._checksum(msgspec.json.encode(header["contents"]), tensors)
-    safetensors.numpy.save_file(tensors, path, {"jaxslt": msgspec.json.encode(header).decode()})
+    rewrite(path, lie)
     with pytest.raises(jaxslt.JaxsltError, match=r"damaged|more than fit") as raised:
         model_file.load(path)
     assert "checksum" not in str(raised.value)
