@@ -11,13 +11,13 @@ from jaxslt.api.arguments import AnyPath, Paths, public
 from jaxslt.api.streaming import Stream, require_frames
 from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, translate_with_confidence
-from jaxslt.config.schema import DecodeConfig, FrameRate
+from jaxslt.config.schema import FrameRate
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.inference.model_data import open_clips
 from jaxslt.model.extensions import Extensions
-from jaxslt.trained.card import Card, Model
+from jaxslt.trained.card import Model
 
 BareClips = Iterable[ArrayLike | AnyPath]  # Arrays, paths of clips, or strings of glosses.
 Confidence = Annotated[float, Meta(ge=0, le=1, description="Use 0 to 1.")]
@@ -54,21 +54,6 @@ class Translator:
         models = load_models(path)
         return cls(models, extensions, aspect_ratio=aspect_ratio, model_fps=model_fps, **options)
 
-    @property
-    def models(self) -> list[Model]:
-        """The members of the ensemble."""
-        return self._ensemble.models
-
-    @property
-    def card(self) -> Card:
-        """The first model's config, vocabulary and inputs."""
-        return self._ensemble.card
-
-    @property
-    def options(self) -> DecodeConfig:
-        """The decoding options that are in force."""
-        return self._ensemble.options
-
     @public
     def translate(
         self,
@@ -89,8 +74,8 @@ class Translator:
         if least := threshold_in_force(self._ensemble, min_confidence):
             found = self.translate_with_confidence(clips, fps=fps, min_confidence=least)
             return [each.text for each in found]
-        corpus = open_clips(self.card, clips, fps)
-        check_lengths(self.card, corpus)
+        corpus = open_clips(self._ensemble.card, clips, fps)
+        check_lengths(self._ensemble.card, corpus)
         sentences = self._ensemble.translate(corpus)
         warn_of_unfinished(self._ensemble, corpus.clips, sentences)
         return sentences
@@ -112,8 +97,8 @@ class Translator:
                 most the beam, and the search may have finished fewer.
         """
         min_confidence = threshold_in_force(self._ensemble, min_confidence)
-        corpus = open_clips(self.card, clips, fps)
-        check_lengths(self.card, corpus)
+        corpus = open_clips(self._ensemble.card, clips, fps)
+        check_lengths(self._ensemble.card, corpus)
         found = translate_with_confidence(self._ensemble, corpus, n_best, min_confidence)
         warn_of_unfinished(self._ensemble, corpus.clips, [each.text for each in found])
         return found
@@ -145,9 +130,10 @@ class Translator:
                 "A stream takes an iterable of frames. For a file, call jaxslt.translate with "
                 "`segment=True`."
             )
-        if not (fps := fps or self.card.config.data.fps or self.card.inputs.fps):
+        card = self._ensemble.card
+        if not (fps := fps or card.config.data.fps or card.inputs.fps):
             raise JaxsltError("A stream needs its frame rate. Give it with `fps=`.")
-        self.card.require_frame_rate(fps, "The stream")
+        card.require_frame_rate(fps, "The stream")
         return Stream(
             self._ensemble,
             fps,
@@ -162,4 +148,4 @@ class Translator:
 
         A sign's span holds the frames at which the head names it, which may be fewer than it lasts.
         """
-        return self._ensemble.recognize(open_clips(self.card, clips, fps))
+        return self._ensemble.recognize(open_clips(self._ensemble.card, clips, fps))
