@@ -1,11 +1,12 @@
 from .api.adaptation import adapt
-from .api.comparison import Comparison, Scoring, SubtitleScoring, compare, score
+from .api.comparison import Comparison, compare
 from .api.data import DataCheck, Extraction, check_data, extract
 from .api.distillation import distill
 from .api.evaluation import evaluate
 from .api.inspection import Info, Inspection, info, inspect
 from .api.models import Calibration, Compression, calibrate, compress, export, import_checkpoint
 from .api.poses import skeleton
+from .api.scoring import Scoring, SubtitleScoring, score
 from .api.splitting import Part, split
 from .api.streaming import Sentence, Stream
 from .api.study import study

@@ -16,7 +16,7 @@ CleanUpOption = Annotated[
 ]
 MatchOption = Annotated[
     Literal["auto", "id", "order"],
-    Option(help="Lines are an id and a sentence, or whole sentences in order."),
+    Option(help="Each line is an id and a sentence, or a whole sentence, in order."),
 ]
 FieldOption = Annotated[
     int | None, Option(metavar="N", help="The sentence's field in a line, counted from 1.")

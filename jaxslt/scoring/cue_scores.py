@@ -5,10 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from jaxslt.config.schema import BleuTokenizer
 from jaxslt.data.manifests.cues import Cue
+from jaxslt.errors import JaxsltError
 from jaxslt.scoring.scores import Scorer
 
 _LEAST_OVERLAP = 0.5  # Intersection over union. A pair of cues must have more.
+# The time to find the alignment with the fewest errors grows with the square of the length.
+MOST_WORDS = 250_000
+
+
+def require_alignable(sentences: Sequence[str], tokenizer: BleuTokenizer, name: object) -> None:
+    """Refuse subtitles that are too long for `realigned`."""
+    words = [word for sentence in sentences for word in sentence.split()]
+    if tokenizer in ("char", "zh"):
+        count, unit = sum(map(len, words)), "characters"
+    else:
+        count, unit = len(words), "words"
+    if count > MOST_WORDS:
+        raise JaxsltError(
+            f"{name} has {count:,} {unit}, and at most {MOST_WORDS:,} can be re-aligned. Score "
+            'each recording by itself. If the cues of both files correspond, add `match="order"`.'
+        )
 
 
 def realigned(hypotheses: Sequence[str], scorer: Scorer) -> list[str]:
@@ -53,12 +71,18 @@ def _errors(hypotheses: Sequence[str], scorer: Scorer) -> int:
 def pairs_in_time(hypotheses: Sequence[Cue], references: Sequence[Cue]) -> list[tuple[Cue, Cue]]:
     """Pair cues that share over half of the time that they cover. No cue is in two pairs."""
     starts, ends = np.array([(cue.start, cue.end) for cue in references]).T
+    # Such a pair has the reference's middle inside the other cue, so only those are tried.
+    by_middle = np.argsort(starts + ends)
+    middles = (starts + ends)[by_middle] / 2
     free, pairs = np.ones(len(references), bool), []
     for cue in hypotheses:
-        shared = np.minimum(ends, cue.end) - np.maximum(starts, cue.start)
-        overlap = free * shared / (np.maximum(ends, cue.end) - np.minimum(starts, cue.start))
-        best = int(overlap.argmax())
-        if round(overlap[best], 9) > _LEAST_OVERLAP:
+        first, last = np.searchsorted(middles, (cue.start, cue.end))
+        near = np.sort(by_middle[first:last])
+        shared = np.minimum(ends[near], cue.end) - np.maximum(starts[near], cue.start)
+        covered = np.maximum(ends[near], cue.end) - np.minimum(starts[near], cue.start)
+        overlap = free[near] * shared / covered
+        if round(overlap.max(initial=0), 9) > _LEAST_OVERLAP:
+            best = near[overlap.argmax()]
             free[best] = False
             pairs.append((cue, references[best]))
     return pairs

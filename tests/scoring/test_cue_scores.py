@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 import jaxslt
 from jaxslt.data.manifests.cues import Cue, format_subtitles
+from jaxslt.scoring import cue_scores
 from jaxslt.scoring.cue_scores import pairs_in_time, realigned
 from jaxslt.scoring.scores import Scorer
 
@@ -48,6 +49,35 @@ def test_a_pair_shares_over_half_of_its_time_and_no_cue_is_in_two():
     ours = [Cue(0, 3, "x"), Cue(1, 4, "again"), Cue(4, 6, "half"), Cue(9, 14, "y")]
     pairs = pairs_in_time(ours, references)
     assert [(one.text, other.text) for one, other in pairs] == [("x", "a"), ("y", "c")]
+
+
+TIMES = st.lists(st.tuples(st.integers(0, 12), st.integers(1, 8)), min_size=1, max_size=6)
+
+
+@given(TIMES, TIMES)
+def test_the_pairs_are_those_of_trying_every_reference(ours, theirs):
+    ours, theirs = ([Cue(at, at + length, "") for at, length in each] for each in (ours, theirs))
+    free, expected = list(theirs), []
+    for cue in ours:
+        shares = [
+            (min(cue.end, x.end) - max(cue.start, x.start))
+            / (max(cue.end, x.end) - min(cue.start, x.start))
+            for x in free
+        ]
+        if max(shares, default=0) > 0.5:
+            expected.append((cue, free.pop(shares.index(max(shares)))))
+    assert pairs_in_time(ours, theirs) == expected
+
+
+def test_subtitles_over_the_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(cue_scores, "MOST_WORDS", 4)
+    short = write(tmp_path / "a.srt", (0, 2, "a b"), (2, 4, "c d"))
+    long = write(tmp_path / "b.srt", (0, 2, "a b"), (2, 4, "c d e"))
+    assert jaxslt.score(short, short).wer == 0
+    for pair in ((short, long), (long, short)):
+        with pytest.raises(jaxslt.JaxsltError, match=r"b\.srt has 5 words, and at most 4"):
+            jaxslt.score(*pair)
+    assert jaxslt.score(long, short, match="order").wer == 25
 
 
 def test_the_command_scores_the_words_and_the_times(cli, tmp_path):

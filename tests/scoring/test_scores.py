@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import sacrebleu
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from sacrebleu.significance import PairedTest
 
@@ -53,9 +53,16 @@ def test_lines_match_by_id_or_by_order_in_any_encoding(score):
     assert score(texts(HYPOTHESES), [*texts(REFERENCES), ""], "cp1252") == wanted
 
 
-@pytest.mark.parametrize("form", ["{}\t{}", "{};{}", "{},{}", '"{}"|"{}"', "{} | {}|", "{}|{}\n|"])
-def test_hypotheses_as_a_spreadsheet_saves_them(score, form):
+@pytest.mark.parametrize("form", ["{}\t{}", '"{}"\t"{}"'])
+def test_a_tab_may_end_the_id(score, form):
     assert score([form.format(*line.split("|")) for line in HYPOTHESES[::-1]]) == score(HYPOTHESES)
+
+
+@pytest.mark.parametrize("form", ["{};{}", "{},{}", '"{}"|"{}"', "{} | {}", "{} {}", "{}: {}"])
+def test_other_separators_are_read_with_an_option(score, form):
+    said = [form.format(*line.split("|")) for line in HYPOTHESES[::-1]]
+    assert "--match id" in score(said, code=1)
+    assert score(said, flags="--match id") == score(HYPOTHESES)
 
 
 def test_lines_that_do_not_match_are_named(score):
@@ -147,13 +154,10 @@ def truth(said=SAID, meant=MEANT):
     [
         ("sample: {id}, prediction: {}", "sample: {id}, ground-truth: {}"),
         ("sample: {id}, prediction: {}", "{}"),
-        ("id={id}; hyp={}", "{id}|{}"),
-        ("{id}\tText Hypothesis : {}", "Text Reference : {}"),
         ("id\tprediction\n{id}\t{}", "id\treference\n{id}\t{}"),
         ("prediction\n{}", "reference\n{}"),
         ("{}", "id\tpath\ttext\n{id}\t{id}.npy\t{}"),
-        ("{id} {}", "{id}|{}"),
-        ("{id}: {}", "{id}|{}"),
+        ("{id}|{}\t", "{id}\t{}\t"),
         ("{}\t", "{}\t\t"),
     ],
 )
@@ -168,7 +172,8 @@ def test_ids_labels_and_headers_are_no_part_of_a_sentence(score, said, meant):
         ("{id}\tGLOSS\t{}", "{id}|{}", "--field 3"),
         ("{id}|{}", "{id}|{}|anna", "--reference-field 2"),
         ("{}\t0.93", "{}", "--field 1"),
-        ("id: {id}, signer: x, text: {}", "{}", "--field 3"),
+        ("{id}|{}|", "{id}|{}", "--field 2"),
+        ("id;Satz\n{id};{}", "{id}|{}", "--field 2"),
         ("{id} {}", "{id} {}", "--match id"),
         ("{id},{}", "{id},{}", "--match id"),
         ("{n}. {}", "{n}. {}", "--match id"),
@@ -181,7 +186,16 @@ def test_a_doubt_names_the_flag_that_settles_it(score, said, meant, flags):
     assert score(*lines, flags=flags) == truth()
 
 
-@pytest.mark.parametrize("form", ["{} [0.93]", "{} ({id})", '{{"id": "{id}" "text": "{}"}}'])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} [0.93]",
+        "{} ({id})",
+        '{{"id": "{id}" "text": "{}"}}',
+        "id={id}; hyp={}",
+        "{id}\tText Hypothesis : {}",
+    ],
+)
 def test_lines_that_hold_more_than_a_sentence_are_refused(score, form):
     assert "--match order" in score(written(form, SAID), MEANT, code=1)
 
@@ -194,7 +208,7 @@ def test_a_bar_may_be_a_full_stop(score, form, start):
     assert score(written(form, said), written(form, meant))["bleu4"] == wanted
 
 
-@pytest.mark.parametrize("form", ["{id}|{}", "{id}\t{}", "id: {id}, text: {}"])
+@pytest.mark.parametrize("form", ["{id}|{}", "{id}\t{}", "sample: {id}, prediction: {}"])
 def test_a_sentence_keeps_its_own_quotes(score, form):
     said = ['"Wait here."', "It rains."]
     assert score(written(form, said), said)["wer"] == 0
@@ -250,7 +264,7 @@ def test_it_says_how_lines_were_matched(cli, tmp_path):
     (tmp_path / "r").write_text("\n".join(written("{id}|{}", MEANT)))
     out = cli("score", tmp_path / "h", tmp_path / "r").out
     assert f"First hypothesis: {SAID[0]}\nFirst reference:  {MEANT[0]}\n" in out
-    assert "Matched 4 sentences by id" in out and "(prediction, sample)" in out
+    assert "Matched 4 sentences by id" in out
     assert "by their order" in jaxslt.score(SAID, tmp_path / "r").matched
 
 
@@ -272,11 +286,42 @@ LINES = st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), min
 
 @settings(max_examples=150)
 @given(LINES, st.sampled_from(["auto", "id", "order"]), st.sampled_from([None, 1, 2, 3]))
-def test_any_lines_are_read_or_refused(tmp_path_factory, lines, match, field):
+@example(["rain sun", "7 rain"], "auto", None)
+def test_a_file_has_no_error_against_itself_or_is_refused(tmp_path_factory, lines, match, field):
     path = tmp_path_factory.getbasetemp() / "lines"
     path.write_text("\n".join(lines) + "\n")
-    with contextlib.suppress(jaxslt.JaxsltError):
-        jaxslt.score(path, path, match=match, field=field, reference_field=field)
+    try:
+        found = jaxslt.score(path, path, match=match, field=field, reference_field=field)
+    except jaxslt.JaxsltError as error:
+        assert str(path) in str(error) and lines != ["rain sun", "7 rain"]
+    else:
+        assert (found.wer, found.sentence_accuracy) == (0, 100)
+
+
+@settings(max_examples=150)
+@given(LINES, LINES, st.sampled_from(["auto", "id", "order"]))
+@example(["achtung: rain"], ["achtung: sun"], "auto")
+def test_a_line_means_the_same_whatever_lines_follow(tmp_path_factory, lines, others, match):
+    path, found = tmp_path_factory.getbasetemp() / "lines", []
+    assume(lines[0].strip("|\t,; "))
+    for content in (lines[:1], [lines[0], *others]):
+        path.write_text("\n".join(content) + "\n")
+        with contextlib.suppress(jaxslt.JaxsltError):
+            read = read_sentences(path, match)
+            if not read.notes:  # A header is no sentence.
+                found.append((read.ids and read.ids[0], read.texts[0]))
+    assert len(set(found)) < 2
+
+
+def test_words_that_start_every_hypothesis_are_scored(score):
+    found = score(["achtung: es regnet", "achtung: es schneit"], ["es regnet", "es schneit"])
+    assert (found["first_hypothesis"], found["wer"]) == ("achtung: es regnet", 50)
+
+
+def test_lines_of_different_forms_are_refused(score):
+    said, meant = ["a b|c", "d e", "f g"], ["a b|c", "d e", "f x"]
+    assert "line 2 has the form 'sentence'" in score(said, meant, code=1)
+    assert score(said, meant, flags="--match order")["wer"] == 100 / 6
 
 
 @settings(max_examples=150)
@@ -288,21 +333,14 @@ def test_our_own_output_is_never_read_as_other_sentences(tmp_path_factory, lines
     path = tmp_path_factory.getbasetemp() / "output"
     said = {f"c{number}": " ".join(line.split()) for number, line in enumerate(lines)}
     path.write_text(format_lines(said, said.values()))
-    # A model writes bars only if its sentences have them.
-    has_bars = any("|" in line for line in lines)
-    references = Sentences("", [*said], ["a | b" if has_bars else "other words"] * len(said))
-    assert read_sentences(path, references=references).texts == [*said.values()]
-    if not has_bars:
-        assert read_sentences(path).texts == [*said.values()]
+    references = Sentences("", [*said], ["other words"] * len(said))
+    # Only a further bar in every line raises a doubt.
+    match = "id" if all("|" in line for line in lines) else "auto"
+    assert read_sentences(path, match, references=references).texts == [*said.values()]
+    assert read_sentences(path, match).texts == [*said.values()]
 
 
 @pytest.mark.parametrize("form", ["hinweis: {}", '"{}"', "{} 0.5"])
 def test_files_in_our_own_format_score_as_their_sentences_do(score, form):
     said, meant = (written(form, each) for each in (SAID, MEANT))
     assert score(written("{id}|{}", said), written("{id}|{}", meant)) == truth(said, meant)
-
-
-@pytest.mark.parametrize(("form", "doubt"), [("hyp: {}", "labels (hyp)"), ("{} [0.93]", "a score")])
-def test_a_doubt_about_a_file_in_our_own_format_is_mentioned(tmp_path, form, doubt):
-    (tmp_path / "h").write_text("\n".join(written("{n}|" + form, SAID)))
-    assert f"what may be {doubt}" in jaxslt.score(tmp_path / "h", dict(enumerate(MEANT, 1))).matched

@@ -78,7 +78,6 @@ def score(tmp_path):
         (wmt(hyp=SAID), wmt(hyp=MEANT), "xml xml"),
         (lines("{0},{1}", "id,gloss\n"), lines("{0}|{2}", "id|gloss\n"), "csv txt"),
         (lines("{0}|{1}", "video|caption\n"), lines("{0}|{2}", "video|caption\n"), "txt txt"),
-        (lines("{0};{1}", "id;Satz\n"), lines("{0};{2}", "id;Satz\n"), "txt txt"),
         (lines("{0},{2},{1}", "id,reference,output\n"), None, "csv csv"),
         (lines("{0},{1},{2}", "Results,,\n,,\nid,hyp,ref\n"), None, "csv csv"),
         (lines("{0};{1};{2}", "sep=;\nid;hyp;ref\n"), None, "csv csv"),
@@ -140,6 +139,13 @@ def test_formats_that_are_told_by_their_suffix(score, tmp_path):
 def test_what_is_not_understood_is_refused(score, said, meant, message):
     with pytest.raises(JaxsltError, match=message):
         score(said, meant)
+
+
+def test_labels_without_a_header_are_matched_by_id(score):
+    said, meant = "p1, 4\np2, 17\np3, 2\np4, 4\n", "p4,4\np3,9\np2,17\np1,4\n"
+    with pytest.raises(JaxsltError, match=r'has no header.*`match="id"`'):
+        score(said, meant, ("csv", "csv"))
+    assert score(said, meant, ("csv", "csv"), match="id").sentence_accuracy == 75
 
 
 def test_a_sign_that_means_total_is_no_row_of_totals(score):
@@ -206,7 +212,7 @@ SENTENCES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".joi
 @given(
     st.lists(SENTENCES, min_size=1, max_size=3),
     st.sampled_from(["c{}", "my clip {}", "{}", "dev/é{}.mp4", "v={}"]),
-    st.sampled_from(["txt", "csv", "jsonl"]),
+    st.sampled_from(["txt", "hyp"]),
 )
 @example(["a|0.93", "b|0.87"], "c{}", "txt")
 @example(["a|", "b|"], "c{}", "txt")
@@ -215,9 +221,10 @@ def test_our_own_output_reads_back_whatever_it_holds(tmp_path_factory, texts, na
     said = {name.format(number): text for number, text in enumerate(texts)}
     path.write_text(format_lines(said, texts), "utf-8")
     other = dict.fromkeys(said, "other words")
+    match = "id" if all("|" in text for text in texts) else "auto"
     for meant in (other, list(other.values())):
-        assert jaxslt.score(path, meant).first_hypothesis == " ".join(texts[0].split())
-    assert jaxslt.score(said, path, tokenizer="none").sentence_accuracy == 100
+        assert jaxslt.score(path, meant, match=match).first_hypothesis == " ".join(texts[0].split())
+    assert jaxslt.score(said, path, tokenizer="none", match=match).sentence_accuracy == 100
 
 
 @pytest.mark.parametrize(

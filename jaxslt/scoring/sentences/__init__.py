@@ -1,14 +1,14 @@
 """Files of sentences to be scored: hypotheses and references.
 
-jaxslt's own format, `id|sentence`, is tried first and read exactly. Then come the formats that have
-a name, such as WMT's XML and NIST's CTM, and last the other ways of writing one sentence on a line.
-A file that may mean two things is refused, and the error names the option that settles it.
+A file holds plain lines, lines with ids, a table with a header, or a named format such as WMT's
+XML. What a line means never depends on the other sentences. A file that may mean two things is
+refused, and the error names the option that decides.
 """
 
-from jaxslt.scoring.sentences.id_lines import format_for, format_lines
 from jaxslt.scoring.sentences.matching import align, as_references
-from jaxslt.scoring.sentences.reading import may_be_manifest, read_references, read_sentences
+from jaxslt.scoring.sentences.reading import has_manifest_header, read_references, read_sentences
 from jaxslt.scoring.sentences.sentence_file import Match, Sentences
+from jaxslt.scoring.sentences.writing import format_for, format_lines
 
 __all__ = [
     "Match",
@@ -17,7 +17,7 @@ __all__ = [
     "as_references",
     "format_for",
     "format_lines",
-    "may_be_manifest",
+    "has_manifest_header",
     "read_references",
     "read_sentences",
 ]

@@ -1,162 +1,196 @@
-"""Sentences in fields that have names: JSON, workbooks, and tables with a header."""
+"""Reads sentences from fields that have names: tables with a header, workbooks and JSON."""
 
-import collections
-from collections.abc import Sequence
+import re
 from typing import Any
 
 from jaxslt.data.manifests import dialects, records, tables
-from jaxslt.errors import JaxsltError
-from jaxslt.scoring.sentences import headers
-from jaxslt.scoring.sentences.sentence_file import ORDER_ADVICE, Sentences, Source
+from jaxslt.errors import JaxsltError, listing
+from jaxslt.scoring.sentences.sentence_file import ORDER_ADVICE, SentenceFile, Sentences
+
+_TITLE_LINES = 50
 
 
-class _KnownNames:
-    """The names by which a workbook's header is found."""
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(headers.kind_of(name) or headers.is_id(name))
+def _with_text_or_gloss(*names: str) -> frozenset[str]:
+    return frozenset(name + ending for name in names for ending in ("", "_text", "_gloss"))
 
 
-def read_workbook(source: Source) -> Sentences:
-    """Read the sentences of an xlsx or Parquet file."""
-    return of_table(workbook_table(source), source)
+# The names of fields, as `tables.column_name` spells them. The manual lists them.
+HYPOTHESES = _with_text_or_gloss(
+    *("hypothesis", "hypotheses", "hyp", "hyps", "prediction", "predictions", "predicted"),
+    *("pred", "preds", "output"),
+)
+REFERENCES = _with_text_or_gloss(
+    "reference", "references", "ref", "refs", "ground_truth", "truth", "gt", "gold"
+)
+_EITHER_SIDE = {*dialects.NAMES["text"], *dialects.NAMES["gloss"], "caption", "target"} - HYPOTHESES
+SENTENCES = HYPOTHESES | REFERENCES | _EITHER_SIDE
+_IDS = (*dialects.NAMES["id"], "clip", "sample", "key", "video_id", *dialects.NAMES["path"])
+KNOWN_NAMES = SENTENCES.union(_IDS, *dialects.NAMES.values())
 
 
-def workbook_table(source: Source) -> tables.Table:
-    return tables.read_table(source.path, _KnownNames())
+def header_of(file: SentenceFile) -> list[str] | None:
+    """Return the names in a text file's header, or None if it has no header with several names.
+
+    A line with two known names is a header, also below a title. In the first line one known name
+    is enough, if it is `id` or a name that only a header has, such as `prediction`.
+    """
+    for place, line in enumerate(list(file.filled_lines.values())[:_TITLE_LINES]):
+        if not (separator := re.search(r"[|\t,;]", line)):
+            continue
+        names = [tables.column_name(cell) for cell in line.split(separator[0])]
+        known, filled = KNOWN_NAMES.intersection(names), [name for name in names if name]
+        may_be_prose = re.search(r"[,;] ", line) and len(known) < len(filled)
+        if len(known) > 1 and not may_be_prose:
+            return names
+        has_telling_name = names[0] == "id" or known & (HYPOTHESES | REFERENCES)
+        is_from_pandas = names[0] == "" and known  # Its index has no name.
+        may_be_header = place == 0 and not may_be_prose and not re.search(r"\d", names[0])
+        if may_be_header and (is_from_pandas or (has_telling_name and len(filled) > 1)):
+            return names
+        if separator[0] in "|\t" and len(filled) > 1:  # This is a row, and no title.
+            return None
+    return None
 
 
-def read_json(source: Source) -> Sentences:
-    """Read JSON Lines, or one list or dict, of records or of sentences."""
-    values = _json_values(source)
-    if sentences := _without_records(values, source):
-        return sentences
-    found = _records(values, source)
-    table = tables.of_records(found, None, source.path)
-    name = table.header[headers.sentence_field(table, source)]
+def table_of(file: SentenceFile) -> tables.Table | None:
+    """Return the table in a workbook or in a text file with a header, or else None."""
+    if tables.is_binary_table(file.path):
+        return tables.read_table(file.path, KNOWN_NAMES)
+    if names := header_of(file):
+        return tables.read_delimited("\n".join(file.lines), {*names} - {""}, file.path)
+    return None
+
+
+def read_json(file: SentenceFile) -> Sentences:
+    """Read JSON that holds records, a list of sentences, or a dict of sentences by id."""
+    value = _json_value(file)
+    if _is_sentences_by_id(value):
+        return Sentences(str(file.path), list(value), list(map(tables.tidy, value.values())))
+    if _is_list_of_texts(value):
+        return Sentences(str(file.path), None, list(map(tables.tidy, value)))
+    found = _records(value, file)
+    table = tables.of_records(found, None, file.path)
+    name = table.header[_sentence_field(table, file)]
     for number, record in enumerate(found, 1):
-        cells = [value for key, value in record.items() if tables.column_name(key) == name]
+        cells = [cell for key, cell in record.items() if tables.column_name(key) == name]
         if len(cells) != 1 or not _is_one_sentence(cells[0]):
             raise JaxsltError(
-                f"{source.path}, record {number}: {name} is missing, or is not one sentence. "
+                f"{file.path}, record {number}: {name} is missing, or is not one sentence. "
                 "Give each record exactly one."
             )
-    return of_table(table, source)
+    return read_table(table, file)
 
 
-def json_names(source: Source) -> list[str] | None:
-    """Return the names of the fields of a JSON file's records, or None if it has no records."""
-    values = _json_values(source)
-    if _without_records(values, source):
-        return None
-    return tables.of_records(_records(values, source), (), source.path).header
+def json_header(file: SentenceFile) -> list[str]:
+    """Return the names of the fields of a JSON file's records, if it has records."""
+    value = _json_value(file)
+    if _is_sentences_by_id(value) or _is_list_of_texts(value):
+        return []
+    return tables.of_records(_records(value, file), (), file.path).header
 
 
-def _without_records(values: list[Any], source: Source) -> Sentences | None:
-    """Return the sentences of a list of texts, or of a dict of texts by id."""
-    whole = values[0] if len(values) == 1 else values
-    if isinstance(whole, list) and all(isinstance(each, str) for each in whole):
-        return Sentences(str(source.path), None, list(map(tables.tidy, whole)))
-    if not isinstance(whole, dict) or _is_record(whole):
-        return None
-    if not all(isinstance(each, str) for each in whole.values()):
-        return None
-    return Sentences(str(source.path), list(whole), list(map(tables.tidy, whole.values())))
-
-
-def _json_values(source: Source) -> list[Any]:
+def _json_value(file: SentenceFile) -> Any:
+    """Return a file's one JSON value, or the list of the values on its lines."""
     try:
-        return tables.json_values("\n".join(source.lines), source.path)[0]
+        values, _ = tables.json_values("\n".join(file.lines), file.path)
     except JaxsltError as error:
         raise JaxsltError(f"{error} {ORDER_ADVICE}") from error
-
-
-def _is_record(value: Any) -> bool:
-    """Tell one sentence's record from a list or a dict of many."""
-    return isinstance(value, dict) and any(
-        headers.kind_of(tables.column_name(key)) and _is_one_sentence(cell)
-        for key, cell in value.items()
+    if len(values) != 1:
+        return values
+    is_one_record = isinstance(values[0], dict) and any(
+        tables.column_name(key) in SENTENCES and _is_one_sentence(cell)
+        for key, cell in values[0].items()
     )
+    return values if is_one_record else values[0]
 
 
-def _records(values: list[Any], source: Source) -> list[records.Record]:
-    if len(values) == 1 and (transposed := _of_parallel_lists(values[0])):
-        return transposed
-    holds_all = len(values) == 1 and not _is_record(values[0])
-    try:
-        return records.records_in(values[0] if holds_all else values, source.path)
-    except JaxsltError as error:
-        raise JaxsltError(
-            f"{source.path} is JSON without one list of records. Write a line such as "
-            f'{{"id": "clip1", "text": "It rains."}} for each sentence. {ORDER_ADVICE}'
-        ) from error
+def _is_list_of_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
-def _of_parallel_lists(value: Any) -> list[records.Record]:
-    """Return the records of a dict such as {"predictions": [...], "references": [...]}, if any."""
-    lists = {
-        key: cells
-        for key, cells in (value.items() if isinstance(value, dict) else ())
-        if isinstance(cells, list) and not any(isinstance(cell, dict) for cell in cells)
-    }
-    has_sentences = any(headers.kind_of(tables.column_name(key)) for key in lists)
-    if not has_sentences or len(set(map(len, lists.values()))) > 1:
-        return []
-    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+def _is_sentences_by_id(value: Any) -> bool:
+    return isinstance(value, dict) and _is_list_of_texts(list(value.values()))
 
 
 def _is_one_sentence(value: Any) -> bool:
     """Tell text or a list of its words from other values, such as a list of several sentences."""
-    if isinstance(value, list):
-        are_texts = all(isinstance(each, str) for each in value)
-        return are_texts and (len(value) < 2 or not any(" " in each.strip() for each in value))
+    if _is_list_of_texts(value):
+        return len(value) < 2 or not any(" " in each.strip() for each in value)
     return value is None or isinstance(value, str)
 
 
-def of_table(table: tables.Table, source: Source) -> Sentences:
+def _records(value: Any, file: SentenceFile) -> list[records.Record]:
+    """Return the records of a JSON value, which may be {"preds": [...], "refs": [...]}."""
+    if isinstance(value, dict):
+        lists = {key: cells for key, cells in value.items() if _is_list_of_texts(cells)}
+        has_sentences = not SENTENCES.isdisjoint(map(tables.column_name, lists))
+        if has_sentences and len(set(map(len, lists.values()))) == 1:
+            return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    try:
+        return records.records_in(value, file.path)
+    except JaxsltError as error:
+        raise JaxsltError(
+            f"{file.path} is JSON without one list of records. Write a line such as "
+            f'{{"id": "clip1", "text": "It rains."}} for each sentence. {ORDER_ADVICE}'
+        ) from error
+
+
+def read_table(table: tables.Table, file: SentenceFile) -> Sentences:
     """Return the sentences and the ids of a table, by the names of its fields."""
-    field = headers.sentence_field(table, source)
-    name, texts = table.header[field], [cells[field] for _, cells in table.rows]
+    field = _sentence_field(table, file)
+    name, texts = table.header[field], _column(table, field)
     if fault := next((text for text in texts if text in tables.FAULTS), None):
-        raise JaxsltError(f"{source.path}: a cell of {name} is {tables.FAULTS[fault]}")
-    ids = None if source.match == "order" else _ids(table, field, source)
+        raise JaxsltError(f"{file.path}: a cell of {name} is {tables.FAULTS[fault]}")
+    ids = None if file.match == "order" else _ids(table, field, file)
     notes = (f"the sentences are the field {name or field + 1}",)
-    return Sentences(str(source.path), ids, texts, notes, are_glosses=headers.holds_glosses(name))
+    return Sentences(str(file.path), ids, texts, notes, are_glosses=names_glosses(name))
 
 
-def _ids(table: tables.Table, sentence_field: int, source: Source) -> list[str] | None:
-    """Return the field that has the references' ids, or else the one that is named as an id."""
-    columns = [
-        (name, [cells[index] for _, cells in table.rows])
+def names_glosses(name: str) -> bool:
+    """Tell whether a field of this name holds glosses."""
+    return name in dialects.NAMES["gloss"] or name.endswith("_gloss")
+
+
+def _column(table: tables.Table, field: int) -> list[str]:
+    return [cells[field] for _, cells in table.rows]
+
+
+def _sentence_field(table: tables.Table, file: SentenceFile) -> int:
+    """Return the index of the field that holds the sentences. Ask for it unless one field fits."""
+    if file.field and file.field <= len(table.header):
+        return file.field - 1
+    own, other = (HYPOTHESES, REFERENCES) if file.references else (REFERENCES, HYPOTHESES)
+
+    def named(names: set[str] | frozenset[str]) -> list[int]:
+        return [index for index, name in enumerate(table.header) if name in names]
+
+    found = named(own) or named(_EITHER_SIDE) or named(other)
+    # Under the header id,text,my_model, the text is more likely a copy of the references.
+    has_rival = not named(own) and any(
+        name not in KNOWN_NAMES and any(re.search(r"\S \S", x) for x in _column(table, index))
         for index, name in enumerate(table.header)
-        if index != sentence_field and not headers.kind_of(name)
-    ]
-    wanted = set(source.known.ids or ())
-    columns.sort(key=_rank)
-    fitting = [cells for _, cells in columns if wanted.issuperset(cells)]
-    named = [cells for name, cells in columns if headers.is_id(name)]
-    # An id may have any name if it is the first of two fields.
-    has_two = len(table.header) == 2 and sentence_field == 1
-    first = [cells for name, cells in columns if name and has_two]
-    if not (candidates := [*fitting, *named, *first]):
-        return None
-    if unique := [cells for cells in candidates if all(cells) and len(set(cells)) == len(cells)]:
-        return unique[0]
-    raise JaxsltError(
-        f"{source.path}: {_first_fault(candidates[0])}. Give each sentence its own id, or add "
-        f'`match="order"` and `{source.field_option}={sentence_field + 1}`.'
     )
+    if file.field or len(found) != 1 or has_rival:
+        numbered = (f"{number} ({name})" for number, name in enumerate(table.header, 1))
+        raise JaxsltError(
+            f"{file.path} has the fields {listing(numbered, 20)}. "
+            f"Give the number of the sentence's with `{file.field_option}=N`."
+        )
+    return found[0]
 
 
-def _rank(column: tuple[str, list[str]]) -> int:
-    """Rank a manifest's names for the id first, and a mere count of the rows last."""
-    usual, name = dialects.NAMES["id"], column[0]
-    if name in usual:
-        return usual.index(name)
-    return len(usual) + (name in ("index", "idx"))
-
-
-def _first_fault(ids: Sequence[str]) -> str:
-    if not all(ids):
-        return "an id is empty"
-    return f"the id {collections.Counter(ids).most_common(1)[0][0]} appears twice"
+def _ids(table: tables.Table, sentence_field: int, file: SentenceFile) -> list[str] | None:
+    """Return the field that has exactly the references' ids, or else the one named as an id."""
+    columns = {
+        name: _column(table, index)
+        for index, name in enumerate(table.header)
+        if index != sentence_field and name not in SENTENCES
+    }
+    found = [name for name in _IDS if name in columns]
+    if len(table.header) == 2 and sentence_field == 1:  # As in `id|sentence`, under any name.
+        found += filter(None, columns)
+    if wanted := sorted(file.known.ids or ()):
+        found = [name for name in (*found, *columns) if sorted(columns[name]) == wanted] or found
+    if found and not all(columns[found[0]]):
+        raise JaxsltError(f'{file.path}: an id is empty. Fill it in, or add `match="order"`.')
+    return columns[found[0]] if found else None

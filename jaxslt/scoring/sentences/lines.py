@@ -1,224 +1,211 @@
-"""Other programs' ways of writing one sentence on each line, with a header, labels or an id."""
+"""Reads files without a header, in which each line has one sentence and perhaps an id.
+
+Each line is read by itself. The other lines can make the file doubtful, so that it is refused,
+but they never change what a line means.
+"""
 
 import re
-from collections.abc import Sequence
 
 from jaxslt.data.manifests import tables
-from jaxslt.data.manifests.manifests import is_manifest
-from jaxslt.errors import JaxsltError, listing
-from jaxslt.scoring.sentences import fields, headers
-from jaxslt.scoring.sentences.sentence_file import (
-    LABEL,
-    ORDER_ADVICE,
-    Sentences,
-    Source,
-    ends_in_note,
-    has_bar,
-    looks_like_words,
-    most,
-    of_lines,
-)
+from jaxslt.errors import JaxsltError
+from jaxslt.scoring.sentences import fields
+from jaxslt.scoring.sentences.sentence_file import ORDER_ADVICE, SentenceFile, Sentences
 
-_QUOTED = r'"(?:[^"]|"")*"'
-# How an id looks before each separator that sentences hold too.
-_IDS = {
-    ",": r"[!-+\--~]+(?=,\S)|\S*\d\S*(?=, )",
-    ";": r"[!-:<-~]+(?=;\S)|\S*\d\S*(?=; )",
-    ": ": r"\S*\d\S*(?=: )",
-    " ": r"[!-~]*\d[!-~]*(?= )",
+# The forms in which a line's id is read without an option. A bar after a space ends no id, because
+# it may be a full stop, as in Hindi. Nor does a last tab after several words: a spreadsheet's
+# empty column leaves one.
+_FORMS_WITH_IDS = {
+    "Uni-Sign": re.compile(r"sample: (.+?), (?:prediction|ground-truth):(.*)"),
+    "id|sentence": re.compile(r'(?!")([^|\t]*[^|\s])\|(.*)'),
+    "id, tab, sentence": re.compile(r"([^|\t]+(?=\t.*\S)|[^|\s]+(?=\t$))\t(.*)"),
 }
+_QUOTED = r'"(?:[^"]|"")*"'
+# A first word that may be an id: it has a digit, or a separator follows it.
+_POSSIBLE_ID = re.compile(r"[!-~]+?(?=[,;]\S|[,;]$| *\|)|(?=[!-~]*\d)[!-~]+(?= |$)")
+_SCORE_OR_ID_AT_END = re.compile(r"(\d\.\d+(e-?\d+)?\]?|\(\S*\d\S*\))$")  # As in "[0.93]".
+_FURTHER_BAR = re.compile(r"(?<! )\||\|\S")
 
 
-def read_other_lines(source: Source) -> Sentences:
-    """Read a file that is in no named format."""
-    return _Lines(source).sentences()
+def read_lines(file: SentenceFile) -> Sentences:
+    """Return the sentences of a file's lines, with their ids if they have some."""
+    if file.has_whole_lines:
+        return Sentences(str(file.path), None, file.lines)
+    if file.field or file.match == "id":
+        return _read_fields(file)
+    forms = {number: _form_of(line) for number, line in file.filled_lines.items()}
+    first = next(iter(forms), 0)
+    if other := next((number for number in forms if forms[number] != forms[first]), None):
+        raise JaxsltError(
+            f"{file.path}: line {first} has the form '{forms[first]}', but line {other} has the "
+            f"form '{forms[other]}'. {_id_advice(file)} {ORDER_ADVICE}"
+        )
+    if forms and forms[first] in _FORMS_WITH_IDS:
+        return _read_form(file, forms[first])
+    _refuse_possible_ids(file)
+    _refuse_labels_and_scores(file, list(file.filled_lines.values()))
+    if file.suffix in (".csv", ".tsv"):
+        return Sentences(str(file.path), None, [_unquoted(line, file) for line in file.lines])
+    return Sentences(str(file.path), None, file.lines)
 
 
-def _unquoted(cells: Sequence[str], special: str) -> list[str]:
-    """Remove the quotes that a spreadsheet added, and keep a sentence's own.
+def _form_of(line: str) -> str:
+    fitting = (name for name, pattern in _FORMS_WITH_IDS.items() if pattern.fullmatch(line))
+    return next(fitting, "sentence")
 
-    Spreadsheets quote every cell, or else those that hold a `special` character or a quote.
+
+def _id_advice(file: SentenceFile) -> str:
+    return (
+        'If the lines of both files start with an id, add `match="id"`. Or give the number of the '
+        f"sentence's field, as in `{file.field_option}=2`."
+    )
+
+
+def _read_form(file: SentenceFile, form: str) -> Sentences:
+    """Read lines that all have one of the forms with ids."""
+    split = _FORMS_WITH_IDS[form].findall
+    rows = {number: list(split(line)[0]) for number, line in file.filled_lines.items()}
+    texts = [text.strip() for _, text in rows.values()]
+    if form == "id, tab, sentence":
+        if not any(texts):
+            raise JaxsltError(f"{file.path}: no line has a sentence after its tab. {ORDER_ADVICE}")
+        _refuse_labels_and_scores(file, texts)
+        has_further_fields = any("\t" in text for text in texts)
+        rows = {number: _unquoted_row(name, text, file) for number, (name, text) in rows.items()}
+    else:
+        has_further_fields = all(map(_FURTHER_BAR.search, texts))
+    if has_further_fields:
+        raise JaxsltError(
+            f"{file.path} seems to have more fields than an id and a sentence. {_id_advice(file)}"
+        )
+    found = _with_ids(file, rows)
+    _refuse_doubtful_ids(file, found.ids or [], found.texts)
+    return found
+
+
+def _read_fields(file: SentenceFile) -> Sentences:
+    """Read lines of which the user has said that they have ids, or which field is the sentence."""
+    rows = {}
+    for number, line in file.filled_lines.items():
+        if uni_sign := _FORMS_WITH_IDS["Uni-Sign"].fullmatch(line):
+            rows[number] = list(uni_sign.groups())
+            continue
+        separator = _separator(line, file)
+        mark = re.escape(separator)
+        cells = re.findall(f"(?:^|{mark})( *{_QUOTED} *(?={mark}|$)|.*?(?={mark}|$))", line)
+        if file.field and len(cells) < file.field:
+            raise JaxsltError(
+                f"{file.path}, line {number} has no field {file.field}. "
+                f"Check `{file.field_option}=`."
+            )
+        name = cells[0].strip()
+        text = cells[file.field - 1] if file.field else separator.join(cells[1:])
+        if name.startswith('"') or separator != "|":  # jaxslt's own lines are never quoted.
+            name, text = _unquoted_row(name, text, file)
+        rows[number] = [name.removesuffix(":"), text]
+    if file.field == 1 or file.match == "order":
+        return Sentences(str(file.path), None, [text for _, text in rows.values()])
+    return _with_ids(file, rows)
+
+
+def _separator(line: str, file: SentenceFile) -> str:
+    """Return the character that ends a line's first field.
+
+    A tab or a bar comes first, because an id before it may hold commas and spaces. A space ends
+    only an id, since a sentence in a numbered field has spaces.
     """
-    is_quoted = re.compile(_QUOTED).fullmatch
-    every = len(cells) > 1 and all(map(is_quoted, filter(None, cells)))
+    if file.suffix == ".csv":
+        patterns = [r"[|\t,;]"]
+    elif file.field:
+        patterns = [r"\t|(?<! )\|", r"[,;|]"]
+    else:
+        patterns = [r"\t|(?<! )\|", r"[,;|]| (?! *\|)"]
+    after_quotes = re.sub(f"^{_QUOTED}", "", line)
+    for pattern in patterns:
+        if found := re.search(pattern, after_quotes):
+            return found[0]
+    return "|"  # The line has only one field.
 
-    def is_added(cell: str) -> bool:
-        return every or (bool(special) and any(each in cell[1:-1] for each in f'{special}"'))
 
-    return [c[1:-1].replace('""', '"') if is_quoted(c) and is_added(c) else c for c in cells]
+def _unquoted_row(name: str, text: str, file: SentenceFile) -> list[str]:
+    """Unquote an id and a sentence. A program that quotes the id quotes every cell."""
+    return [_unquoted(cell, file, quotes_all=name.startswith('"')) for cell in (name, text)]
 
 
-class _Lines:
-    """A file's lines by their number, from which a header and labels are taken away in turn."""
+def _unquoted(cell: str, file: SentenceFile, quotes_all: bool = False) -> str:
+    """Remove the quotes that a spreadsheet puts around a cell, and keep a sentence's own.
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.known = source, source.known
-        self.path, self.match, self.field = source.path, source.match, source.field
-        self.lines = {number: line.strip(" ") for number, line in enumerate(source.lines, 1)}
-        self.option = source.field_option
-        self.notes: list[str] = []
-        self.labelled = False
+    Outside CSV, a spreadsheet quotes either all cells, or those with a separator or a quote.
+    """
+    cell = cell.strip()
+    if not re.fullmatch(_QUOTED, cell):
+        return cell
+    if quotes_all or file.suffix == ".csv" or re.search('[,;"]', cell[1:-1]):
+        return cell[1:-1].replace('""', '"')
+    return cell
 
-    @property
-    def filled(self) -> dict[int, str]:
-        return {number: line for number, line in self.lines.items() if line.strip("|\t,; ")}
 
-    def sentences(self) -> Sentences:
-        """Return the ids, if there are any, and the sentences without header, labels and quotes."""
-        if not self.filled or self.source.has_whole_lines:
-            return Sentences(str(self.path), None, list(self.lines.values()))
-        self._drop_title()
-        is_quoted = next(iter(self.filled.values())).startswith('"')
-        header = self._drop_header()
-        names = header.names if header else []
-        is_id_and_sentence = len(names) == 2 and not headers.kind_of(names[0]) and names[0]
-        if header and header.separator and len(names) > 1 and (is_quoted or not is_id_and_sentence):
-            table = tables.read_delimited("\n".join(self.source.lines), {*names} - {""}, self.path)
-            return fields.of_table(table, self.source)
-        filled = self.filled.values()
-        if self.source.is_guessing and len(filled) > 1 and most(ends_in_note, filled, 0.9):
+def _with_ids(file: SentenceFile, rows: dict[int, list[str]]) -> Sentences:
+    """Return the sentences of rows, which have an id and a sentence, by their line's number."""
+    tables.refuse_totals(list(rows.items()), file.path)
+    texts: dict[str, str] = {}
+    for number, (name, text) in rows.items():
+        if not name or name in texts:
+            cause = f"the id {name} appears twice" if name else "the id is empty"
             raise JaxsltError(
-                f"{self.path}: the lines end in a score or an id, as in {max(filled)[-200:]!r}. "
-                f"Remove it, or name the sentence's field, as in `{self.option}=2`. If it is part "
-                'of the sentence, add `match="id"`, or `match="order"` where there are no ids.'
+                f"{file.path}, line {number}: {cause}. Give each line its own id. {ORDER_ADVICE}"
             )
-        self._labels_to_tabs()
-        ids = None
-        if separator := (header.separator if header and len(names) > 1 else self._separator()):
-            ids, texts = self._split(separator)
-            if header:
-                ids, texts = (
-                    ids and list(map(tables.unescaped, ids)),
-                    list(map(tables.unescaped, texts)),
-                )
-        else:
-            texts = _unquoted([*self.lines.values()], "," if is_manifest(self.path) else "")
-        found = of_lines(self.source, ids, texts, self.notes)
-        return found._replace(are_glosses=any(map(headers.holds_glosses, names[-1:])))
+        texts[name] = text
+    return Sentences(str(file.path), list(texts), list(texts.values()))
 
-    def _drop_title(self) -> None:
-        """Remove the lines above the header, if there are any."""
-        filled = self.filled
-        if count := headers.title_length(list(filled.values())):
-            header = list(filled)[count]
-            self.lines = {number: line for number, line in self.lines.items() if number >= header}
 
-    def _drop_header(self) -> headers.Header | None:
-        """Remove the header's line, if there is one, and return the header."""
-        number, line = next(iter(self.filled.items()))
-        header, name = headers.header_of(list(self.filled.values())), tables.column_name(line)
-        if not header and headers.MAY_BE_LONE_HEADER.fullmatch(name) and len(self.filled) > 1:
-            if not is_manifest(self.path):
-                raise JaxsltError(
-                    f"{self.path}, line {number}: {line!r} may be a header or a sentence. "
-                    f"If it is a header, delete it. {ORDER_ADVICE}"
-                )
-            header = headers.Header([name], None)
-        if header:
-            self.lines = {other: rest for other, rest in self.lines.items() if other > number}
-            self.notes.append(f"line {number} is a header")
-        return header
+def _refuse_doubtful_ids(file: SentenceFile, ids: list[str], texts: list[str]) -> None:
+    """Refuse ids that may be the first words of sentences, or an id that may start a header."""
+    without_digits = [name for name in ids if not re.search(r"\d", name)]
+    will_be_matched = file.references is None or file.references.ids is not None
+    if not will_be_matched and (words := [name for name in without_digits if " " in name]):
+        raise JaxsltError(
+            f"{file.path}: {words[0][:80]!r}, before a | or tab, may be an id or words. Give the "
+            f"number of the sentence's field with `{file.field_option}=N`. {ORDER_ADVICE}"
+        )
+    # A header that only the hypotheses have shows when they are matched.
+    first_differs = file.references is None and len(ids) > 2 and without_digits == ids[:1]
+    if first_differs and " " not in texts[0].strip():
+        raise JaxsltError(
+            f"{file.path} starts with {ids[0]} and {texts[0]}, which may be a header. If it is, "
+            f"delete it. {_id_advice(file)}"
+        )
 
-    def _labels_to_tabs(self) -> None:
-        """Replace each of the file's own labels by a tab, so that it starts a field."""
-        own = self.source.own_labels(self.filled.values())
-        if len(own) * len(self.filled) < 2:
-            return
-        for label in own:
-            pattern = re.compile(LABEL.format(re.escape(label)))
-            self.lines = {n: pattern.sub("\t", line, count=1) for n, line in self.lines.items()}
-        self.lines = {number: line.removeprefix("\t") for number, line in self.lines.items()}
-        self.notes.append(f"the labels ({listing(own)}) are left out")
-        self.labelled = True
 
-    def _separator(self) -> str | None:
-        """Return the text that ends each line's id, if the lines have ids."""
-        lines, known = [line.lstrip() for line in self.filled.values()], set(self.known.ids or ())
+def _refuse_possible_ids(file: SentenceFile) -> None:
+    """Refuse plain lines that may have ids, which would be scored as words."""
+    lines = list(file.filled_lines.values())
+    if not any(re.search(r"[,; ]", line) for line in lines):  # A lone word is the sentence.
+        return
+    if file.suffix == ".csv":
+        have_ids = any(re.search("[,;]", re.sub(_QUOTED, "", line)) for line in lines)
+    else:
+        starts = {found[0] for found in map(_POSSIBLE_ID.match, lines) if found}
+        first_words = {re.split(r"[,;:]? |[,;:|]", line)[0].strip('"') for line in lines}
+        have_ids = len(starts) == len(lines) > 1 or first_words <= set(file.known.ids or ())
+    if have_ids:
+        raise JaxsltError(
+            f"{file.path} has no header with known names, and its lines may start with ids, as in "
+            f"{lines[0][:80]!r}. {_id_advice(file)} {ORDER_ADVICE}"
+        )
 
-        def heads(separator: str) -> list[str]:
-            return [f"{line} ".partition(separator)[0].strip('" ') for line in lines]
 
-        for separator in ("|", "\t", *_IDS):
-            if most(known.__contains__, heads(separator)):
-                return separator
-        for separator in "|\t":
-            if most(re.compile(f"[^|\t]*[{separator}]").match, lines):
-                # A bar can be a full stop, and a spreadsheet's empty column leaves tabs.
-                ending = re.compile(r"[^|\t]*(\t+|\|( .*\|)?)").fullmatch
-                ends = most(ending, lines) or most(has_bar, self.known.texts)
-                is_text = self.match != "id" and ends and most(looks_like_words, heads(separator))
-                return None if is_text and not self.field else separator
-        for separator, pattern in _IDS.items():
-            found = {start[0] for line in lines if (start := re.match(pattern, f"{line[:300]} "))}
-            if len(found) > max(1, 0.9 * len(lines)):
-                if self.match == "id" or self.field:
-                    return separator
-                raise JaxsltError(
-                    f"{self.path}: the lines start with what may be ids, such as {min(found)}. "
-                    f'If they are, add `match="id"`. {ORDER_ADVICE}'
-                )
-        if self.field and most(lambda line: "," in line, lines):
-            return ","
-        if self.match == "id" or (self.field or 1) > 1:
-            raise JaxsltError(
-                f"{self.path} has no ids or fields. Write id|sentence. {ORDER_ADVICE}"
-            )
-        return None
+def _refuse_labels_and_scores(file: SentenceFile, texts: list[str]) -> None:
+    """Refuse sentences that all start with a label such as "hyp: ", or all end in a score."""
+    have_scores = all(map(_SCORE_OR_ID_AT_END.search, texts))
+    if len(texts) > 1 and (have_scores or all(map(_has_label, texts))):
+        raise JaxsltError(
+            f"{file.path}: every sentence has a label or a score, as in {texts[0][:200]!r}. "
+            'Remove them. If they are part of the sentences, add `match="order"`, or `match="id"` '
+            "where there are ids."
+        )
 
-    def _split(self, separator: str) -> tuple[list[str] | None, list[str]]:
-        lines, mark = self.filled, re.escape(separator)
-        # `whole` says that all that follows the id is the sentence.
-        whole = self.match == "id" or separator in (" ", ": ")
-        if separator == "|":
-            whole |= most(has_bar, self.known.texts)
-            whole |= most(re.compile(r"[^|]*\S\|\S.* \|").fullmatch, lines.values())
-        if not whole and all(x.count(separator) > 1 and x[-1] == separator for x in lines.values()):
-            lines = {number: line[:-1] for number, line in lines.items()}
-            if separator == "|":
-                self.notes.append("the | that ends every line is left out")
-        cell = re.compile(f"(?:^|{mark})( *{_QUOTED} *(?={mark}|$)|.*?(?={mark}|$))")
-        # A line with an empty sentence has lost the space that ends its separator.
-        padding = " " if " " in separator else ""
-        rows = {number: cell.findall(line + padding) for number, line in lines.items()}
-        tables.refuse_totals(list(rows.items()), self.path)
-        if not (whole or self.field):
-            self._refuse_further_fields(rows, separator)
-        texts: dict[str, str] = {}
-        for number, cells in rows.items():
-            where, name = f"{self.path}, line {number}", cells[0].strip('" ')
-            if self.field and len(cells) < self.field:
-                raise JaxsltError(f"{where} has no field {self.field}. Check `{self.option}=`.")
-            text = (cells[self.field - 1] if self.field else separator.join(cells[1:])).strip()
-            if self.field == 1 or self.match == "order":
-                name = str(number)
-            elif not name or (len(cells) < 2 and name not in (self.known.ids or ())):
-                raise JaxsltError(
-                    f"{where} has no id, but others do. Write id|sentence. {ORDER_ADVICE}"
-                )
-            elif name in texts:
-                raise JaxsltError(
-                    f"{where}: the id {name} appears twice. Remove one. {ORDER_ADVICE}"
-                )
-            texts[name] = text
-        if self.field:
-            self.notes.append(f"field {self.field} is the sentence")
-        special = "" if self.labelled else separator.strip(": ").replace("\t", "\t,")
-        ids = None if self.field == 1 or self.match == "order" else list(texts)
-        return ids, _unquoted([*texts.values()], special)
 
-    def _refuse_further_fields(self, rows: dict[int, list[str]], separator: str) -> None:
-        """Refuse lines that seem to have more fields after the sentence.
-
-        Sentences hold a comma and a space often, a bar now and then, and never a tab.
-        """
-        further = [
-            number
-            for number, cells in rows.items()
-            if any(cell.strip() and (separator in "|\t" or cell[0] != " ") for cell in cells[2:])
-        ]
-        if len(further) > (0 if separator == "\t" else len(rows) / 2):
-            raise JaxsltError(
-                f"{self.path}, line {further[0]} has {len(rows[further[0]])} fields: "
-                f"{self.lines[further[0]][:200]!r}. Name the sentence's, as in `{self.option}=2`. "
-                'If all that follows the id is the sentence, add `match="id"`.'
-            )
+def _has_label(text: str) -> bool:
+    """Tell whether a text starts with a field's name, as in "id=7" or "Text Hypothesis: "."""
+    label = re.match(r"([\w -]+)[:=]", text)
+    return label is not None and not fields.KNOWN_NAMES.isdisjoint(label[1].lower().split())

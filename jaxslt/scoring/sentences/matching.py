@@ -11,14 +11,18 @@ def as_references(sentences: Sentences) -> Sentences:
     name, texts = sentences.name, sentences.texts
     if not texts or not all(texts):
         where = f"sentence {texts.index('') + 1}" if texts else "the file"
-        raise JaxsltError(f"{name}: {where} is empty. Every reference needs words.")
+        advice = f" {ORDER_ADVICE}" if sentences.ids else ""
+        raise JaxsltError(f"{name}: {where} is empty. Every reference needs words.{advice}")
     _require_unique_ids(sentences)
     return sentences
 
 
 def _require_unique_ids(sentences: Sentences) -> None:
     if twice := [each for each, count in collections.Counter(sentences.ids).items() if count > 1]:
-        raise JaxsltError(f"{sentences.name}: the id {twice[0]} appears twice. Remove one.")
+        raise JaxsltError(
+            f"{sentences.name}: the id {twice[0]} appears twice. Give each sentence its own id, "
+            'or add `match="order"`.'
+        )
 
 
 def align(hypotheses: Sentences, references: Sentences) -> tuple[list[str], str]:
@@ -37,12 +41,6 @@ def align(hypotheses: Sentences, references: Sentences) -> tuple[list[str], str]
 
 
 def _by_order(hypotheses: Sentences, references: Sentences) -> list[str]:
-    for each, option in ((hypotheses, "field"), (references, "reference_field")):
-        if each.ids and each.ids_may_be_words:
-            raise JaxsltError(
-                f"{each.name}: {each.ids[0]!r}, before a | or tab, may be an id or words. "
-                f"Name the sentence's field with `{option}=N`. {ORDER_ADVICE}"
-            )
     count = len(references.texts)
     if len(hypotheses.texts) < count or any(hypotheses.texts[count:]):
         raise JaxsltError(
@@ -63,13 +61,6 @@ def _by_id(
     )
     if parts := [f"Only in {file}: {listing(names)}." for file, names in unmatched if names]:
         raise JaxsltError(f"The ids do not match. {' '.join(parts)} {ORDER_ADVICE}")
-    first = references.texts[0]
-    have_odd_start = hypotheses.may_have_header and references.may_have_header
-    if have_odd_start and ids[0] == wanted[0] and by_id[ids[0]] == first and " " not in first:
-        raise JaxsltError(
-            f"{hypotheses.name} and {references.name} both start with {ids[0]} and {first}, which "
-            'may be a header. Delete that line. If it is a sentence, add `match="id"`.'
-        )
     return [by_id[name] for name in wanted]
 
 
