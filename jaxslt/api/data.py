@@ -32,7 +32,7 @@ def check_data(
     """Return a corpus's figures and all its problems. The problems are not raised as errors.
 
     Args:
-        target: a manifest, or a config with its three splits.
+        target: a manifest, a folder with a subfolder for each sign, or a config.
         source: what the model will read.
         root: where the clips are, if not beside their manifest.
         columns: a table's column, or an ELAN file's tier, by role, as in `{"text": "Satz"}`.
@@ -41,7 +41,7 @@ def check_data(
     path = as_path(target, "target")
     named = {"data.source": source, "data.root": root, "data.columns": columns}
     given = (settings or {}, {key: value for key, value in named.items() if value})
-    if path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or check.holds_labels(path)):
+    if _is_config(str(target)):
         config = load(str(target), *given)
     else:
         keys = loading.ConfigSource().overridden(*given).keys
@@ -50,6 +50,14 @@ def check_data(
     if not any(getattr(config.data, split) for split in SPLITS):
         raise JaxsltError(f"{target} names no data. Set data.train, data.dev and data.test.")
     return check.check(config)
+
+
+def _is_config(target: str) -> bool:
+    """Tell a config from a manifest. A folder that has a recipe's name is written as ./NAME."""
+    path = Path(target)
+    if path.is_dir():
+        return target in (recipe.stem for recipe in loading.shipped_folder().glob("*.yaml"))
+    return path.suffix.lower() in (".yaml", ".yml") or not (path.suffix or path.exists())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +87,8 @@ def extract(
     """Write a .pose file for each clip into the folder `out`. A second call does what is left.
 
     Args:
-        source: a video or a folder of frames, a folder of those, or a manifest of them.
+        source: a video or a folder of frames, a folder of those, or a manifest of them. Videos in
+            a subfolder get its name as their label.
         out: a folder, which several splits may share.
         jobs: how many videos to work on at once. By default, one a core.
         root, columns: as for `check_data`.

@@ -19,7 +19,7 @@ app = typer.Typer(help="Check or split a corpus.", no_args_is_help=True, rich_ma
 @app.command()
 def check(
     target: Annotated[
-        str, Argument(metavar="MANIFEST_OR_CONFIG", help="One split, or a config's three.")
+        str, Argument(metavar="MANIFEST_OR_CONFIG", help="A table, a folder or a config.")
     ],
     source: Annotated[
         Literal["frames", "gloss"] | None, Option(help="What the model will read.")

@@ -18,6 +18,9 @@ from jaxslt.data.scanning import ClipReaders, scan
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
+# Raise this whenever the same files come to be read differently, so that no older store is used.
+_READING_RULES = 2
+
 
 def store_path(manifest: Path, spec: DataSpec) -> Path:
     """Return where the cache keeps this manifest's frames, as the spec reads them."""
@@ -33,7 +36,7 @@ def store_path(manifest: Path, spec: DataSpec) -> Path:
 
 def stamp_of(paths: list[Path], extra: object = None) -> str:
     """Return a hash that changes when the size or time of a file does, or when `extra` does."""
-    stamp = hashlib.sha256(repr(extra).encode())
+    stamp = hashlib.sha256(repr((_READING_RULES, extra)).encode())
     for path in paths:
         try:
             parts = [path]

@@ -59,8 +59,6 @@ class Location(NamedTuple):
     key: str | None = None
     span: Span | None = None
     content: Callable[[], Frames] | None = None  # Where the file is a whole split's.
-    # The columns that gave the span, if the file may have been cut to it already.
-    span_columns: tuple[str, str] | None = None
 
 
 Rows = list[tuple[Clip, Location]]  # The rows of a manifest: each clip, and where it is.

@@ -9,21 +9,20 @@ from msgspec.structs import replace
 from jaxslt import guard, progress
 from jaxslt.config.schema import Columns
 from jaxslt.data import caching, in_memory, phoenix_checksums, saved_clips
-from jaxslt.data.clips import Rows
+from jaxslt.data.clips import Location, Rows
 from jaxslt.data.corpus import NO_CLIPS, Corpus, duplicate_id_problems, raise_problems
 from jaxslt.data.frames import numbering
 from jaxslt.data.frames.estimator import NoEstimator
 from jaxslt.data.frames.video import IMAGES
 from jaxslt.data.joining import join
 from jaxslt.data.manifests import cues, manifests
-from jaxslt.data.manifests.cut_files import is_npy_file, without_spans_of_cut_files
 from jaxslt.data.manifests.finding import SUFFIXES
 from jaxslt.data.scanning import clip_readers, gloss_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted
 from jaxslt.progress import Warn
 
-_FRAME_FILES = (".json", *IMAGES)  # What a clip that is a folder consists of.
+_FRAME_FILES = (".json", ".npy", *IMAGES)  # What a clip that is a folder consists of.
 
 
 def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
@@ -79,8 +78,6 @@ def open_rows(
         name, rows = spec.name, in_memory.rows_of_mappings(spec.mappings, spec.name, ["id"])
     else:
         name, rows = str(spec.paths[0]), read_rows(spec.paths[0], spec, suffixes=suffixes)
-        if spec.config.source != "gloss":
-            rows = without_spans_of_cut_files(rows, spec.paths[0], progress.warn)
         if not all_splits:
             rows = manifests.of_split(rows, spec.split, spec.paths[0])
     if not rows:
@@ -127,8 +124,6 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
         return cached
     warnings: list[str] = []
     rows = read_rows(path, spec, warnings.append)
-    if config.source != "gloss":
-        rows = without_spans_of_cut_files(rows, path, warnings.append)
     rows = manifests.of_split(rows, spec.split, path, warnings.append)
     if config.source != "gloss":
         warnings += counted(numbering.gap_warnings(at.path for _, at in rows))
@@ -137,7 +132,7 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
     locations = [at._replace(content=None) for _, at in rows]
     if config.source == "gloss":
         corpus = gloss_corpus(name, [clip for clip, _ in rows])
-    elif not config.pose.layout and all(is_npy_file(at) for _, at in rows):
+    elif not config.pose.layout and all(_is_npy_file(at) for _, at in rows):
         paths = [at.path for at in locations]
         corpus = caching.uncached_corpus(name, clip_readers(rows, config), paths)
     else:
@@ -153,3 +148,8 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
             progress.say(f"Reading {path} into the feature store.")
             corpus = caching.cache_corpus(name, clip_readers(rows, config), store, stamp)
     return dataclasses.replace(corpus, locations=locations)
+
+
+def _is_npy_file(location: Location) -> bool:
+    """Tell whether a clip is in a plain .npy file, and not in memory or inside another file."""
+    return location.path.suffix == ".npy" and not location.content

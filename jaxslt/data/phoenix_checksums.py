@@ -16,7 +16,7 @@ SHA256 = {
 
 
 def _sha256(path: Path) -> str:
-    """Remembered until the file changes, because hashing gigabytes would delay every start."""
+    """Return a file's hash. It is cached, because hashing gigabytes would delay every start."""
     status = path.stat()
     identity = f"{status.st_dev}-{status.st_ino}-{status.st_size}-{status.st_ctime_ns}"
     memo = files.cache_folder() / "checksums" / identity
@@ -28,14 +28,11 @@ def _sha256(path: Path) -> str:
     return digest
 
 
-def differences(paths: str | Sequence[str | Path]) -> list[str]:
+def differences(paths: Sequence[Path]) -> list[str]:
+    """Return a warning for each file that has a published file's name, and other contents."""
     return [
         f"{path} is not the published file of that name: its SHA-256 is {digest}, not "
         f"{SHA256[path.name]}. A public mirror with other contents gives about 11 BLEU."
-        for path in map(Path, [paths] if isinstance(paths, str) else paths)
+        for path in paths
         if path.name in SHA256 and path.is_file() and (digest := _sha256(path)) != SHA256[path.name]
     ]
-
-
-def warn_if_not_as_published(paths: str | Sequence[str]) -> None:
-    """Do nothing: reading a corpus gives this warning. It goes when no caller is left."""

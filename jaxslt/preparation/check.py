@@ -14,7 +14,7 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.frames import pickles
 from jaxslt.data.frames.estimator import NoEstimator
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.manifests import cues, manifests
+from jaxslt.data.manifests import manifests
 from jaxslt.data.manifests.columns import ColumnUse
 from jaxslt.data.opening import read_corpus, read_rows
 from jaxslt.data.overlap import shared_clips
@@ -29,7 +29,7 @@ _NO_HANDS = (
 )
 _CONSTANT = "have constant features, like a placeholder. Extract them again, or check data.root"
 _COPIES = "have the same frames as a clip with another sentence. Check their paths and times"
-_ONE_GLOSS = "have one gloss for a whole sentence, such as {!r}. Put spaces or / between glosses"
+_ONE_GLOSS = "have one gloss for a whole sentence, such as {!r}. Put spaces between glosses"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +58,6 @@ class DataCheck:
     problems: list[str]
     warnings: list[str]
     columns: dict[str, ColumnUse] = dataclasses.field(default_factory=dict)
-
-
-def holds_labels(path: Path) -> bool:
-    """Tell whether a path holds labels. A folder such as `demo` may have a recipe's name."""
-    return path.is_file() or any(p.suffix.lower() in cues.SUFFIXES for p in path.glob("*"))
 
 
 def splits_in(path: Path, config: DataConfig) -> list[str]:

@@ -13,6 +13,7 @@ from jaxslt.data.clips import Clip, Location, Rows
 from jaxslt.data.corpus import duplicate_id_problems, raise_problems
 from jaxslt.data.frames import numbering, pose_files, readers, video
 from jaxslt.data.frames.estimator import NoEstimator
+from jaxslt.data.manifests import sign_folders
 from jaxslt.data.opening import open_rows
 from jaxslt.data.poses import points
 from jaxslt.data.spec import DataSpec
@@ -45,12 +46,14 @@ def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
 
 
 def find_videos(spec: DataSpec) -> Rows:
+    """Return the clips of a video, of a folder of videos, or of a manifest."""
     (source,) = spec.paths
     if source.suffix.lower() in video.VIDEOS:
         rows = [(Clip(source.stem), Location(source))]
     elif source.is_dir():
         found = sorted(_videos_in(source), key=lambda each: each[1])
-        rows = [(Clip(name), Location(path)) for name, path in found]
+        has_splits = sign_folders.has_split_folders(source)
+        rows = [(sign_folders.labelled_clip(name, has_splits), Location(at)) for name, at in found]
     else:
         rows = open_rows(spec, all_splits=True, suffixes=(*video.VIDEOS, ""))
     if not rows:

@@ -1,23 +1,24 @@
 """Rewrites a manifest's rows for another folder, as the parts of a split and the folds need.
 
-Whatever was decided when the manifest was read is written out in jaxslt's own columns, which are
-read without a guess. So a row means the same clip in every part, whichever rows stand beside it.
+Each row is written under jaxslt's own column names, so that the new manifests need no options.
 """
 
 import contextlib
 import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+import pickle
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from jaxslt import progress
+from jaxslt import files, progress
 from jaxslt.data.clips import Clip, Frames, Location, Span
 from jaxslt.data.frames import arrays
-from jaxslt.data.manifests import dialects, manifests, times
+from jaxslt.data.manifests import dialects, glosses, manifests, times
+from jaxslt.data.manifests.columns import SET_ASIDE
 from jaxslt.data.manifests.tables import as_text, column_name, read_table
 from jaxslt.data.opening import open_rows
 from jaxslt.data.saved_clips import save_array
@@ -26,7 +27,6 @@ from jaxslt.errors import JaxsltError
 
 # Our start and end columns for each unit.
 _TIME_COLUMNS = {"seconds": ("start", "end"), "frames": ("clip_start_frame", "clip_end_frame")}
-_OUR_TIMES = (*_TIME_COLUMNS["seconds"], *_TIME_COLUMNS["frames"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,29 +36,34 @@ class RewrittenManifest:
     Attributes:
         clips: the clip of each row.
         rows: each row's cells, by column.
-        copies: the .npy files that the rows name in place of clips inside a pickle or a .skels
-            file, which no path can name. Each comes with a function that reads its frames.
+        copies: the files that the rows name in place of clips inside a pickle or a .skels file,
+            which no path can name. Each comes with a function that reads its frames.
+        rivals: the table's own columns that a reader could take in place of ours.
     """
 
     clips: list[Clip]
     rows: list[dict[str, str]]
     copies: dict[Path, Callable[[], Frames]]
+    rivals: set[str]
 
     def write_copies(self) -> None:
-        """Write the .npy files of `copies`."""
-        has_points = False
+        """Write the files of `copies`. Points go into a dict, whose key says that they are."""
         for path, read in progress.track(self.copies.items(), "Copying clips", len(self.copies)):
-            frames = read()
-            has_points |= frames.are_points
-            save_array(path, frames.values)
-        if has_points:
-            progress.warn("the copied clips are points only where data.pose.layout names them.")
+            if path.suffix == ".npy":
+                save_array(path, read().values)
+                continue
+            content = pickle.dumps({"keypoints": read().values}, protocol=4)
+            if not path.exists() or path.read_bytes() != content:
+                files.write(path, content)
 
     def text(self, chosen: Sequence[int], part: str) -> str:
         """Return a TSV table of the rows with the indices `chosen`, whose split is `part`."""
-        columns = {name: [self.rows[index][name] for index in chosen] for name in self.rows[0]}
+        columns = {}
+        for name in self.rows[0]:
+            written = _set_aside(name, self.rows[0]) if name in self.rivals else name
+            columns[written] = [self.rows[index][name] for index in chosen]
         if "gloss" in columns:
-            columns["gloss"] = manifests.gloss_cells(columns["gloss"])
+            columns["gloss"] = list(map(glosses.as_cell, columns["gloss"]))
         columns["split"] = [part] * len(chosen)
         return as_text([list(columns), *zip(*columns.values(), strict=True)])
 
@@ -75,27 +80,32 @@ def rewrite(spec: DataSpec, folder: Path) -> list[RewrittenManifest]:
 def _rewrite_one(spec: DataSpec, folder: Path) -> RewrittenManifest:
     (path,), config = spec.paths, spec.config
     found = open_rows(spec, all_splits=True)
-    ours = [{k: getattr(clip, k) for k in ("id", "text", "gloss", "signer")} for clip, _ in found]
+    labels = ("id", "text", "gloss", "signer")
+    ours = {role: [getattr(clip, role) for clip, _ in found] for role in labels}
     copies = {}
     if config.source != "gloss" and any(_is_there(at) for _, at in found):
         start = None if config.root else folder.resolve()
-        unit = next((at.span.unit for _, at in found if at.span), "seconds")
-        for row, (clip, at) in zip(ours, found, strict=True):
+        ours["path"] = []
+        for clip, at in found:
             if content := at.content:
                 name = hashlib.sha256(os.fsencode(f"{at.path.resolve()}:{at.key}")).hexdigest()
-                at = Location(folder / "clips" / f"{name[:24]}.npy", None, at.span)
+                suffix = ".pkl" if content().are_points else ".npy"
+                at = Location(folder / "clips" / f"{name[:24]}{suffix}")
                 copies[at.path] = content
-            row["path"] = _path_cell(at, clip, start)
-            row |= zip(_TIME_COLUMNS[unit], _time_cells(at.span), strict=True)
+            ours["path"].append(_path_cell(at, clip, start))
     elif config.source != "gloss":
         if config.root:
             raise JaxsltError(f"No clip of {path} is in {config.root}. Check `root=` or data.root.")
         progress.warn(f"no clip of {path} has a file. If they have frames, say where with `root=`.")
-    rows = _merged(ours, _original_columns(spec, len(found)))
+    if unit := next((at.span.unit for _, at in found if at.span), None):
+        cells = zip(*(_time_cells(at.span) for _, at in found), strict=True)
+        ours |= zip(_TIME_COLUMNS[unit], map(list, cells), strict=True)
+    columns, rivals = _merged(ours, _original_columns(spec, len(found)))
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     pairs = [(clip, row) for (clip, _), row in zip(found, rows, strict=True)]
     if spec.split:
         pairs = manifests.of_split(pairs, spec.split, path)
-    return RewrittenManifest([clip for clip, _ in pairs], [row for _, row in pairs], copies)
+    return RewrittenManifest([clip for clip, _ in pairs], [row for _, row in pairs], copies, rivals)
 
 
 def _is_there(at: Location) -> bool:
@@ -109,7 +119,7 @@ def _path_cell(at: Location, clip: Clip, start: Path | None) -> str:
     path = at.path.parent.resolve() / at.path.name
     named = Path(os.path.relpath(path, start) if start else path).as_posix()
     key = at.key
-    if key == f"?{clip.id}":  # A path without a key stands for this guess.
+    if key == f"?{clip.id}":  # This is the key that a path without one gets.
         return named
     if key and key.startswith("?"):
         with contextlib.suppress(JaxsltError):  # Reading the clip reports it.
@@ -118,15 +128,15 @@ def _path_cell(at: Location, clip: Clip, start: Path | None) -> str:
 
 
 def _time_cells(span: Span | None) -> list[str]:
-    bounds = (span.start, span.end) if span else (None, None)
+    bounds = (span.start, span.end) if span else (0, 0)
     return ["" if x is None else np.format_float_positional(float(x), trim="-") for x in bounds]
 
 
-def _original_columns(spec: DataSpec, count: int) -> dict[str, Sequence[str]]:
+def _original_columns(spec: DataSpec, count: int) -> dict[str, list[str]]:
     """Return a table's columns as they are. Other kinds of manifest have none to keep."""
     named = (*msgspec.structs.astuple(spec.config.columns), *msgspec.structs.astuple(spec.columns))
     known = dialects.ALL_NAMES | {column_name(name) for name in named if name}
-    columns: dict[str, Sequence[str]] = {}
+    columns: dict[str, list[str]] = {}
     with contextlib.suppress(JaxsltError):
         header, lines = read_table(spec.paths[0], known)
         for place, name in enumerate(header if len(lines) == count else ()):
@@ -135,32 +145,26 @@ def _original_columns(spec: DataSpec, count: int) -> dict[str, Sequence[str]]:
     return columns
 
 
-def _merged(ours: list[dict[str, str]], theirs: dict[str, Sequence[str]]) -> list[dict[str, str]]:
-    """Our columns come first, and the reader prefers them to any that the table had.
-
-    So an empty column of ours is kept wherever one of theirs would be read in its place.
-    """
-    has_times = any(row.get(name) for row in ours for name in _OUR_TIMES) or any(
-        name in (*dialects.NAMES["start"], *dialects.NAMES["end"])
-        or times.may_hold_times(name, cells, has_start=False)
-        for name, cells in theirs.items()
-    )
-    columns: dict[str, Sequence[str]] = {}
-    for name in ours[0]:
-        cells = [row[name] for row in ours]
-        if name in _OUR_TIMES:
-            is_needed = has_times
-        else:
-            is_needed = any(cells) or not theirs.keys().isdisjoint(dialects.NAMES[name])
-        if is_needed:
+def _merged(
+    ours: dict[str, list[str]], theirs: dict[str, list[str]]
+) -> tuple[dict[str, list[str]], set[str]]:
+    """Return our columns followed by the table's own, and the rivals among the table's own."""
+    columns = {name: cells for name, cells in ours.items() if any(cells)}
+    roles = {name: role for role in (*ours, "split") for name in dialects.NAMES.get(role, ())}
+    rivals = set()
+    for name, cells in theirs.items():
+        is_copy = [" ".join(cell.split()) for cell in cells] == ours.get(roles.get(name, name))
+        if name not in ours and name != "split":
             columns[name] = cells
-    reserved = {*columns, "split", *(_OUR_TIMES if "path" in ours[0] else ())}
-    replaced = {"path", *_OUR_TIMES} & columns.keys()
-    for name, given in theirs.items():
-        if name not in reserved:
-            columns[name] = given
-        elif name not in replaced and columns.get(name) != [" ".join(x.split()) for x in given]:
-            while name in theirs or name in columns:
-                name = f"original_{name}"
-            columns[name] = given
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            if times.may_be_time(name) or (name in roles and not is_copy):
+                rivals.add(name)
+        elif not is_copy and name != "path":
+            columns[_set_aside(name, theirs.keys() | columns.keys())] = cells
+    return columns, {name for name in rivals if not name.startswith(SET_ASIDE)}
+
+
+def _set_aside(name: str, taken: Container[str]) -> str:
+    """Return a new name for a column, under which it is kept and never read."""
+    while name in taken or not name.startswith(SET_ASIDE):
+        name = SET_ASIDE + name
+    return name

@@ -127,7 +127,7 @@ ROWS = st.lists(
             "first": st.integers(0, 20),
             "length": st.integers(1, 10),
             "text": st.text("ab \"',;|\t=#-ü\\", max_size=6),
-            "gloss": st.sampled_from(["", "A B C", "AND/OR", "IT'S 1/2"]),
+            "gloss": st.sampled_from(["", "A B C", "AND/OR", "IT'S 1/2", "A/1/2 B"]),
         }
     ),
     min_size=3,
@@ -166,13 +166,28 @@ def test_every_clip_reads_back_from_its_part_as_it_was(rows, dialect, suffix):
         assert found == clips(table, **columns)
 
 
-def test_a_row_of_fairseq_is_cut_whichever_rows_stand_beside_it(tmp_path):
-    np.save(tmp_path / "recording.npy", np.arange(30.0)[:, None])
-    np.save(tmp_path / "cut.npy", np.ones((4, 1)))
-    table = tmp_path / "dev.csv"
-    table.write_text("id,signs_file,signs_offset,signs_length\na,recording,10,2\nb,cut,500,16\n")
-    opened = load_corpus(str(table), DataConfig())
-    assert (opened.read(0).tolist(), len(opened.read(1))) == ([[10], [11]], 4)
+def test_a_column_that_was_not_chosen_is_set_aside(tmp_path):
+    rows = [f"{n},sign {n},unknown,p{n},{n},{n + 1}" for n in range(3)]
+    (tmp_path / "all.csv").write_text("\n".join(["id,text,signer,speaker,t0,t1", *rows]))
+    columns = {"signer": "speaker", "start": "none"}
+    parts = jaxslt.split(tmp_path / "all.csv", tmp_path / "out", by="signer", columns=columns)
+    for part in parts.values():
+        ((clip, at),) = read_manifest(part.path, None, Columns())
+        assert (clip.signer, at.span) == (f"p{clip.id}", None)
+        (row,) = rows_of(part.path)
+        assert (row["original_signer"], row["original_t0"]) == ("unknown", clip.id)
+
+
+def test_points_that_are_copied_out_of_a_pickle_stay_points(tmp_path):
+    points = np.random.default_rng(0).uniform(20, 200, (3, 4, 133, 3))
+    records = {f"c{n}": {"text": f"sign {n}", "keypoint": x} for n, x in enumerate(points)}
+    (path := tmp_path / "all.train").write_bytes(pickle.dumps(records))
+    whole = load_corpus(str(path), DataConfig())
+    for part in jaxslt.split(path, tmp_path / "out", by="sentence").values():
+        opened = load_corpus(str(part.path), DataConfig())
+        assert opened.kind == "wholebody" and opened.clips[0].digest in {
+            c.digest for c in whole.clips
+        }
 
 
 def test_subtitles_keep_their_array_in_a_container(tmp_path):

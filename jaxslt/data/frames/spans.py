@@ -15,12 +15,12 @@ def frames_of(
 ) -> slice:
     """Return a span's frames, from the one nearest its start to before the one nearest its end.
 
-    A file that ends before the span does, and is just as long as the span, is cut already.
+    A span outside the file is refused. Its end may lie up to a second after the file's.
     """
     if span is None:
         return slice(0, frames)
     if span.unit == "frames":
-        times, slack = video.regular_times(frames, 1.0), 0
+        times, slack = video.regular_times(frames, 1.0), 0.0
     elif times is None:
         raise JaxsltError(
             f"{what} has no frame rate, so start and end times cannot cut it. Set data.fps (for "
@@ -29,11 +29,11 @@ def frames_of(
     else:
         slack = 1  # Subtitles often outlast a video by a moment.
     last = times[-1] if span.end is None else span.end
-    length, frame = last - span.start, times[-1] / max(frames, 1)
-    # Tools that cut videos are exact to a frame or two.
-    tolerance = frame * min(2.5, frames / 10) + 1e-6
-    if last > times[-1] + tolerance and abs(length - times[-1]) <= tolerance:
-        return slice(0, frames)
+    # A file that is just as long as the span may be the clip itself, so it gets no slack. Tools
+    # that cut videos are exact to a frame or two.
+    tolerance = 2.5 * times[-1] / max(frames, 1)
+    if abs(last - span.start - times[-1]) <= tolerance:
+        slack = min(slack, tolerance)
     start, end = _nearest_frame(times, span.start), _nearest_frame(times, last)
     if start >= end or last > times[-1] + slack:
         seconds = f" in {times[-1]:g} seconds" if span.unit == "seconds" else ""

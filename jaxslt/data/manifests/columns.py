@@ -1,19 +1,26 @@
 """Which of a table's columns, or of an ELAN file's tiers, plays each role."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
 
 from jaxslt.config.schema import Columns
-from jaxslt.data.manifests import dialects
-from jaxslt.data.manifests.tables import column_name
+from jaxslt.data.manifests import dialects, glosses
+from jaxslt.data.manifests.tables import Table, column_name
 from jaxslt.errors import JaxsltError, listing
 
 JOINER = " + "  # Stands between several names for one role, as in "GlossR + GlossL".
 NONE = "none"  # In place of a name, it says that no column has the role.
+SET_ASIDE = "original_"  # `data split` puts this before a column that must no longer be read.
 TIME_ROLES = ("start", "end")
+# The words for each unit, after a colon or at the end of a column's name.
+UNIT_WORDS: dict[str, dialects.TimeUnit] = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "seconds"),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "milliseconds"),
+    **dict.fromkeys(("frame", "frames"), "frames"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +47,8 @@ class Choice:
         """Return the names by which a table's header is found."""
         usual = (names for role, names in dialects.NAMES.items() if role not in self.required)
         named = (*self.required.values(), *self.optional.values())
-        return set().union(*usual, *map(_columns_in, named))
+        of_dialects = (dialect.header for dialect in dialects.DIALECTS.values())
+        return set().union(*usual, *of_dialects, *map(_columns_in, named))
 
     def among(self, header: Sequence[str]) -> dict[str, str]:
         """Return the required columns, and those optional ones that the header has."""
@@ -61,14 +69,15 @@ def _by_role(columns: Columns) -> dict[str, str]:
 
 def _columns_in(given: str) -> set[str]:
     """Return every column that a user may mean by `given`."""
-    return {column_name(name) for name in (given, without_unit(given)[0], *given.split(JOINER))}
+    bare, _ = split_option(given, (*UNIT_WORDS, *glosses.SEPARATORS))
+    return {column_name(name) for name in (given, bare, *given.split(JOINER))}
 
 
-def without_unit(given: str) -> tuple[str, dialects.Unit | None]:
-    """Split a name such as "t0:ms" into the column's name and its unit, if it has one."""
+def split_option(given: str, options: Collection[str]) -> tuple[str, str | None]:
+    """Split a name such as "t0:ms" into the column's name and one of `options`, if it has one."""
     name, _, word = given.rpartition(":")
-    unit = dialects.UNIT_WORDS.get(word.strip().lower())
-    return (name, unit) if name and unit else (given, None)
+    word = word.strip().lower()
+    return (name, word) if name and word in options else (given, None)
 
 
 def require(header: Sequence[str], given: str, path: Path) -> str:
@@ -86,24 +95,57 @@ def require(header: Sequence[str], given: str, path: Path) -> str:
     return name
 
 
-def choose(header: Sequence[str], given: dict[str, str], path: Path) -> dict[str, str]:
+def choose(
+    table: Table, given: dict[str, str], dialect: dialects.Dialect, path: Path
+) -> dict[str, str]:
     """Return the column of each role that has one. `times.py` chooses the start and the end."""
-    taken = {column_name(name) for name in given.values()}
-    found = {}
+    header = table.header
+    taken = {column_name(name) for name in given.values()} | {*dialect.ignored}
+    fitting = {}
     for role, usual in dialects.NAMES.items():
-        free = (name for name in usual if name in header and name not in taken)
-        name = given.get(role) or next(free, None)
-        if name and role not in TIME_ROLES and not is_none(name, header):
-            found[role] = require(header, name, path)
-    has_files = "path" in found and dialects.describe(found["path"]).is_recording != "always"
-    if "id" not in given and has_files and dialects.describe(found.get("id")).yields_to_path:
-        del found["id"]
+        if role in TIME_ROLES or is_none(given.get(role, ""), header):
+            continue
+        free = [name for name in usual if name in header and name not in taken]
+        named = [given[role]] if role in given else free
+        fitting[role] = [require(header, name, path) for name in named]
+    if "id" not in given:
+        has_path = any(name != dialect.recording for name in fitting.get("path", ()))
+        proper = [name for name in fitting["id"] if name not in dialects.FALLBACK_IDS]
+        fitting["id"] = proper if proper or has_path else fitting["id"][:1]
+    if dialect.label and fitting.get("text") == []:
+        fitting["text"] = [dialect.label]
+    found = _without_doubt(table, fitting, path)
     if not found.keys() & {"id", "path", "gloss"}:
-        raise JaxsltError(
-            f"{path} has neither an id nor a path column, only {listing(header, 20)}. "
-            "Rename one, or name it with data.columns or `columns=`."
-        )
+        raise no_clip_column(header, path)
     return found
+
+
+def _without_doubt(table: Table, fitting: dict[str, list[str]], path: Path) -> dict[str, str]:
+    """Return one column for each role, and ask about every role whose columns disagree."""
+    found, questions = {}, []
+    for role, names in fitting.items():
+        cells = {name: table.column(name) for name in names}
+        filled = [name for name in names if any(cells[name])] or names
+        if any(cells[name] != cells[filled[0]] for name in filled):
+            options = " or ".join(f'`columns={{"{role}": "{name}"}}`' for name in filled)
+            questions.append(
+                f"The columns {listing(filled)} may each hold the {role}, and they disagree. "
+                f"Choose one with {options}."
+            )
+        elif filled:
+            found[role] = filled[0]
+    if questions:
+        raise JaxsltError(f"{path}: {' '.join(questions)}")
+    return found
+
+
+def no_clip_column(header: Sequence[str], path: Path) -> JaxsltError:
+    """Return the error for a table that does not say which clip a row is about."""
+    return JaxsltError(
+        f"{path} has neither an id nor a path column, only {listing(header, 20)}. Name the column "
+        'of the clips\' files with `columns={"path": "NAME"}`. If a record holds a list of clips, '
+        "write one record for each clip."
+    )
 
 
 def is_none(given: str, header: Sequence[str]) -> bool:

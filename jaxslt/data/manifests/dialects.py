@@ -1,160 +1,59 @@
-"""The names that corpora and toolkits give to a manifest's columns, and what each name implies.
+"""The column names that the manual lists, and the corpora whose tables need more than a name.
 
-To read another corpus's table without `data.columns`, add its names to `COLUMNS`.
+Names are in the spelling of `tables.column_name`. To read another corpus's table without
+`data.columns`, add an entry to `DIALECTS`.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-Unit = Literal["seconds", "milliseconds", "frames"]
+TimeUnit = Literal["seconds", "milliseconds", "frames"]
 
-OWN = "jaxslt"
-COMMON = "common"  # A name that belongs to no corpus in particular.
-CE_CSL = "CE-CSL"
-CORRNET = "CorrNet"
-CSL_DAILY = "CSL-Daily"
-FAIRSEQ = "fairseq"
-HOW2SIGN = "How2Sign"
-KAGGLE = "Kaggle"
-MULTIMODALHUGS = "MultimodalHugs"
-OPENASL = "OpenASL"
-PHOENIX = "PHOENIX"
-
-
-class KnownColumn(NamedTuple):
-    """A column's name, in the spelling of `tables.column_name`, and how its cells are read.
-
-    Attributes:
-        name: the name in the table's header.
-        dialect: the corpus or toolkit that uses the name.
-        yields_to_path: for an id, that a clip's path makes a better id if the table has one.
-        is_recording: for a path, whether it names a whole recording and not the clip. Users of
-            such a table often keep the cut clips under their ids, and those files are preferred.
-        spaces_characters: for a sentence, that a space follows every character and is removed.
-        unit: for a start or an end, the unit that its name states. Without one, it is seconds.
-        is_length: for an end, that it is counted from the clip's start.
-    """
-
-    name: str
-    dialect: str
-    yields_to_path: bool = False
-    is_recording: Literal["never", "sometimes", "always"] = "never"
-    spaces_characters: bool = False
-    unit: Unit | None = None
-    is_length: bool = False
-
-
-# How the names of columns spell each unit. ELAN's exported tables have those with a dot.
-UNIT_WORDS: dict[str, Unit] = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "ss.msec", "hh:mm:ss.ms"), "seconds"),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "milliseconds"),
-    **dict.fromkeys(("frame", "frames", "frame_idx", "frame_index", "frame_id"), "frames"),
+# The time columns, each with the unit that its name states. The others are in seconds by default.
+STARTS: dict[str, TimeUnit | None] = {
+    **dict.fromkeys(("start", "start_time", "starttime", "begin_time", "offset")),
+    **dict.fromkeys(("start_sec", "start_realigned"), "seconds"),
+    **dict.fromkeys(("start_ms", "begin_time_msec"), "milliseconds"),
+    **dict.fromkeys(("signal_start", "source_start"), "milliseconds"),
+    **dict.fromkeys(("start_frame", "frame_start", "clip_start_frame", "signs_offset"), "frames"),
 }
+ENDS: dict[str, TimeUnit | None] = {
+    **dict.fromkeys(("end", "end_time", "endtime", "stop_time")),
+    **dict.fromkeys(("end_sec", "end_realigned"), "seconds"),
+    **dict.fromkeys(("end_ms", "end_time_msec"), "milliseconds"),
+    **dict.fromkeys(("signal_end", "source_end"), "milliseconds"),
+    **dict.fromkeys(("end_frame", "frame_end", "clip_end_frame"), "frames"),
+}
+LENGTHS: dict[str, TimeUnit | None] = {
+    "duration": None,
+    **dict.fromkeys(("duration_ms", "duration_msec"), "milliseconds"),
+    **dict.fromkeys(("num_frames", "signs_length"), "frames"),
+}
+TIMES = STARTS | ENDS | LENGTHS
 
+# These often number the rows or name a recording. They are read only if a table has no other id and
+# no path. `clip_key` is a record's key in a dict of records.
+FALLBACK_IDS = ("vid", "fileid", "video_id", "clip_key", "number")
 
-def _time_columns(*words: str, is_length: bool = False) -> Iterator[KnownColumn]:
-    """Yield the usual names that are built on each word, as start_time and start_ms are on start.
-
-    Times come before frame numbers, which do not say whether they count from 0 or from 1.
-    """
-    for word in words:
-        stems = (word, f"{word}_time", f"time_{word}", f"{word}_timestamp", f"timestamp_{word}")
-        names: dict[str, Unit | None] = dict.fromkeys(stems)
-        names |= {f"{stem}_{end}": unit for end, unit in UNIT_WORDS.items() for stem in stems}
-        names[f"frame_{word}"] = "frames"
-        for name, unit in names.items():
-            for spelling in dict.fromkeys((name, name.replace("_", ""))):  # As in startTime.
-                if spelling not in ("start", "end"):
-                    yield KnownColumn(spelling, COMMON, unit=unit, is_length=is_length)
-
-
-# The columns of each role. If a table has several of them, the first in this order is read.
-COLUMNS = {
-    "id": (
-        KnownColumn("id", OWN),
-        KnownColumn("sentence_name", HOW2SIGN),
-        KnownColumn("name", PHOENIX),
-        KnownColumn("clip_id", COMMON),
-        KnownColumn("sentence_id", HOW2SIGN),
-        KnownColumn("vid", OPENASL, yields_to_path=True),
-        KnownColumn("fileid", CORRNET, yields_to_path=True),
-        KnownColumn("clip_key", OWN, yields_to_path=True),  # A record's key in a dict of records.
-        KnownColumn("number", CE_CSL, yields_to_path=True),
-    ),
+NAMES = {
+    "id": ("id", "sentence_name", "name", "clip_id", "sentence_id", *FALLBACK_IDS),
     "path": (
-        KnownColumn("path", OWN),
-        KnownColumn("file", COMMON),
-        KnownColumn("filename", COMMON),
-        KnownColumn("file_name", COMMON),
-        KnownColumn("signal", MULTIMODALHUGS),
-        KnownColumn("source_signal", MULTIMODALHUGS),
-        KnownColumn("signs_file", FAIRSEQ),
-        KnownColumn("audio", FAIRSEQ),
-        KnownColumn("video", PHOENIX, is_recording="sometimes"),
-        KnownColumn("video_name", HOW2SIGN, is_recording="sometimes"),
-        KnownColumn("video_path", COMMON, is_recording="always"),
-        KnownColumn("yid", OPENASL, is_recording="always"),
+        *("path", "file", "filename", "file_name", "filepath", "file_path"),
+        *("video", "video_file", "video_name", "video_path", "yid"),
+        *("signal", "source_signal", "signs_file", "audio"),
     ),
     "text": (
-        KnownColumn("text", OWN),
-        KnownColumn("translation", PHOENIX),
-        KnownColumn("sentence", HOW2SIGN),
-        KnownColumn("tgt_text", FAIRSEQ),
-        KnownColumn("output", MULTIMODALHUGS),
-        KnownColumn("output_text", MULTIMODALHUGS),
-        KnownColumn("raw_text", OPENASL),
-        KnownColumn("chinese_sentences", CE_CSL),
-        KnownColumn("label_char", CSL_DAILY, spaces_characters=True),
-        KnownColumn("phrase", KAGGLE),
-        KnownColumn("label", COMMON),
-        KnownColumn("sign", KAGGLE),
+        *("text", "translation", "sentence", "tgt_text", "output", "output_text", "raw_text"),
+        *("chinese_sentences", "label_char", "phrase", "label", "sign"),
     ),
-    "gloss": (
-        KnownColumn("gloss", OWN),
-        KnownColumn("orth", PHOENIX),
-        KnownColumn("glosses", COMMON),
-        KnownColumn("label_gloss", CSL_DAILY),
-        KnownColumn("annotation", PHOENIX),
-    ),
-    "signer": (
-        KnownColumn("signer", OWN),
-        KnownColumn("speaker", PHOENIX),
-        KnownColumn("signer_id", COMMON),
-        KnownColumn("translator", CE_CSL),
-        KnownColumn("participant_id", KAGGLE),
-    ),
-    "start": (
-        KnownColumn("start", OWN),
-        KnownColumn("clip_start_frame", OWN, unit="frames"),
-        KnownColumn("start_realigned", HOW2SIGN),
-        KnownColumn("signal_start", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("source_start", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("signs_offset", FAIRSEQ, unit="frames"),
-        *_time_columns("start", "begin", "onset"),
-        KnownColumn("first_frame", COMMON, unit="frames"),
-        KnownColumn("offset", COMMON),
-    ),
-    "end": (
-        KnownColumn("end", OWN),
-        KnownColumn("clip_end_frame", OWN, unit="frames"),
-        KnownColumn("end_realigned", HOW2SIGN),
-        KnownColumn("signal_end", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("source_end", MULTIMODALHUGS, unit="milliseconds"),
-        KnownColumn("signs_length", FAIRSEQ, unit="frames", is_length=True),
-        *_time_columns("end", "stop"),
-        *_time_columns("duration", "dur", is_length=True),
-        KnownColumn("n_frames", COMMON, unit="frames", is_length=True),
-        KnownColumn("num_frames", COMMON, unit="frames", is_length=True),
-    ),
-    "split": (
-        KnownColumn("split", OWN),
-        KnownColumn("subset", COMMON),
-        KnownColumn("partition", COMMON),
-    ),
+    "gloss": ("gloss", "orth", "glosses", "label_gloss", "annotation"),
+    "signer": ("signer", "speaker", "signer_id", "translator", "participant_id"),
+    "start": tuple(STARTS),
+    "end": (*ENDS, *LENGTHS),
+    "split": ("split", "subset", "partition"),
 }
-NAMES = {role: tuple(column.name for column in columns) for role, columns in COLUMNS.items()}
-_BY_NAME = {column.name: column for columns in COLUMNS.values() for column in columns}
-ALL_NAMES = frozenset(_BY_NAME)
+ALL_NAMES = frozenset(name for names in NAMES.values() for name in names)
 
 # A pickle whose records have these keys is SignJoey's. There, `sign` holds the frames.
 SIGNJOEY_KEYS = frozenset({"name", "sign"})
@@ -167,6 +66,60 @@ SPLIT_NAMES = {
 }
 
 
-def describe(name: str | None) -> KnownColumn:
-    """Return how the column of this name is read. An unknown or absent one implies nothing."""
-    return _BY_NAME.get(name or "", KnownColumn(name or "", COMMON))
+class Dialect(NamedTuple):
+    """How the table of one corpus or toolkit differs from what its column names say.
+
+    Attributes:
+        header: the columns by which the table is recognised. It must have them all.
+        ignored: columns that have a role's name, and do not have that role here.
+        label: the column of the sentence, if no column has a sentence's name.
+        recording: a path column that names a clip's recording. The corpus also comes as cut clips
+            that are named after their ids, and such a file is read in place of the recording.
+        gloss_separator: what stands between two glosses, if the corpus settles that.
+    """
+
+    header: Collection[str] = ()
+    ignored: Collection[str] = ()
+    label: str | None = None
+    recording: str | None = None
+    gloss_separator: Literal["spaces", "slashes"] | None = None
+
+
+DIALECTS = {
+    "ASL Citizen": Dialect(
+        ("participant_id", "video_file", "gloss"), label="gloss", gloss_separator="spaces"
+    ),
+    "CE-CSL": Dialect(("chinese_sentences", "gloss"), gloss_separator="slashes"),
+    "How2Sign": Dialect(("sentence_name", "video_name"), ("sentence_id",), recording="video_name"),
+    "INCLUDE": Dialect(("category", "word", "video", "filepath"), ("video",), label="word"),
+    "LSA-T": Dialect(("id", "video", "playlist"), recording="video"),
+    # Its `start` and `end` are frame numbers, and its `signer` is often -1 for "unknown".
+    "MS-ASL": Dialect(
+        ("clean_text", "signer_id", "start_time", "end_time"), ("label", "signer", "start", "end")
+    ),
+    "OpenASL": Dialect(("vid", "yid"), recording="yid"),
+    "PHOENIX": Dialect(("name", "video", "orth"), recording="video"),
+    # Its frame numbers are places in the source videos. A file named after `video_id` is cut.
+    "WLASL": Dialect(
+        ("gloss", "video_id", "instance_id"),
+        ("frame_start", "frame_end"),
+        label="gloss",
+        gloss_separator="spaces",
+    ),
+}
+
+
+# The order of the columns that `data split` writes. The table's own columns come before `split`.
+_WRITTEN_BY_SPLIT = re.compile(
+    r"(id text (gloss )?(signer )?path (start end |clip_start_frame clip_end_frame )?).*\bsplit"
+)
+
+
+def dialect_of(header: Sequence[str]) -> Dialect:
+    """Return the first dialect that a header matches, or one that changes nothing."""
+    if match := _WRITTEN_BY_SPLIT.fullmatch(" ".join(header)):
+        ours = {*match[1].split(), "split"}
+        settled = (names for names in NAMES.values() if not ours.isdisjoint(names))
+        return Dialect(ignored=set().union(*settled) - ours)
+    matching = (each for each in DIALECTS.values() if set(each.header) <= set(header))
+    return next(matching, Dialect())

@@ -13,8 +13,8 @@ from jaxslt.data.manifests.tables import tidy
 from jaxslt.errors import reading
 
 
-class Annotation(NamedTuple):
-    """A value and its times in milliseconds.
+class TierEntry(NamedTuple):
+    """An annotation's value, and its times in milliseconds.
 
     One that only subdivides another has estimated times, and `is_aligned` is then False.
     """
@@ -30,7 +30,7 @@ class Tier(NamedTuple):
 
     name: str
     participant: str
-    annotations: list[Annotation]
+    annotations: list[TierEntry]
     orphans: int
 
 
@@ -93,7 +93,7 @@ def _tiers(root: ElementTree.Element) -> list[Tier]:
             start, end, _, is_aligned = placed[parent]
             for number, part in enumerate(parts):
                 name = part.attrib["ANNOTATION_ID"]
-                placed[name] = Annotation(start, end, _value(part), is_aligned and len(parts) == 1)
+                placed[name] = TierEntry(start, end, _value(part), is_aligned and len(parts) == 1)
                 order[name] = (*order[parent], number)
     tiers = []
     for tier in root.iter("TIER"):
@@ -104,7 +104,7 @@ def _tiers(root: ElementTree.Element) -> list[Tier]:
     return tiers
 
 
-def _aligned_annotations(root: ElementTree.Element) -> dict[str, Annotation]:
+def _aligned_annotations(root: ElementTree.Element) -> dict[str, TierEntry]:
     """Return the annotations that have time slots, by id. A slot without a time gets the last."""
     slots = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
     estimates: dict[str, int] = {}
@@ -117,7 +117,7 @@ def _aligned_annotations(root: ElementTree.Element) -> dict[str, Annotation]:
             bounds.append(time)
         start, end = bounds
         is_aligned = all(slots[name] is not None for name in names)
-        found[each.attrib["ANNOTATION_ID"]] = Annotation(start, end, _value(each), is_aligned)
+        found[each.attrib["ANNOTATION_ID"]] = TierEntry(start, end, _value(each), is_aligned)
     return found
 
 

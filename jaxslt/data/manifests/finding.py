@@ -1,4 +1,4 @@
-"""Where the clip is that a row names."""
+"""Finds the file, or the array in a file, that a row's path or id names."""
 
 import collections
 import contextlib
@@ -39,13 +39,6 @@ def _without_video_suffix(name: str) -> str:
     return stem if suffix.lower() in VIDEOS else name
 
 
-def is_named_after(written: str, name: str) -> bool:
-    """Tell whether a file, or a key in a container, has the id `name` as its name."""
-    location = locate(written)
-    own = Path(location.key) if location.key else location.path
-    return _without_video_suffix(Path(name).name) in (own.name, own.stem) or written == name
-
-
 class Finder:
     """Finds clips under a root, which may itself be one file that holds them all.
 
@@ -58,6 +51,7 @@ class Finder:
         self._entries = functools.cache(self._list)
 
     def by_path(self, written: str, name: str, span: Span | None) -> Location:
+        """Find the clip with the id `name`, whose row has the path `written`."""
         if self._is_file or self.root.suffix.lower() in CONTAINERS:
             return self._inside(locate(written).key or written, span)
         if match := _IN_CONTAINER.fullmatch(written):
@@ -67,6 +61,7 @@ class Finder:
         return self._at(self._find(written, span) or self.root / written, name, span)
 
     def by_id(self, name: str, span: Span | None) -> Location:
+        """Find the file that is named after an id. An id never leads out of the root."""
         if self._is_file or self.root.suffix.lower() in CONTAINERS:
             return self._inside(name, span)
         if not name.startswith(("/", "~")) and ".." not in name.split("/"):

@@ -1,4 +1,4 @@
-"""A split's file as clips, and where each clip's signal is."""
+"""Reads a manifest as rows: each clip's labels, and where its frames are."""
 
 import collections
 import os
@@ -13,10 +13,20 @@ from jaxslt.config.schema import Columns
 from jaxslt.data.clips import Clip, Frames, Location, Rows, Span
 from jaxslt.data.frames import pickles
 from jaxslt.data.frames.video import VIDEOS
-from jaxslt.data.manifests import columns, cues, dialects, records, tables, timed_text, times
+from jaxslt.data.manifests import (
+    columns,
+    cues,
+    dialects,
+    glosses,
+    records,
+    tables,
+    timed_text,
+    times,
+)
 from jaxslt.data.manifests.columns import Choice, ColumnUse
-from jaxslt.data.manifests.dialects import SPLIT_NAMES, KnownColumn
-from jaxslt.data.manifests.finding import SUFFIXES, Finder, is_named_after
+from jaxslt.data.manifests.dialects import SPLIT_NAMES
+from jaxslt.data.manifests.finding import SUFFIXES, Finder
+from jaxslt.data.manifests.sign_folders import read_sign_folders
 from jaxslt.data.manifests.skels import read_skels
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.progress import Warn
@@ -49,7 +59,7 @@ def read_manifest(
     optional_columns: Columns | None = None,
     warn: Warn = progress.warn,
 ) -> Rows:
-    """Return every row of a table, a pickle, or files of subtitles or annotations.
+    """Return every row of a table, a pickle, files of subtitles or annotations, or sign folders.
 
     Args:
         path: the manifest.
@@ -57,7 +67,7 @@ def read_manifest(
         columns: columns that must exist.
         suffixes: the suffixes to try, in order, on a clip's name that has none.
         optional_columns: a model's own columns, which are used where the table has them.
-        warn: is told of whatever is left out, or may have been meant otherwise.
+        warn: is told of whatever is left out.
     """
     choice = Choice.of(columns, optional_columns or Columns())
     rows = _read(path, root, choice, suffixes, warn).rows
@@ -95,10 +105,12 @@ def _read(
     with reading(path, "a manifest"):
         folder = path if path.is_dir() else None
         pickled = not folder and pickles.is_one(path)
+    if folder and not timed_text.files_in(folder):
+        return Manifest(read_sign_folders(folder, suffixes), ColumnUse({"text": "folder's name"}))
     finder = Finder(root or folder or path.parent, root is not None, suffixes)
     if folder or suffix in cues.SUFFIXES:
         return Manifest(*timed_text.read_recordings(path, choice, finder, warn))
-    return _TableOfClips(path, choice, finder, pickled).read(warn)
+    return _TableOfClips(path, choice, finder, pickled).read()
 
 
 class _TableOfClips:
@@ -111,11 +123,11 @@ class _TableOfClips:
         is_signjoey = pickled and self.records[0].keys() >= dialects.SIGNJOEY_KEYS
         if is_signjoey:
             known |= dialects.ALL_NAMES
-        self.header, self.lines = (
-            tables.of_records(self.records, known, path)
-            if pickled
-            else tables.read_table(path, known)
-        )
+        if pickled:
+            self.table = tables.of_records(self.records, known, path)
+        else:
+            self.table = tables.read_table(path, known)
+        header = self.table.header
         if is_signjoey:
             # SignJoey's files are read alike whatever a config says of its other splits' columns.
             named = (choice.optional | choice.required).items()
@@ -125,45 +137,37 @@ class _TableOfClips:
                 if name in self.records[0] or columns.JOINER in name  # Several are refused.
             }
         else:
-            self.given = choice.among(self.header)
-        self.times = times.choose(self.header, self.given, path)
-        self.found = columns.choose(self.header, self.given, path) | self.times.names
-        places = {role: self.header.index(name) for role, name in self.found.items()}
-        self.rows = [{role: cells[at] for role, at in places.items()} for _, cells in self.lines]
-        self.uses = collections.Counter(row.get("path") for row in self.rows)
-        self.left_whole: list[str] = []  # The clips whose times are not applied.
+            self.given = choice.among(header)
+        self.dialect = dialects.dialect_of(header)
+        self.gloss_separator: str | None = self.dialect.gloss_separator
+        if "gloss" in self.given:
+            self.given["gloss"], stated = columns.split_option(
+                self.given["gloss"], glosses.SEPARATORS
+            )
+            self.gloss_separator = stated or self.gloss_separator
+        self.found = columns.choose(self.table, self.given, self.dialect, path)
+        self.times = times.choose(self.table, self.given, self.dialect, path)
+        self.found |= self.times.names
         self.frames_key: str | None = None  # Where records hold their frames.
 
-    def read(self, warn: Warn) -> Manifest:
-        glosses = _glosses([row.get("gloss", "") for row in self.rows])
-        spaces_characters = dialects.describe(self.found.get("text")).spaces_characters
-        clips = []
-        for index, row in enumerate(self.rows):
-            name, location = self._locate(index)
-            text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
-            if spaces_characters:
-                text = text.replace(" ", "")
-            clip = Clip(name, text, glosses[index], signer, split=row.get("split", ""))
-            clips.append((clip, location))
-        if self.left_whole:
-            start, end = self.times.names.values()
-            warn(
-                f"{self.path}: {len(self.left_whole):,} files are named after their clips "
-                f"({listing(self.left_whole, 3)}), so they are read whole, as if already cut. To "
-                f'cut them by {start} and {end}, add `columns={{"start": "{start}"}}`.'
-            )
+    def read(self) -> Manifest:
+        header = self.table.header
+        places = {role: header.index(name) for role, name in self.found.items()}
+        clips, without_times = [], []
+        for number, (line, cells) in enumerate(self.table.rows, 1):
+            row = {role: cells[place] for role, place in places.items()}
+            clips.append(self._read_row(row, number, line))
+            if not (row.get("start") or row.get("end")):
+                without_times.append(clips[-1])
+        self._refuse_forgotten_times(clips, without_times)
         used = self.found | self.times.described()
         if self.frames_key:
             used["path"] = tables.column_name(self.frames_key)
         read = {"", *self.found.values(), used.get("path")}
-        ignored = [name for name in self.header if name not in read]
-        self._report_unread_times(ignored, [at for _, at in clips], warn)
-        self._report_missing_times(clips, warn)
-        return Manifest(clips, ColumnUse(used, ignored))
+        return Manifest(clips, ColumnUse(used, [name for name in header if name not in read]))
 
-    def _locate(self, index: int) -> tuple[str, Location]:
-        """Return the id of a row's clip, and where its frames are."""
-        row, line = self.rows[index], self.lines[index][0]
+    def _read_row(self, row: dict[str, str], number: int, line: int) -> tuple[Clip, Location]:
+        """Return the clip of a row, whose cells are given by role, and where its frames are."""
         where = f"{self.path}, {'record' if self.records else 'line'} {line}"
         if role := next((role for role, cell in row.items() if cell in tables.FAULTS), None):
             raise JaxsltError(f"{where}: {self.found[role]} is {tables.FAULTS[row[role]]}")
@@ -171,81 +175,48 @@ class _TableOfClips:
             raise JaxsltError(f"{where}: the id is empty. Fill it in or delete the row.")
         record = self.records[line - 1] if self.records else {}
         if key := records.frames_key(record, self.given.get("path")):
-            self.frames_key, name = key, row.get("id") or str(index + 1)
-            return name, _record_location(record, key, name, self.path, self.finder)
-        written = row.get("path", "").replace("\\", "/")
-        has_own_file = not written or self.uses[row["path"]] == 1
-        may_be_cut = self.times.may_describe_cut_files and has_own_file
-        if may_be_cut and "id" in row and (not written or is_named_after(written, row["id"])):
-            self.left_whole.append(row["id"])
-            span = None
-        elif may_be_cut and written and self.times.are_unknown(row):
-            span = None
+            self.frames_key, name = key, row.get("id") or str(number)
+            location = _record_location(record, key, name, self.path, self.finder)
         else:
-            span = self.times.span(row, where)
-        name = row.get("id") or _default_id(written, None if may_be_cut else span) or str(index + 1)
-        path_column = dialects.describe(self.found.get("path"))
-        location = _file_location(written, name, span, path_column, self.finder)
-        start, end = self.times.start, self.times.end
-        if location.span and start and end and self.times.leave_it_to_the_lengths:
-            location = location._replace(span_columns=(start.name, end.name))
-        return name, location
+            written, span = row.get("path", "").replace("\\", "/"), self.times.span(row, where)
+            name = row.get("id") or (_default_id(written, span) if written else str(number))
+            location = self._file_location(written, name, span, where)
+        text, signer = (" ".join(row.get(role, "").split()) for role in ("text", "signer"))
+        if self.found.get("text") == "label_char":  # CSL-Daily lists a sentence's characters.
+            text = text.replace(" ", "")
+        column = self.found.get("gloss", "")
+        gloss = glosses.read_cell(row.get("gloss", ""), self.gloss_separator, column, where)
+        return Clip(name, text, gloss, signer, split=row.get("split", "")), location
 
-    def _report_missing_times(self, clips: Rows, warn: Warn) -> None:
-        """Name the clips that are whole files because their cells hold no times."""
+    def _file_location(self, written: str, name: str, span: Span | None, where: str) -> Location:
+        """Return the location of the clip `name`, whose row has the path `written`, or none."""
+
+        def refuse() -> Frames:
+            if "path" in self.found:
+                raise JaxsltError(f"{where}: the path is empty. Fill it in or delete the row.")
+            raise columns.no_clip_column(self.table.header, self.path)
+
+        if not written and "id" not in self.found:  # Its labels can still be read.
+            return Location(self.path, name, None, refuse)
+        if not written:
+            return self.finder.by_id(name, span)
+        location = self.finder.by_path(written, name, span)
+        is_clips_own_file = not span and location.key is None and os.path.isfile(location.path)
+        if self.found["path"] != self.dialect.recording or is_clips_own_file:
+            return location
+        cut = self.finder.by_id(name, None)
+        is_elsewhere = (cut.path, cut.key) != (location.path, location.key)
+        return cut if "*" in written or (is_elsewhere and os.path.exists(cut.path)) else location
+
+    def _refuse_forgotten_times(self, clips: Rows, without_times: Rows) -> None:
+        """Refuse empty times in a row whose file is a recording, which other rows cut."""
         recordings = {(at.path, at.key) for _, at in clips if at.span}
-        whole = [
-            clip.id
-            for (clip, at), row in zip(clips, self.rows, strict=True)
-            if not at.span and ((at.path, at.key) in recordings or self.times.are_unknown(row))
-        ]
-        if whole:
-            warn(
-                f"{self.path} has no times for {listing(whole, 3)}, so the whole file is read. "
-                f"If it is a longer recording, fill in {' and '.join(self.times.names.values())}."
+        if names := [clip.id for clip, at in without_times if (at.path, at.key) in recordings]:
+            raise JaxsltError(
+                f"{self.path} has no times for {listing(names, 3)}, but other rows cut the same "
+                f"file. Fill in {' and '.join(self.times.names.values())}. To read the whole file, "
+                "write 0 in both."
             )
-
-    def _report_unread_times(
-        self, ignored: list[str], locations: list[Location], warn: Warn
-    ) -> None:
-        """Name the ignored columns that seem to hold times. Refuse them if rows share a file."""
-        if self.times.are_settled or "path" not in self.found:
-            return
-        unread = {}
-        for name in ignored:
-            place = self.header.index(name)
-            cells = [cells[place] for _, cells in self.lines]
-            if times.may_hold_times(name, cells, self.times.start is not None):
-                unread[name] = cells
-        if not unread:
-            return
-        cause = f"{self.path}: {listing(unread)} may say where each clip is, but jaxslt"
-        first_times: dict[tuple[Path, str | None], tuple[str, ...]] = {}
-        for at, values in zip(locations, zip(*unread.values(), strict=True), strict=True):
-            is_shared = first_times.setdefault((at.path, at.key), values) != values
-            if is_shared and os.path.exists(at.path):
-                raise JaxsltError(
-                    f"{cause} cannot tell how, and several rows name {at.path.name}. {times.ADVICE}"
-                )
-        warn(f"{cause} does not cut the files by that. {times.ADVICE}")
-
-
-def _file_location(
-    written: str, name: str, span: Span | None, column: KnownColumn, finder: Finder
-) -> Location:
-    """Return the location of the clip `name`, whose row has the path `written`, or none."""
-    location = finder.by_path(written, name, span) if written else finder.by_id(name, span)
-    if column.is_recording == "never":
-        return location
-    is_in_root_file = location.key is not None and location.path == finder.root
-    names_the_clip = not (span or is_in_root_file) and os.path.isfile(location.path)
-    if column.is_recording == "sometimes" and names_the_clip:
-        return location
-    own = finder.by_id(name, None)  # A file of the clip's own is already cut.
-    is_elsewhere = (own.path, own.key) != (location.path, location.key)
-    if "*" in written or (is_elsewhere and os.path.exists(own.path)):
-        return own
-    return location
 
 
 def _record_location(
@@ -270,36 +241,8 @@ def _record_location(
     return outside if finder.named or outside.path.exists() else Location(path, name, None, refuse)
 
 
-def _glosses(cells: list[str]) -> list[str]:
-    """Separated by spaces, where a table has them as lists or, in most rows, between slashes."""
-    # The protocols of the DGS Corpus give each gloss its first and last frame, as in MEIN/5/18.
-    if all(re.fullmatch(r"[^/]+/-?\d+/-?\d+", sign) for cell in cells for sign in cell.split()):
-        return [" ".join(sign.partition("/")[0] for sign in cell.split()) for cell in cells]
-    slashes = sum(cell.count("/") for cell in cells) > sum(cell.count(" ") for cell in cells)
-    slashes &= sum("/" in cell for cell in cells) > sum(map(bool, cells)) / 2
-
-    def signs(cell: str) -> list[str]:
-        if cell.startswith(("['", '["')) and cell.endswith("]"):
-            return [each[1:-1] for each in re.findall(r"'[^']*'|\"[^\"]*\"", cell)]
-        return cell.split("/") if slashes else [cell]
-
-    return [" ".join(" ".join(signs(cell)).split()) for cell in cells]
-
-
-def gloss_cells(glosses: list[str]) -> list[str]:
-    """Return a column that reads back as these glosses. Lists keep a sign such as AND/OR whole."""
-    if _glosses(glosses) == glosses:
-        return glosses
-
-    def as_list(gloss: str) -> str:
-        signs = (f'"{sign}"' if "'" in sign else f"'{sign}'" for sign in gloss.split())
-        return f"[{', '.join(signs)}]" if gloss else ""
-
-    return [as_list(gloss) for gloss in glosses]
-
-
 def split_of(clip: Clip) -> str:
-    """Our name for the clip's split, or its table's where we have none."""
+    """Return train, dev or test. A split of any other name is returned as its table has it."""
     return SPLIT_NAMES.get(clip.split.lower(), clip.split)
 
 

@@ -1,6 +1,6 @@
 """Python's own containers, as toolkits pickle their labels and clips."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ _FRAMES = ("sign", *_POINTS, "features", "feature", "frames", "poses", "pose")
 def records_in(value: Any, what: object) -> list[Record]:
     """Return the records of a list, of a dict by id, or of the one list that a dict holds.
 
-    A record's key in a dict is kept as its `clip_key`.
+    A record's key in a dict is kept as its `clip_key`. A sign's record that lists its clips under
+    `instances`, as in WLASL, gives one record for each of them.
     """
     value = opened(value)
     if isinstance(value, dict):
@@ -41,8 +42,23 @@ def records_in(value: Any, what: object) -> list[Record]:
             f"{what} holds no labels: a list or dict with a dict for each clip. "
             "If it is one clip, list it in a manifest."
         )
-    limits.check_cells(sum(map(len, value)), what)
-    return list(value)
+    found, cells = [], 0
+    for record in value:
+        for each in _instances(record):
+            limits.check_cells(cells := cells + len(each), what)
+            found.append(each)
+    return found or list(value)
+
+
+def _instances(record: Record) -> Iterator[Record]:
+    """Yield a sign's clips, each with the sign's own fields too. Any other record is one clip."""
+    clips = record.get("instances")
+    if not isinstance(clips, list) or not all(isinstance(clip, dict) for clip in clips):
+        yield record
+        return
+    shared = {key: value for key, value in record.items() if key != "instances"}
+    for number, clip in enumerate(clips):
+        yield shared | {"instance_id": number} | clip
 
 
 def _names(record: Record) -> str:
@@ -54,6 +70,7 @@ def _is_records(value: Any) -> bool:
 
 
 def opened(value: Any) -> Any:
+    """Return the Python objects inside a pickled array of objects, or else the value itself."""
     return value.objects if isinstance(value, Array) and value.objects is not None else value
 
 

@@ -42,8 +42,15 @@ FAULTS = {
 
 
 class Table(NamedTuple):
+    """A table's column names, in the spelling of `column_name`, and its rows."""
+
     header: list[str]
     rows: Lines
+
+    def column(self, name: str) -> list[str]:
+        """Return the cells of the column with this name."""
+        place = self.header.index(name)
+        return [cells[place] for _, cells in self.rows]
 
 
 def column_name(cell: str) -> str:
@@ -159,6 +166,7 @@ def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
 
 
 def tidy(cell: str) -> str:
+    """Compose accents, and remove invisible spaces and the spaces at both ends."""
     return unicodedata.normalize("NFC", cell).replace("\u200b", "").strip()
 
 
@@ -242,7 +250,10 @@ def _json(text: str, known: Container[str], path: Path) -> Table:
 
 
 def of_records(given: Sequence[records.Record], known: Container[str] | None, path: Path) -> Table:
-    """Numbered from 1. With `known` columns, only those have cells: others may hold anything."""
+    """Return records as a table, whose rows are numbered from 1.
+
+    If `known` is given, the cells of all other columns are left empty, and their values unread.
+    """
     with reading(path, "a list of records with text in them"):
         keys = dict.fromkeys(key for record in given for key in record)
         names = {key: column_name(key[:200]) for key in keys if isinstance(key, str)}

@@ -1,7 +1,6 @@
 """Which tiers and which video of an ELAN file belong to each signer, and the signer's cues."""
 
 import bisect
-import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from jaxslt.data.manifests import columns
 from jaxslt.data.manifests.cues import Cue
 from jaxslt.data.manifests.dialects import NAMES
-from jaxslt.data.manifests.elan import Annotation, Document, Tier, Video
+from jaxslt.data.manifests.elan import Document, Tier, TierEntry, Video
 from jaxslt.data.manifests.tables import column_name
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.progress import Warn
@@ -120,58 +119,35 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.lower())
 
 
-def _signer_mark(tier: Tier) -> str | None:
-    """Return the A of Translation_A, or the s1 of "GlossR S1", by which corpora tell signers."""
-    words = _words(tier.name)
-    marks = [word for word in words if re.fullmatch(r"[a-c]|(s|p|signer)?\d{1,3}", word)]
-    return marks[-1] if marks and len(words) > 1 else None
-
-
-def _have_one_signer(first: Tier, second: Tier) -> bool | None:
-    """Tell whether two tiers are of the same signer, or return None if the file does not say."""
-    if first.participant and second.participant:
-        return first.participant == second.participant
-    marks = _signer_mark(first), _signer_mark(second)
-    return marks[0] == marks[1] if all(marks) else None
-
-
 def _glosses_of(
     sentences: list[Tier], glosses: list[Tier], document: Document, warn: Warn
 ) -> list[list[Tier]]:
-    """Return the tiers of glosses that belong to each tier of sentences."""
-    if len(sentences) == 1 and not any(_have_one_signer(sentences[0], each) for each in glosses):
-        if any(_have_one_signer(sentences[0], each) is False for each in glosses):
-            warn(f"{document.path}: {sentences[0].name} and its glosses are of different signers.")
-        return [glosses]
+    """Return the tiers of glosses that belong to each tier of sentences, by their participants."""
     found: list[list[Tier]] = [[] for _ in sentences]
     for tier in glosses:
-        verdicts = [_have_one_signer(each, tier) for each in sentences]
-        if verdicts == [None]:
-            found[0].append(tier)
-        elif any(verdicts):
-            for own in itertools.compress(found, verdicts):
-                own.append(tier)
-        elif None in verdicts:
+        is_stated = all(each.participant for each in (tier, *sentences))
+        if not is_stated and len(sentences) > 1:
             raise JaxsltError(
                 f"{document.path} does not say whose glosses are on {tier.name}. Give the tiers "
                 "their participants in ELAN, or read one signer at a time."
             )
-        else:
-            warn(f"{document.path}: {tier.name} is not used, since its signer has no sentences.")
+        for own, sentence_tier in zip(found, sentences, strict=True):
+            if not is_stated or sentence_tier.participant == tier.participant:
+                own.append(tier)
+    unused = listing(tier.name for tier in glosses if not any(tier in own for own in found))
+    if unused and not any(found):
+        raise JaxsltError(
+            f"{document.path}: the glosses on {unused} and the sentences have different "
+            'participants. Name their own tier with `columns={"gloss": "TIER"}`, or none with '
+            '`columns={"gloss": "none"}`, or correct the participants in ELAN.'
+        )
+    if unused:
+        warn(f"{document.path}: {unused} is not used, since its signer has no sentences.")
     return found
 
 
-def is_dialogue(track: Track) -> bool:
-    """Tell whether the track's file has annotations of another signer too."""
-    tiers = [tier for tier in track.document.tiers if tier.annotations]
-    if len({tier.participant for tier in tiers} - {""}) > 1:
-        return True
-    has_videos = len(track.document.videos) > 1
-    return has_videos and any(_have_one_signer(track.sentences, tier) is False for tier in tiers)
-
-
 def possible_videos(track: Track) -> list[Video]:
-    """Return the linked videos that may show the track's signer: one, wherever the file tells."""
+    """Return the linked videos that may show the track's signer."""
     videos = track.document.videos
     if track.named_video:
         wanted = track.named_video.strip().casefold()
@@ -183,16 +159,10 @@ def possible_videos(track: Track) -> list[Video]:
             f"{listing(each.name for each in videos) or '(none)'}. Name one of those, or give "
             "another recording as `root=`."
         )
-    participant, mark = _words(track.sentences.participant), _signer_mark(track.sentences)
-    # The Corpus NGT has the participant in a video's name, and the DGS Corpus ends it in _1a1.
-    of_participant = [
-        each for each in videos if participant and set(participant) <= set(_words(_stem(each)))
-    ]
-    if not mark or mark.isdecimal():  # A number in a video's name may well count cameras.
-        return of_participant or videos
-    ending = rf"[\W_](\d{mark}\d|{mark})$"
-    of_mark = [each for each in videos if re.search(ending, _stem(each))]
-    return of_participant or of_mark or videos
+    # The Corpus NGT has the participant in a video's name, as in CNGT0100_S002_b.mpg.
+    participant = set(_words(track.sentences.participant))
+    own = [each for each in videos if participant and participant <= set(_words(_stem(each)))]
+    return own or videos
 
 
 def _stem(video: Video) -> str:
@@ -222,7 +192,7 @@ def cues_of(track: Track, offset: int, warn: Warn) -> list[Cue]:
     return sorted(cues)
 
 
-def _signs(tiers: list[Tier]) -> list[Annotation]:
+def _signs(tiers: list[Tier]) -> list[TierEntry]:
     """Return the tiers' glosses in the order of their starts.
 
     Corpora write a two-handed sign on the tier of each hand. So a gloss is left out while another

@@ -21,13 +21,17 @@ from jaxslt.progress import Warn
 _WHOLE = Span(0, None, "seconds")
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Return a folder's files of subtitles and its ELAN files."""
+    every = files.in_natural_order(folder.glob("[!.]*"))
+    return [path for path in every if path.suffix.lower() in cues.SUFFIXES]
+
+
 def read_recordings(
     path: Path, choice: Choice, finder: Finder, warn: Warn
 ) -> tuple[Rows, ColumnUse]:
     """Return the clips of one file or of a folder of files, and the tiers that were read."""
-    every = files.in_natural_order(path.glob("[!.]*")) if path.is_dir() else [path]
-    if not (annotated := [each for each in every if each.suffix.lower() in cues.SUFFIXES]):
-        raise JaxsltError(f"{path} is a folder without .srt, .vtt or .eaf files. Name a file.")
+    annotated = files_in(path) if path.is_dir() else [path]
     documents = [read_elan(each) for each in annotated if each.suffix.lower() == ".eaf"]
     by_file, use = (
         _of_elan_files(documents, choice, finder, warn) if documents else ({}, ColumnUse())
@@ -38,7 +42,7 @@ def read_recordings(
             rows += by_file.get(each, [])
         else:
             recording = finder.recording(_own_names(each), _WHOLE)
-            rows += _clips(each, each.stem, cues.read_subtitles(each, warn), recording)
+            rows += _clips(each, each.stem, cues.read_subtitles(each, warn), recording, warn)
     if noises := [clip for clip, _ in rows if re.fullmatch(r"(\[[^\]]*\] ?)+", clip.text)]:
         warn(
             f"{path}: some cues are all in square brackets, such as {noises[0].text} "
@@ -53,11 +57,17 @@ def _own_names(path: Path) -> list[str]:
 
 
 def _clips(
-    path: Path, prefix: str, found: Sequence[Cue], recording: Location
+    path: Path, prefix: str, found: Sequence[Cue], recording: Location, warn: Warn
 ) -> Iterator[tuple[Clip, Location]]:
-    for number, cue in enumerate(found, 1):
-        if cue.end <= cue.start:
-            raise JaxsltError(f"{path}: cue {number} does not end after its start. Correct it.")
+    """Yield a clip for each cue. A cue without a length has no frames, and is left out."""
+    numbered = list(enumerate(found, 1))
+    if backwards := [number for number, cue in numbered if cue.end < cue.start]:
+        raise JaxsltError(f"{path}: cue {listing(backwards)} ends before its start. Correct it.")
+    if empty := [number for number, cue in numbered if cue.end == cue.start]:
+        warn(f"{path}: left out cue {listing(empty)}, which has no length.")
+    for number, cue in numbered:
+        if cue.end == cue.start:
+            continue
         clip = Clip(f"{prefix}_{number}", " ".join(tidy(cue.text).split()), cue.gloss, cue.signer)
         yield clip, recording._replace(span=Span(cue.start, cue.end, "seconds"))
 
@@ -77,8 +87,8 @@ def _of_elan_files(
         path, prefix = track.document.path, track.document.path.stem
         if tracks_in[path] > 1:  # Stored runs hold the ids that a single tier gives.
             prefix += "_" + re.sub(r"[\s/|]+", "_", track.sentences.name)
-        recording, offset = _recording(track, finder, warn)
-        by_file[path] += _clips(path, prefix, tiers.cues_of(track, offset, warn), recording)
+        recording, offset = _recording(track, finder)
+        by_file[path] += _clips(path, prefix, tiers.cues_of(track, offset, warn), recording, warn)
         videos.append(recording.path.name)
     texts = dict.fromkeys(track.sentences.name for track in tracks)
     glosses = dict.fromkeys(tier.name for track in tracks for tier in track.glosses)
@@ -93,12 +103,11 @@ def _links(document: Document, given: str) -> bool:
     return all(part.strip().casefold() in names for part in given.split(JOINER))
 
 
-def _recording(track: Track, finder: Finder, warn: Warn) -> tuple[Location, int]:
+def _recording(track: Track, finder: Finder) -> tuple[Location, int]:
     """Return the recording of a track's signer, and its offset in milliseconds."""
     path, videos = track.document.path, tiers.possible_videos(track)
-    is_dialogue = tiers.is_dialogue(track) and len(track.document.videos) > 1
-    # A recording with the file's own name cannot be told to show one signer of a dialogue.
-    own = [] if is_dialogue or track.named_video else _own_names(path)
+    # A recording that is named after the ELAN file could stand for any of several videos.
+    own = [] if len(track.document.videos) > 1 or track.named_video else _own_names(path)
 
     def find(video: Video) -> Location:
         return finder.recording([*video.paths, *own], _WHOLE)
@@ -112,9 +121,9 @@ def _recording(track: Track, finder: Finder, warn: Warn) -> tuple[Location, int]
         # Where no video is there, only the text is of use, and it is the same for all.
         is_clear = len(videos) == 1 or not any(os.path.exists(find(each).path) for each in videos)
     if not is_clear:
-        names = listing(each.name for each in videos)
-        advice = 'Name the video, or a part of its name, with `columns={"path": "NAME"}`.'
-        if is_dialogue or track.named_video:
-            raise JaxsltError(f"{path} links {names}. Which shows {track.sentences.name}? {advice}")
-        warn(f"{path} links {names}, and the first is read. {advice}")
+        raise JaxsltError(
+            f"{path} links {listing(each.name for each in videos)}. Which shows "
+            f"{track.sentences.name}? Name the video, or a part of its name, with "
+            '`columns={"path": "NAME"}`. For several tiers, name one video for each.'
+        )
     return find(videos[0]), videos[0].offset

@@ -115,3 +115,10 @@ def test_rolling_captions_give_each_line_once(tmp_path, capsys, space):
 def test_captions_that_grow_word_by_word_are_named(tmp_path, capsys):
     texts(write(tmp_path / "a.srt", ["the", "the river", "the river rose"]))
     assert "rolling captions" in capsys.readouterr().err
+
+
+def test_a_cue_without_a_length_is_left_out_and_the_others_keep_their_ids(tmp_path, capsys):
+    times = [TIMES[0], "00:00:02,500 --> 00:00:02,500", TIMES[1]]
+    (path := tmp_path / "a.srt").write_text("".join(f"{each}\nHello\n\n" for each in times))
+    assert [clip.id for clip, _ in read_manifest(path, None, Columns())] == ["a_1", "a_3"]
+    assert "left out cue 2" in capsys.readouterr().err

@@ -18,7 +18,7 @@ DIALOGUE = {
 BOTH = Columns(text="Text_A + Text_B", gloss="Gloss_r_A + Gloss_r_B + Gloss_l_B")
 
 
-def write(path, tiers=DIALOGUE, videos=("t_wide", "t_a", "t_b"), participants=True):
+def write(path, tiers=DIALOGUE, videos=("t_wide", "t_p1", "t_p2"), participants=True):
     """Each video starts a second earlier than the one before it."""
     document = Eaf()
     for number, name in enumerate(videos):
@@ -38,16 +38,9 @@ def read(path, columns):
     ]
 
 
-@pytest.mark.parametrize(
-    ("videos", "participants"),
-    [
-        (("t_wide", "t_a", "t_b"), True),
-        (("t_1c", "t_1a1", "t_1b1"), False),
-        (("t", "t_p1_b", "t_p2_b"), True),
-    ],
-)
-def test_each_signer_has_their_video_and_both_hands(tmp_path, videos, participants):
-    path = write(tmp_path / "t.eaf", videos=videos, participants=participants)
+def test_each_signer_has_their_video_and_both_hands(tmp_path):
+    videos = ("t", "t_p1_b", "t_p2_b")
+    path = write(tmp_path / "t.eaf", videos=videos)
     wanted = [
         ("t_Text_A_1", "KEY WHERE", videos[1], (1, 3)),
         ("t_Text_B_1", "MAT KEY UNDER UNDER", videos[2], (3, 6)),
@@ -84,13 +77,22 @@ def test_videos_that_name_no_signer_must_be_chosen(cli, tmp_path):
 
 def test_the_only_annotated_signer_has_their_own_video_too(tmp_path):
     path = write(tmp_path / "t.eaf", {("Text_B", "p2"): [(0, 500, "Hi.")]})
-    assert read(path, Columns()) == [("t_1", "", "t_b", (2, 2.5))]
+    assert read(path, Columns()) == [("t_1", "", "t_p2", (2, 2.5))]
 
 
-def test_one_signer_from_two_cameras_has_the_first(tmp_path, capsys):
-    path = write(tmp_path / "t.eaf", {("Text", "p1"): [(0, 500, "Hi.")]}, ("front", "side"))
-    assert read(path, Columns()) == [("t_1", "", "front", (0, 0.5))]
-    assert "the first is read" in capsys.readouterr().err
+def test_a_tiers_last_letter_names_no_signer(tmp_path):
+    path = write(tmp_path / "t.eaf", videos=("t_a", "t_b"), participants=False)
+    with pytest.raises(JaxsltError, match="does not say whose glosses"):
+        read(path, BOTH)
+    with pytest.raises(JaxsltError, match="Which shows Text_B"):
+        read(path, Columns(text="Text_B"))
+    named = Columns(text="Text_B", gloss="Gloss_l_B", path="_b")
+    assert read(path, named) == [("t_1", "MAT KEY", "t_b", (2, 5))]
+
+
+def test_another_signers_glosses_are_refused(tmp_path):
+    with pytest.raises(JaxsltError, match="different participants"):
+        read(write(tmp_path / "t.eaf"), Columns(text="Text_A", gloss="Gloss_r_B"))
 
 
 def test_a_file_without_the_tier_is_left_out_of_a_folder(tmp_path, capsys):

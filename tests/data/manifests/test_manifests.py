@@ -156,17 +156,77 @@ def test_a_stray_quote_merges_no_rows_but_a_cell_may_have_lines(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cells", "wanted"),
+    ("cell", "wanted"),
     [
-        (["A/B/。", "C/D"], ["A B 。", "C D"]),
-        (["A/9/15 B/21/41", "C/0/7"], ["A B", "C"]),
-        (["['A', 'B']", "['C']"], ["A B", "C"]),
-        (["HE/SHE GO", "WE STAY HOME"], ["HE/SHE GO", "WE STAY HOME"]),
+        ("A/9/15 B//21/41 C/D/0/7", "A B C/D"),
+        ("['A', 'B/C/D']", "A B/C/D"),
+        ("HE/SHE", "HE/SHE"),
+        ("HE/IT/SHE BORN 1/2/1990", "HE/IT/SHE BORN 1/2/1990"),
     ],
 )
-def test_glosses_as_lists_or_between_slashes(tmp_path, cells, wanted):
-    table = "Number\tTranslator\tChinese Sentences\tGloss\n1\tA\t好\t{}\n2\tB\t好\t{}\n"
-    assert [clip.gloss for clip, _ in rows_of(tmp_path, table.format(*cells))] == wanted
+@pytest.mark.parametrize("other", ["WE STAY HOME", "A/B", "A/1/2"])
+def test_a_cell_of_glosses_means_the_same_beside_any_other(tmp_path, cell, wanted, other):
+    rows = rows_of(tmp_path, f"id\tgloss\n1\t{cell}\n2\t{other}\n3\t{other}\n")
+    assert rows[0][0].gloss == wanted
+
+
+def test_slashes_separate_glosses_only_if_the_user_or_a_dialect_says_so(tmp_path):
+    table = "Number,Gloss,{}\n1,A/B/。,好\n2,C/D,好\n"
+
+    def glosses(text, **columns):
+        return [clip.gloss for clip, _ in rows_of(tmp_path, table.format(text), **columns)]
+
+    with pytest.raises(JaxsltError, match=r"line 2: .*gloss:slashes.*gloss:spaces"):
+        glosses("text")
+    assert glosses("text", gloss="Gloss:spaces") == ["A/B/。", "C/D"]
+    assert glosses("text", gloss="Gloss:slashes") == ["A B 。", "C D"]
+    assert glosses("Chinese Sentences") == ["A B 。", "C D"]
+
+
+def test_columns_that_disagree_are_all_asked_about_at_once(tmp_path):
+    table = "file,text,label,signer,signer_id\na,kite,3,-1,1\n"
+    with pytest.raises(JaxsltError, match=r'"text": "label".*"signer": "signer_id"'):
+        rows_of(tmp_path, table)
+    ((clip, _),) = rows_of(tmp_path, table, text="text", signer="signer_id")
+    assert (clip.text, clip.signer) == ("kite", "1")
+    ((clip, _),) = rows_of(tmp_path, "file,text,label,signer,signer_id\na,kite,kite,,1\n")
+    assert (clip.text, clip.signer) == ("kite", "1")
+
+
+INSTANCE = {"video_id": "007", "signer_id": 1, "frame_start": 90, "frame_end": 120}
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        (json.dumps([{"gloss": "kite", "instances": [INSTANCE]}]), ("007.npy", None)),
+        ("Participant ID,Video file,Gloss,Code\n1,a.mp4,kite,x", ("a.mp4", None)),
+        ("Category,Word,Video,FilePath,signer\nToys,kite,a.mov,Toys/a.mov,1", ("Toys/a.mov", None)),
+        (
+            "file,text,clean_text,label,signer,signer_id,start,end,start_time,end_time\n"
+            "a.mp4,kite,kite,3,-1,1,30,60,1,2",
+            ("a.mp4", Span(1, 2, "seconds")),
+        ),
+        (
+            "id,text,signer,path,clip_start_frame,clip_end_frame,file,label,start_time,end_time,"
+            "split\na,kite,1,clips/a.npy,3,6,a.npy,7,3,6,train",
+            ("clips/a.npy", Span(3, 6, "frames")),
+        ),
+    ],
+    ids=["WLASL", "ASL Citizen", "INCLUDE", "MS-ASL", "data split"],
+)
+def test_a_dialect_settles_what_its_columns_mean(tmp_path, content, wanted):
+    ((clip, at),) = rows_of(tmp_path, content)
+    assert (clip.text, clip.signer) == ("kite", "1")
+    assert (at.path.relative_to(tmp_path).as_posix(), at.span) == wanted
+
+
+def test_a_rows_number_never_names_its_file(tmp_path):
+    np.save(tmp_path / "1.npy", np.ones((3, 2)))
+    (path := tmp_path / "table.csv").write_text("Aufnahme,gloss,text\nx.npy,KITE,kite\n")
+    (problem,) = load_corpus(str(path), DataConfig()).problems
+    assert "only aufnahme, gloss, text" in problem and '"path": "NAME"' in problem
+    assert not load_corpus(str(path), DataConfig(source="gloss")).problems
 
 
 def test_a_clip_named_after_its_row_is_already_cut(tmp_path):

@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import Columns, DataConfig, PoseConfig
+from jaxslt.data import caching
 from tests.helpers import load_corpus
 
 RANDOM = np.random.default_rng(0)
@@ -134,14 +135,20 @@ def test_formats_that_are_not_read_are_named(tmp_path):
         load(tmp_path / "meta.csv")
 
 
-def test_an_offset_cuts_a_clips_own_array_only_on_request(tmp_path, capsys):
+def test_an_offset_cuts_a_clips_own_array(tmp_path):
     np.save(tmp_path / "a.npy", CLIPS["b"])
     table = tmp_path / "table.csv"
     table.write_text("id,signs_file,signs_offset,signs_length,translation\na,a.npy,1,2,hi\n")
-    np.testing.assert_array_equal(load(table).read(0), CLIPS["b"])
-    assert '`columns={"start": "signs_offset"}`' in capsys.readouterr().err
-    cut = load(table, columns=Columns(start="signs_offset"))
-    np.testing.assert_array_equal(cut.read(0), CLIPS["b"][1:3])
+    np.testing.assert_array_equal(load(table).read(0), CLIPS["b"][1:3])
+    np.testing.assert_array_equal(load(table, columns=Columns(start="none")).read(0), CLIPS["b"])
+
+
+def test_a_store_of_older_rules_is_not_used(tmp_path, monkeypatch, capsys):
+    labels = dump(tmp_path / "labels", [r | {"sign": CLIPS[r["name"]]} for r in LABELS])
+    for rules, is_read_again in ((1, True), (1, False), (2, True)):
+        monkeypatch.setattr(caching, "_READING_RULES", rules)
+        assert_the_clips(load(labels))
+        assert ("into the feature store" in capsys.readouterr().err) == is_read_again
 
 
 def test_a_clip_that_changes_during_a_run_is_named(tmp_path):

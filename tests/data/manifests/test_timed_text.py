@@ -150,7 +150,7 @@ def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
         image.imsave(folder / f"images{number}.png", np.full((15, 17, 3), (number, 1, 2), np.uint8))
     (folder / "Thumbs.db").write_bytes(b"")
     table = tmp_path / "corpus.csv"
-    table.write_text("name|video|start|end|translation\n-a|-a/1/*.png|-1|-1|=hi\n")
+    table.write_text("name|video|start|end|orth|translation\n-a|-a/1/*.png|-1|-1||=hi\n")
     for _ in range(2):
         done = jaxslt.extract(table, tmp_path / "out", root=tmp_path / "frames")
     assert (done.clips, done.failures, estimator.read_text()) == (1, [], "x")
@@ -163,6 +163,16 @@ def test_a_folder_of_frames_is_a_clip_in_natural_order(estimator, tmp_path):
     )
     whole = jaxslt.extract(tmp_path / "frames", tmp_path / "all").manifest
     assert [clip.id for clip, _ in read_manifest(whole, None, Columns())] == ["dev/-a"]
+
+
+def test_extracted_clips_have_their_folders_name_as_their_label(estimator, tmp_path):
+    for sign in ("kite", "thank you"):
+        (folder := tmp_path / "signs" / sign / "1").mkdir(parents=True)
+        for number in range(2):
+            image.imsave(folder / f"{number}.png", np.full((16, 16, 3), 9, np.uint8))
+    done = jaxslt.extract(tmp_path / "signs", tmp_path / "out")
+    clips = [clip for clip, _ in read_manifest(done.manifest, None, Columns())]
+    assert [(c.id, c.text) for c in clips] == [("kite/1", "kite"), ("thank you/1", "thank you")]
 
 
 WATCH_IMPORTS = """
