@@ -14,6 +14,8 @@ from jaxslt.errors import JaxsltError, listing
 _NUMBER = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
 _TIME = re.compile(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{_NUMBER}")
 _MAY_HAVE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+# Beside another mark for the fraction, as in 1,234.5 and 1.234,5, a mark can only group thousands.
+_GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 _SHORTEST_CLIP = 0.1  # Seconds.
 _SAME_TIME = 0.011  # Seconds. Two columns may be rounded differently.
 # A column with such a name is never read as a time. It only makes jaxslt ask.
@@ -193,6 +195,8 @@ def _value(cell: str, column: TimeColumn | None, where: str) -> float:
     if column is None or not cell:
         return 0.0
     what = f"{where}: {column.name} is {cell!r}"
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
     if not _TIME.fullmatch(cell):
         raise JaxsltError(f"{what}. Write a number (12) or a time (0:00:12.5). {_ADVICE}")
     if _MAY_HAVE_THOUSANDS.fullmatch(cell) and ("," in cell or column.unit == "frames"):

@@ -38,6 +38,7 @@ def frames_of(path, fps=25, **columns):
         ("start_time,end_time", "00:00:01.000,00:00:03.000", "2,4", {}),
         ("startTime,endTime", "1,3", "2.0,4.0", {}),
         ("start_ms,end_ms", "1000,3000", "2000,4000", {}),
+        ("start_ms,end_ms", '"1,000.0","3.000,0"', '"2 000,0",4000', {}),
         ("Start (ms),End (ms)", "1000,3000", "2000,4000", {}),
         ("Begin Time - msec,Duration - msec", "1000,2000", "2000,2000", {}),
         ("start_frame,end_frame", "25,75", "50,100", {}),
