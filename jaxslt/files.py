@@ -10,13 +10,35 @@ import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from jaxslt import guard
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.progress import say
 
+AnyPath = str | os.PathLike[str]
 MAX_TEXT_BYTES = 2**30
+
+
+class FileState(NamedTuple):
+    """A file's size, and the times in nanoseconds at which its content and its status changed."""
+
+    size: int
+    modified: int
+    status_changed: int  # It also changes when a copy keeps the time of its original.
+
+
+Stamp = tuple[FileState, ...]
+
+
+def stamp(path: Path) -> Stamp:
+    """Return a value that changes when a file does, or any file in a folder or its subfolders."""
+    with reading(path, "a file"):
+        paths = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+        return tuple(
+            FileState(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            for status in map(Path.stat, paths)
+        )
 
 
 def cache_folder() -> Path:
@@ -53,6 +75,7 @@ def trim(folder: Path, limit: float | None = None) -> None:
 
 
 def mark_used(path: Path) -> None:
+    """Note that a cached file was used just now, so that `trim` deletes it last."""
     with contextlib.suppress(OSError):  # A cache may be read-only.
         os.utime(path)
 
@@ -124,6 +147,7 @@ def sync(path: Path) -> None:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write into an error that names the path."""
     try:
         yield
     except OSError as error:

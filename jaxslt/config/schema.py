@@ -14,7 +14,7 @@ Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 # An image's width over its height. It may also be written as 16:9 or 1920x1080.
-AspectRatio = Annotated[float, Meta(ge=0.1, le=10, extra={"ratio": True})]
+WidthOverHeight = Annotated[float, Meta(ge=0.1, le=10, extra={"ratio": True})]
 FrameRate = Annotated[
     float, Meta(ge=1e-3, le=1e5, description="Give the frames per second, such as 25.")
 ]
@@ -66,7 +66,7 @@ class PoseConfig(Section, frozen=True):
     relative: bool = False
     velocities: bool = False
     bones: bool = False
-    aspect_ratio: AspectRatio | None = None
+    aspect_ratio: WidthOverHeight | None = None
     detect_mirroring: bool = True
 
     def __post_init__(self) -> None:

@@ -110,11 +110,11 @@ class Inputs(Struct, frozen=True, dict=True):
         return np.ascontiguousarray(mirror(points, self.kind, self.pose)).reshape(values.shape)
 
     def frames_of(self, corpus: Corpus, index: int) -> FrameValues:
-        """Read a clip's frames at the model's rate, and in the view that the model knows."""
-        return self.unmirrored(self.resampled(corpus.read(index), corpus.clips[index].fps))
+        """Read a clip's frames at the model's rate, and turn them back if they are mirrored."""
+        return self.reader_of(corpus)(index)
 
     def reader_of(self, corpus: Corpus) -> Callable[[int], FrameValues]:
-        """Return a faster `frames_of` for training, which judges most clips' views only once."""
+        """Return `frames_of` for one corpus. It remembers which clips are not mirrored."""
         as_filmed: set[int] = set()
 
         def read(index: int) -> FrameValues:

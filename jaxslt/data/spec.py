@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from jaxslt.config.loading import absolute
 from jaxslt.config.schema import SPLITS, Columns, DataConfig
 from jaxslt.errors import JaxsltError, listing
+from jaxslt.files import AnyPath
 
-AnyPath = str | os.PathLike[str]
 # A manifest, several manifests whose features are joined by clip id, or one mapping for each clip.
 Data = AnyPath | Sequence[AnyPath] | Iterable[Mapping[str, Any]]
 

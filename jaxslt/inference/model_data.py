@@ -11,8 +11,9 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus, open_rows
 from jaxslt.data.overlap import shared_clips
-from jaxslt.data.spec import AnyPath, Data, DataSpec, MissingSplit
+from jaxslt.data.spec import Data, DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
+from jaxslt.files import AnyPath
 from jaxslt.progress import say
 from jaxslt.scoring import recitation
 from jaxslt.scoring.references import open_references

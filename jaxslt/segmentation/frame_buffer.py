@@ -63,7 +63,7 @@ def _open(location: Location) -> tuple[Piece, Callable[[slice], Piece]]:
     """
     path = location.path
     if not location.content and path.is_file():
-        path = video.estimate(path) if video.is_video(path) else path
+        path = video.estimate(path) if video.is_video_file(path) else path
         is_large = path.suffix.lower() == ".pose" and path.stat().st_size > _LARGE_FILE
         if is_large and (outline := pose_files.read_outline(path)):
             return outline, functools.partial(pose_files.read_part, path)

@@ -1,6 +1,5 @@
 """Numeric arrays: .npy, keys of .npz and HDF5 files, and text with a frame a line."""
 
-import functools
 import io
 import itertools
 import math
@@ -15,7 +14,7 @@ from jaxtyping import Float32
 
 from jaxslt.data import limits
 from jaxslt.data.clips import Frames
-from jaxslt.data.frames import pickles
+from jaxslt.data.frames import open_files, pickles
 from jaxslt.data.manifests import records
 from jaxslt.data.poses.points import fitting_layouts
 from jaxslt.errors import JaxsltError, listing, reading
@@ -122,12 +121,12 @@ def array_name(path: Path, key: str | None) -> str:
 
 def _open(path: Path) -> tuple[Any, dict[str, None]]:
     """Return a container and its arrays' names. It stays open, since listing them is slow."""
-    status = path.stat()
-    return _open_version(path.absolute(), status.st_mtime_ns, status.st_size)
+    return open_files.cached(
+        path, "archive", lambda: _open_afresh(path), lambda _: open_files.ARCHIVE_BYTES
+    )
 
 
-@functools.lru_cache(maxsize=4)
-def _open_version(path: Path, modified: int, size: int) -> tuple[Any, dict[str, None]]:
+def _open_afresh(path: Path) -> tuple[Any, dict[str, None]]:
     if path.suffix.lower() in (".npz", ".zip"):
         archive = zipfile.ZipFile(path)
         return archive, dict.fromkeys(n[:-4] for n in archive.namelist() if n.endswith(".npy"))

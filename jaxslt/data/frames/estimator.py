@@ -1,4 +1,4 @@
-"""Finds or installs the pose estimator, and runs it on a video.
+"""Installs the pose estimator, and runs it on a video.
 
 The estimator is pose-format's `video_to_pose`, which runs MediaPipe Holistic. That needs a NumPy
 that JAX refuses, and Python 3.12 at most. So uv gives it an environment of its own in the cache.
@@ -38,10 +38,6 @@ class NoEstimator(JaxsltError):
     """The pose estimator cannot run. That is no video's fault, so it stops work on them all."""
 
 
-class _CannotStart(Exception):
-    """The program is there, but a library that it imports is missing or does not fit."""
-
-
 def is_users_own() -> bool:
     """Say whether the user has named an estimator in place of ours."""
     return bool(os.environ.get(_VARIABLE))
@@ -63,30 +59,15 @@ def run(video: Path, result: Path, what: object, on_frames: Callable[[int], None
             raise NoEstimator(f"JAXSLT_VIDEO_TO_POSE names {named}, which is no program. {remedy}")
         command = [program]
     else:
-        if program := _installed_by_user():
-            try:
-                return _call([program, *arguments], result, what, on_frames)
-            except _CannotStart:
-                pass  # Such as the program that comes with pose-format, without MediaPipe.
         remedy = f"Delete {_environment()} to install it again."
         command = [str(install()), "-I", "-c", _MAIN]
-    try:
-        return _call([*command, *arguments], result, what, on_frames)
-    except _CannotStart as error:
-        raise NoEstimator(f"The pose estimator cannot start ({error}). {remedy}") from error
+    _call([*command, *arguments], result, what, on_frames, remedy)
 
 
-def _installed_by_user() -> str | None:
-    """Return the `video_to_pose` in ~/.jaxslt-pose or on the PATH, if there is one."""
-    # Our own environment has the program too, but without MediaPipe.
-    others = [
-        folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
-    ]
-    folders = [*(str(Path.home() / ".jaxslt-pose" / name) for name in ("bin", "Scripts")), *others]
-    return shutil.which("video_to_pose", path=os.pathsep.join(folders))
-
-
-def _call(command: list[str], result: Path, what: object, on_frames: Callable[[int], None]) -> None:
+def _call(
+    command: list[str], result: Path, what: object, on_frames: Callable[[int], None], remedy: str
+) -> None:
+    """Run the estimator's command. `remedy` tells the user what to do if it cannot start."""
     last_lines = collections.deque(["no message"], maxlen=1)
     try:
         process = subprocess.Popen(
@@ -98,7 +79,7 @@ def _call(command: list[str], result: Path, what: object, on_frames: Callable[[i
             errors="replace",
         )
     except OSError as error:
-        raise _CannotStart(error) from error
+        raise NoEstimator(f"The pose estimator cannot start ({error}). {remedy}") from error
     with process:
         for line in filter(None, map(str.strip, process.stderr or ())):
             if counter := re.match(r"(\d+)it \[", line):  # As tqdm prints it.
@@ -109,7 +90,7 @@ def _call(command: list[str], result: Path, what: object, on_frames: Callable[[i
         (cause,) = last_lines
         # A shell, or a version manager's stand-in for the program, exits with 127.
         if "ImportError" in cause or "ModuleNotFoundError" in cause or process.returncode == 127:
-            raise _CannotStart(cause)
+            raise NoEstimator(f"The pose estimator cannot start ({cause}). {remedy}")
         raise JaxsltError(f"video_to_pose failed on {what} ({cause}). Check that it plays.")
 
 

@@ -1,57 +1,44 @@
-"""Keeps the recordings that were read last, so that one is not read again for each of its clips."""
+"""Caches open archives and whole recordings, so that a file is not read again for each clip."""
 
-import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from jaxslt.data.clips import Frames
-from jaxslt.data.poses.points import Poses
-from jaxslt.errors import reading
+import cachetools
 
-BYTES = 2**29  # The latest recording is kept even if it is larger.
+from jaxslt import files
+
+T = TypeVar("T")
+BYTES = 2**29
+ARCHIVE_BYTES = BYTES // 8  # What an open archive counts as, so that at most eight stay open.
+# A larger recording counts as this much. It is then cached too, and its archive fits beside it.
+_LARGEST = BYTES - 2 * ARCHIVE_BYTES
 
 
-class _Kept(NamedTuple):
-    stamp: list[tuple[int, int, int]]
-    frames: Frames | Poses
+class _Entry(NamedTuple):
+    stamp: files.Stamp
+    content: Any
     size: int
 
 
-class RecentRecordings:
-    """Recordings by their path and key. The one that was used least recently is dropped first."""
-
-    def __init__(self) -> None:
-        self._kept: dict[tuple[Path, str | None], _Kept] = {}
-        self._size, self._lock = 0, threading.Lock()
-
-    def get(
-        self, path: Path, key: str | None, read: Callable[[], Frames | Poses]
-    ) -> Frames | Poses:
-        """Return a recording, and call `read` only if it is not kept or its file has changed."""
-        name, stamp = (path.absolute(), key), _stamp(path)
-        with self._lock:
-            if kept := self._kept.pop(name, None):
-                self._size -= kept.size
-            if kept is None or kept.stamp != stamp:
-                frames = read()
-                kept = _Kept(stamp, frames, _bytes_of(frames))
-            while self._kept and self._size + kept.size > BYTES:
-                self._size -= self._kept.pop(next(iter(self._kept))).size
-            self._kept[name] = kept
-            self._size += kept.size
-        return kept.frames
+_cache = cachetools.LRUCache[Hashable, _Entry](BYTES, getsizeof=lambda entry: entry.size)
+_lock = threading.RLock()  # Reading a recording may open its archive.
 
 
-def _bytes_of(frames: Frames | Poses) -> int:
-    if isinstance(frames, Frames):
-        return frames.values.nbytes
-    return sum(component.nbytes for component in frames.components.values())
+def cached(path: Path, part: Hashable, read: Callable[[], T], size_of: Callable[[T], int]) -> T:
+    """Return what `read` gives, and call it again only if the file or folder has changed.
 
-
-def _stamp(path: Path) -> list[tuple[int, int, int]]:
-    """Return what changes when a file does, or any file of a folder."""
-    with reading(path, "a recording"):
-        found = [entry.stat() for entry in os.scandir(path)] if path.is_dir() else [path.stat()]
-    return [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found]
+    Args:
+        path: the file or folder.
+        part: tells apart the things that are read from one path.
+        read: reads that part.
+        size_of: counts the bytes of what `read` gives.
+    """
+    key, stamp = (path.absolute(), part), files.stamp(path)
+    with _lock:
+        entry = _cache.get(key)
+        if entry is None or entry.stamp != stamp:
+            content = read()
+            entry = _cache[key] = _Entry(stamp, content, min(size_of(content), _LARGEST))
+    return entry.content

@@ -70,11 +70,8 @@ def open_pose_file(path: Path, **part: Any) -> Any:
 
 
 def read_pose_file(path: Path) -> Poses:
-    with reading(path, "a .pose file"):
-        status = path.stat()
-    # Only a recording is worth keeping, for the next of the clips that are cut from it.
-    read = _read_and_keep if status.st_size > 2**22 else _read_pose_file
-    return read(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+    """Read all frames of a .pose file."""
+    return _poses_of(open_pose_file(path), path)
 
 
 def read_part(path: Path, part: slice) -> Poses:
@@ -98,10 +95,6 @@ def read_outline(path: Path) -> Poses | None:
     return poses._replace(components=stretched)
 
 
-def _read_pose_file(path: Path, version: object) -> Poses:
-    return _poses_of(open_pose_file(path), path)
-
-
 def _poses_of(pose: Any, path: Path) -> Poses:
     with reading(path, "a .pose file"):
         coordinates = np.ma.getdata(pose.body.data)[..., :2]
@@ -113,9 +106,6 @@ def _poses_of(pose: Any, path: Path) -> Poses:
         found = _recognized(components, float(pose.body.fps), path)
         size = int(pose.header.dimensions.width), int(pose.header.dimensions.height)
         return found._replace(image=size if min(size) > 1 else None)
-
-
-_read_and_keep = functools.lru_cache(maxsize=1)(_read_pose_file)
 
 
 def read_openpose_folder(folder: Path) -> Poses:

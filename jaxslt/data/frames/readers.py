@@ -18,13 +18,12 @@ _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
 _OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
 _HIGHEST_RATE = 500  # A file that states more has the ticks of a clock in place of its rate.
-_recordings = open_files.RecentRecordings()
 
 
 def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
     """Read a clip's frames. `fps` applies to a file that states no frame rate."""
     found = read_stored(location)
-    if location.span or _is_video_file(location):
+    if location.span or video.is_video_file(location.path):
         chosen, rate = clip_frames(location, found, fps)
         found = cut(found, chosen)
     else:
@@ -57,13 +56,9 @@ def times_in(
     part = clip_part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
         raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
-    if _is_video_file(location):  # `clip_frames` spaces a video's frames evenly.
+    if video.is_video_file(location.path):  # `clip_frames` spaces a video's frames evenly.
         return np.linspace(times[part.start], times[part.stop], part.stop - part.start + 1)
     return times[part.start : part.stop + 1]
-
-
-def _is_video_file(location: Location) -> bool:
-    return not location.content and location.path.suffix.lower() in video.VIDEOS
 
 
 def _name(location: Location) -> str:
@@ -81,7 +76,7 @@ def require_openable(locations: Iterable[Location]) -> None:
     """Refuse a missing file or a damaged video, before the poses of any video are estimated."""
     for location in locations:
         require_file(location)
-        if _is_video_file(location):
+        if video.is_video_file(location.path):
             video.require_playable(location.path)
 
 
@@ -95,8 +90,14 @@ def read_stored(location: Location) -> Frames | points.Poses:
         key = location.key
         if suffix in arrays.CONTAINERS and key and key.startswith("?"):
             key = arrays.array_name(path, key)  # Each clip's guess may lead to the same array.
-        return _recordings.get(path, key, lambda: _read_file(location))
+        return open_files.cached(path, ("recording", key), lambda: _read_file(location), _bytes_of)
     return _read_file(location)
+
+
+def _bytes_of(found: Frames | points.Poses) -> int:
+    if isinstance(found, Frames):
+        return found.values.nbytes
+    return sum(component.nbytes for component in found.components.values())
 
 
 def _read_file(location: Location) -> Frames | points.Poses:

@@ -38,18 +38,26 @@ def images_in(folder: Path) -> list[Path]:
     return [] if more_json else files.in_natural_order(images)
 
 
+def is_video_file(path: Path) -> bool:
+    """Tell whether a file exists and has the suffix of a video."""
+    return path.suffix.lower() in VIDEOS and os.path.isfile(path)
+
+
 def is_video(path: Path) -> bool:
-    return bool(images_in(path)) if os.path.isdir(path) else path.suffix.lower() in VIDEOS  # noqa: PTH112
+    """Tell whether a path is a video file, or a folder of images that are a video's frames."""
+    return is_video_file(path) or (os.path.isdir(path) and bool(images_in(path)))  # noqa: PTH112
 
 
 def parts_of(video: Path) -> list[Path]:
+    """Return the files of a video: the images in its folder, or else its one file."""
     return images_in(video) if video.is_dir() else [video]
 
 
 def cached(video: Path) -> Path:
     """Return where a video's poses are cached. The place changes when the video does."""
-    with reading(video, "a video"):
-        stamp = " ".join(f"{s.st_size}:{s.st_mtime_ns}" for s in map(Path.stat, parts_of(video)))
+    # Estimating is slow, so a change of the video's owner or permissions does not count.
+    states = [state for part in parts_of(video) for state in files.stamp(part)]
+    stamp = " ".join(f"{state.size}:{state.modified}" for state in states)
     return files.cache_folder() / "poses" / _cache_name(video.resolve(), stamp)
 
 
@@ -83,13 +91,13 @@ def estimate(video: Path) -> Path:
 def _needs_redrawing(video: Path) -> bool:
     """Say whether a video is mirrored or stretched for display. The estimator only rotates."""
     with contextlib.suppress(JaxsltError):  # A user's estimator may read what PyAV cannot.
-        return video.is_file() and video_files.read_geometry(video).is_mirrored_or_stretched
+        return is_video_file(video) and video_files.read_geometry(video).is_mirrored_or_stretched
     return False
 
 
 def require_playable(video: Path) -> None:
     """Refuse a video file whose first frame cannot be decoded, without estimating any poses."""
-    if video.is_file() and not (cached(video).exists() or estimator.is_users_own()):
+    if not (cached(video).exists() or estimator.is_users_own()):
         video_files.read_geometry(video)
 
 
@@ -124,7 +132,7 @@ def frames_and_rate(video: Path) -> tuple[int, float | None]:
 
 def timestamps(path: Path, frames: int) -> Float[np.ndarray, "frames_and_one"] | None:
     """Return the times of a video file that has this many frames. Anything else gives None."""
-    if path.suffix.lower() not in VIDEOS or not path.is_file():
+    if not is_video_file(path):
         return None
     times = _timestamps(path, cached(path))
     return times if len(times) == frames + 1 else None
@@ -161,6 +169,7 @@ def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one
 
 
 def cores() -> int:
+    """Count the processor cores that this process may use."""
     affinity = getattr(os, "sched_getaffinity", None)  # Linux has it, and it heeds a job's share.
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 

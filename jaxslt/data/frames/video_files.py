@@ -12,7 +12,7 @@ from jaxtyping import Float, UInt8
 from jaxslt import files
 from jaxslt.errors import JaxsltError, reading
 
-Picture = UInt8[np.ndarray, "height width 3"]
+RgbImage = UInt8[np.ndarray, "height width 3"]
 _IMAGE_RATE = 25  # For the file's header alone: the estimator goes by the order of the frames.
 
 
@@ -35,7 +35,7 @@ class Geometry(NamedTuple):
         """Whether the player does more than rotate the picture."""
         return self.stretch != 1 or (self.transposed + self.flips_x + self.flips_y) % 2 == 1
 
-    def displayed(self, frame: Any) -> Picture:
+    def displayed(self, frame: Any) -> RgbImage:
         """Return one of PyAV's frames as the player shows it."""
         picture = frame.to_ndarray(format="rgb24", width=round(frame.width * self.stretch))
         if self.transposed:
@@ -99,7 +99,7 @@ def write_as_displayed(video: Path, target: Path) -> None:
     """
     geometry = read_geometry(video)
 
-    def pictures() -> Iterator[Picture]:
+    def pictures() -> Iterator[RgbImage]:
         with opened(video) as container:
             yield from map(geometry.displayed, container.decode(video=0))
 
@@ -113,7 +113,7 @@ def write_images(images: Sequence[Path], target: Path) -> None:
     """Write image files as a lossless video."""
     av = _av(images[0].parent)
 
-    def pictures() -> Iterator[Picture]:
+    def pictures() -> Iterator[RgbImage]:
         first = None
         for path in images:
             with reading(path, "an image"), path.open("rb") as file, av.open(file) as image:
@@ -129,7 +129,7 @@ def write_images(images: Sequence[Path], target: Path) -> None:
     _write(pictures(), target, "ffv1", _IMAGE_RATE, pix_fmt="bgr0")
 
 
-def _write(pictures: Iterator[Picture], target: Path, codec: str, rate: Any, **more: Any) -> None:
+def _write(pictures: Iterator[RgbImage], target: Path, codec: str, rate: Any, **more: Any) -> None:
     av, first = _av(target), next(pictures)
     with files.writing(target), av.open(str(target), "w") as container:
         stream = container.add_stream(codec, rate, width=first.shape[1], height=len(first), **more)

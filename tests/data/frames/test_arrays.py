@@ -13,7 +13,7 @@ import pytest
 from jaxslt import JaxsltError, files
 from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data import inputs, limits, store
-from jaxslt.data.frames import arrays, open_files, pickles
+from jaxslt.data.frames import arrays, open_files, pickles, readers
 from jaxslt.data.frames.readers import read_signal
 from jaxslt.data.manifests.finding import locate
 from jaxslt.errors import reading
@@ -67,11 +67,11 @@ def test_keys_of_containers(tmp_path):
         read(tmp_path / "all.npz")
 
 
-@pytest.mark.parametrize(("room", "wanted"), [(open_files.BYTES, 2), (0, 6)])
-def test_a_recording_is_read_once_for_all_its_clips(tmp_path, monkeypatch, room, wanted):
+@pytest.mark.parametrize(("size", "wanted"), [(96, 2), (10 * open_files.BYTES, 6)])
+def test_a_recording_is_read_once_for_all_its_clips(tmp_path, monkeypatch, size, wanted):
     reads, read_frames = [], arrays.read_frames
     monkeypatch.setattr(arrays, "read_frames", lambda *a: reads.append(a) or read_frames(*a))
-    monkeypatch.setattr(open_files, "BYTES", room)
+    monkeypatch.setattr(readers, "_bytes_of", lambda found: size)
     for number in range(2):
         np.savez(tmp_path / f"{number}.npz", FLAT + number)
     rows = "".join(f"c{n},{n % 2}.npz,{n // 2},{n // 2 + 1}\n" for n in range(6))

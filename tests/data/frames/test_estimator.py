@@ -56,12 +56,12 @@ def test_it_is_installed_once_and_a_failed_installation_is_repeated(uv, tmp_path
     assert "MediaPipe Holistic" in caplog.text
 
 
-def test_a_users_own_estimator_comes_first_if_it_starts(uv, tmp_path, monkeypatch):
-    own = script(tmp_path / ".jaxslt-pose/bin/video_to_pose", writes("theirs"))
-    assert estimated(tmp_path) == "theirs" and not uv.exists()
-    script(own, "echo 'ImportError: libGL.so.1' >&2; exit 1")
+def test_a_users_own_estimator_runs_only_if_it_is_named(uv, tmp_path, monkeypatch):
+    own = script(tmp_path / "bin/video_to_pose", writes("theirs"))  # It is on the PATH.
     assert estimated(tmp_path) == "ours"
     monkeypatch.setenv("JAXSLT_VIDEO_TO_POSE", str(own))
+    assert estimated(tmp_path) == "theirs"
+    script(own, "echo 'ImportError: libGL.so.1' >&2; exit 1")
     with pytest.raises(NoEstimator, match=r"cannot start \(ImportError: libGL"):
         estimated(tmp_path)
 
