@@ -32,6 +32,9 @@ data:
     normalize: true           # origin between the shoulders, their distance as the unit
     layout: null              # names the points of plain arrays: hands, body_hands, holistic,
                               # holistic_kaggle, holistic_reduced, wholebody or openpose; null: features
+    parts: []                 # an array's parts in their order, if that is not the layout's own,
+                              # each as {name: body, points: 33, values: 4}; see docs/reference/clips.md
+    units: null               # pixels or shares, where a file does not say; null: pixels if over 32
     min_confidence: 0.0       # a point with a lower score counts as missing
     sort_hands: false         # for `hands`: put the two in the image's order in every frame
     relative: false           # each hand as its place and its shape from the wrist; the face likewise

@@ -14,7 +14,6 @@ from jaxslt.data.inputs import FrameValues
 from jaxslt.errors import JaxsltError
 from jaxslt.inference.ensemble import Ensemble, Gloss
 from jaxslt.inference.long_clips import warn_of_unfinished
-from jaxslt.inference.model_data import data_config
 from jaxslt.progress import bar, warn
 from jaxslt.segmentation.cutting import Predictor, SentenceFinder
 from jaxslt.segmentation.frame_buffer import Pending, Piece, Recording, Resampler, piece_of_array
@@ -71,7 +70,7 @@ class Stream:
         self._resample = Resampler(step)
         self._frames_between_checks = max(1, round(_SECONDS_BETWEEN_CHECKS * fps / step))
         self._finder = SentenceFinder(predictor, fps / step)
-        self._pending = Pending(card.inputs, data_config(card).pose, name)
+        self._pending = Pending(card.inputs, card.config.data, name)
         self._fps, self._name = fps, name
         # One iterator serves every loop, so a second loop goes on where the first one stopped.
         self._sentences = None if frames is None else self._sentences_of(frames)
@@ -184,7 +183,7 @@ class Stream:
 def require_readable(card: Card, recording: Recording, name: str) -> None:
     """Go through a recording, and refuse it for whatever would stop its translation halfway."""
     card.require_frame_rate(round(recording.fps, 3), name)
-    pending = Pending(card.inputs, data_config(card).pose, name)
+    pending = Pending(card.inputs, card.config.data, name)
     for piece in recording.pieces:
         pending.require_readable(piece)
 

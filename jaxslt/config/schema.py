@@ -55,6 +55,29 @@ class Columns(Section, frozen=True):
     split: str | None = None
 
 
+class ArrayPart(Section, frozen=True):
+    """Some consecutive values in each frame of an array of points.
+
+    Attributes:
+        name: the layout's component that they belong to, or "skip".
+        points: the number of points if the component is whole, or else which of its points.
+        values: the number of values that each point has.
+    """
+
+    name: str
+    points: Count | Annotated[tuple[Natural, ...], Meta(min_length=1)]
+    values: Count
+
+    def __post_init__(self) -> None:
+        if self.name != "skip" and self.values < 2:
+            raise ValueError("A point has at least 2 values, x and y")
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return self.points if isinstance(self.points, int) else len(self.points)
+
+
 class PoseConfig(Section, frozen=True):
     components: Annotated[
         tuple[Literal["body", "face", "left_hand", "right_hand"], ...], Meta(min_length=1)
@@ -68,8 +91,14 @@ class PoseConfig(Section, frozen=True):
     bones: bool = False
     aspect_ratio: WidthOverHeight | None = None
     detect_mirroring: bool = True
+    parts: tuple[ArrayPart, ...] = ()
+    units: Literal["pixels", "shares"] | None = None
 
     def __post_init__(self) -> None:
+        if self.parts and not self.layout:
+            raise ValueError("data.pose.parts needs data.pose.layout, to say whose points they are")
+        if self.parts and all(part.name == "skip" for part in self.parts):
+            raise ValueError("data.pose.parts skips every part")
         if self.aspect_ratio and not self.normalize:
             raise ValueError("an aspect ratio needs data.pose.normalize")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float32, Float64, Shaped
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import asdict, replace
 
 from jaxslt.config.conversion import build
@@ -17,7 +17,8 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.data.poses.augmentation import Random, augment, mirror, retime
 from jaxslt.data.poses.features import Points, features
 from jaxslt.data.poses.mirroring import MirrorDetector, can_detect, fit_detector
-from jaxslt.data.poses.units import ModelPose, usual_units
+from jaxslt.data.poses.targets import PoseWithTarget, Target
+from jaxslt.data.poses.units import usual_units
 from jaxslt.errors import JaxsltError
 
 FrameValues = Float32[np.ndarray, "frames width"]
@@ -72,15 +73,23 @@ class Inputs(Struct, frozen=True, dict=True):
         return [name for name in ours if ours[name] != theirs[name] and name not in ignored]
 
     def reading(self, config: DataConfig) -> DataConfig:
-        """Return the config by which clips are read for this model."""
+        """Return the config by which clips are read for this model. `config` is its card's."""
         config = replace(config, source="gloss" if self.kind == "gloss" else "frames")
         if self.pose is None:
             return config
-        has_other_ratio = self.pose.aspect_ratio != config.pose.aspect_ratio
-        pose = ModelPose(
-            **asdict(self.pose), kind=self.kind, units=self.units, has_other_ratio=has_other_ratio
-        )
-        return replace(config, pose=pose)
+        return replace(config, pose=PoseWithTarget(**asdict(self.pose), target=self.target(config)))
+
+    def target(self, config: DataConfig) -> Target | None:
+        """Return what points are converted to for this model. `config` is its card's."""
+        if self.pose is None:
+            return None
+        units, ratio = self.units, self.pose.aspect_ratio
+        if units is None:  # The card is from before units were recorded.
+            if self.pose.layout is None and self.kind != "hands":
+                units = "pixels"  # It was trained on videos or on files of poses.
+            elif ratio:
+                units = "shares"
+        return Target(self.kind, units, has_other_ratio=ratio != config.pose.aspect_ratio)
 
     def with_aspect_ratio(self, ratio: float | str) -> "Inputs":
         """Return the inputs with another `data.pose.aspect_ratio`, for the clips to be read."""
@@ -88,7 +97,7 @@ class Inputs(Struct, frozen=True, dict=True):
             raise JaxsltError(
                 f"The model takes {self.describe()}, not poses. Drop `aspect_ratio=`."
             )
-        keys = asdict(self.pose) | {"aspect_ratio": ratio}
+        keys = to_builtins(self.pose) | {"aspect_ratio": ratio}
         return replace(self, pose=build(PoseConfig, keys, "`aspect_ratio=`"))
 
     def frame_step(self, fps: float | None) -> float:

@@ -17,7 +17,7 @@ from jaxslt.data.corpus import Corpus, digest
 from jaxslt.data.frames import video
 from jaxslt.data.frames.estimator import NoEstimator
 from jaxslt.data.frames.readers import read_signal
-from jaxslt.data.poses import units
+from jaxslt.data.poses import targets, units
 from jaxslt.errors import JaxsltError
 
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
@@ -38,7 +38,8 @@ def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
     new = [path for path in videos if path.exists() and not video.cached(path).exists()]
     if len(new) > 1:
         video.in_parallel(estimate, new, None)
-    return [(clip, partial(read_signal, at, config.pose, config.fps)) for clip, at in rows]
+    target = targets.target_of(config.pose)
+    return [(clip, partial(read_signal, at, config.pose, config.fps, target)) for clip, at in rows]
 
 
 def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) -> Corpus:

@@ -13,13 +13,15 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxslt.config.schema import DataConfig, PoseConfig
+from jaxslt.config.schema import DataConfig
 from jaxslt.data import frame_rates
 from jaxslt.data.clips import Frames, Location
 from jaxslt.data.frames import arrays, pose_files, readers, video
 from jaxslt.data.inputs import FrameValues, Inputs
 from jaxslt.data.poses.layouts import LAYOUTS
-from jaxslt.data.poses.points import NobodyFound, Poses, of_array
+from jaxslt.data.poses.point_arrays import frame_width, of_array
+from jaxslt.data.poses.points import NobodyFound, Poses
+from jaxslt.data.poses.targets import target_of
 from jaxslt.errors import JaxsltError
 
 Piece = Frames | Poses
@@ -82,7 +84,7 @@ def with_surroundings(
     part = readers.clip_part(location, whole, config.fps)
     first, end = max(0, part.start - before), min(part.stop + after, readers.frame_count(whole))
     piece = _with_zeros_for_nobody(read(slice(first, end)))
-    signal = readers.signal_of(piece, config.pose, location.path)
+    signal = readers.signal_of(piece, config.pose, location.path, target_of(config.pose))
     return signal.values, part.start - first
 
 
@@ -98,7 +100,9 @@ def piece_of_array(array: ArrayLike, inputs: Inputs, what: str) -> Piece:
         return Frames(values)
     if not values.size:
         raise JaxsltError(f"{what} got frames without values. {_IF_NOBODY}")
-    if inputs.pose:
+    if inputs.pose and inputs.pose.parts:
+        is_one_frame = values.size == frame_width(inputs.pose.parts)
+    elif inputs.pose:
         points = LAYOUTS[inputs.pose.layout or inputs.kind].size
         is_one_frame = math.prod(values.shape[:-1]) == points and values.shape[-1] <= 4
     else:
@@ -140,8 +144,9 @@ class Pending:
     They are those from `first` to before `end`, counted from the start of their recording.
     """
 
-    def __init__(self, inputs: Inputs, pose: PoseConfig, name: str) -> None:
-        self._inputs, self._pose, self._name = inputs, pose, name
+    def __init__(self, inputs: Inputs, config: DataConfig, name: str) -> None:
+        self._inputs, self._name = inputs, name
+        self._pose, self._target = inputs.pose or config.pose, inputs.target(config)
         self._pieces: list[Piece] = []
         self._shape: tuple[int, ...] | None = None
         self.first = self.end = 0
@@ -179,7 +184,7 @@ class Pending:
 
     def _read(self, piece: Piece, what: str) -> FrameValues:
         try:
-            signal = readers.signal_of(piece, self._pose, what)
+            signal = readers.signal_of(piece, self._pose, what, self._target)
         except NobodyFound:
             return np.zeros((readers.frame_count(piece), self._inputs.width), np.float32)
         self._inputs.require(signal.kind, signal.values.shape[1], self._name)

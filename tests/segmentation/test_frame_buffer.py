@@ -62,17 +62,17 @@ def test_a_large_pose_file_is_read_in_parts(tmp_path, monkeypatch):
     ],
 )
 def test_frames_of_another_shape_are_refused(inputs, first, second):
-    pending = frame_buffer.Pending(inputs, inputs.pose, "It")
-    pending.require_readable(frame_buffer.piece_of_array(np.ones(first), inputs, "It"))
+    pending = frame_buffer.Pending(inputs, DataConfig(), "It")
+    pending.require_readable(frame_buffer.piece_of_array(np.full(first, 100), inputs, "It"))
     with pytest.raises(JaxsltError, match="same shape"):
-        pending.require_readable(frame_buffer.piece_of_array(np.ones(second), inputs, "It"))
+        pending.require_readable(frame_buffer.piece_of_array(np.full(second, 100), inputs, "It"))
 
 
 @pytest.mark.parametrize("layout", ["holistic", None])
 def test_frames_of_nans_show_nobody(layout):
     inputs = Inputs("holistic", 150, pose=PoseConfig(layout=layout))
-    pending = frame_buffer.Pending(inputs, inputs.pose, "It")
-    for frame in (np.full((543, 3), np.nan), np.random.default_rng(0).random((543, 3))):
+    pending = frame_buffer.Pending(inputs, DataConfig(), "It")
+    for frame in (np.full((543, 3), np.nan), 500 * np.random.default_rng(0).random((543, 3))):
         pending.require_readable(piece := frame_buffer.piece_of_array(frame, inputs, "It"))
         pending.add(piece)
     assert Pauses(inputs, 10).in_view(pending.values()).tolist() == [False, True]

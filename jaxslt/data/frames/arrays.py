@@ -1,11 +1,10 @@
 """Numeric arrays: .npy, keys of .npz and HDF5 files, and text with a frame a line."""
 
-import io
 import itertools
 import math
 import re
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,16 +13,13 @@ from jaxtyping import Float32
 
 from jaxslt.data import limits
 from jaxslt.data.clips import Frames
-from jaxslt.data.frames import open_files, pickles
+from jaxslt.data.frames import open_files, pickles, text_files
 from jaxslt.data.manifests import records
-from jaxslt.data.poses.points import fitting_layouts
+from jaxslt.data.poses.point_arrays import fitting_layouts
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.files import read_lines
 
 CONTAINERS = (".npz", ".h5", ".hdf5", ".zip")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle")
-FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/reference/data.md)."
-KALDI = "a Kaldi archive, which jaxslt does not read"
 TEXTS = (".txt", ".csv", ".tsv", ".dat")
 _WORTH_MAPPING = 2**20  # Bytes. Mapping and unmapping a smaller file costs more than reading it.
 
@@ -62,7 +58,7 @@ def as_frames(array: Any, what: object) -> Float32[np.ndarray, "frames width"]:
         fits = " or ".join(fitting_layouts(array.shape))
         advice = (
             f"If they are missing points, set data.pose.layout to {fits}, whichever has their "
-            "order (see docs/reference/data.md). For another order, pass the arrays from Python."
+            "order (see docs/reference/clips.md). For another order, set data.pose.parts too."
         )
         raise JaxsltError(
             f"{what} has a NaN or infinite value in frame {finite.all(1).argmin()} "
@@ -86,6 +82,29 @@ def read_frames(path: Path, key: str | None) -> Frames:
     return Frames(_read_array(path, key))
 
 
+def read_frame_files(folder: Path, files: Sequence[Path]) -> Frames:
+    """Read a folder's .npy files, which are one frame each, as one array."""
+    frames: list[np.ndarray] = []
+    for file in files:
+        frame = _read_array(file, None)
+        frame = frame[0] if frame.ndim > 1 and len(frame) == 1 else frame
+        # A frame is a vector, some points, or the points of two hands or two people.
+        is_points = frame.ndim == 2 or (frame.ndim == 3 and len(frame) == 2)
+        if frame.ndim != 1 and not (is_points and frame.shape[-1] <= 4):
+            raise JaxsltError(
+                f"{file} has shape {frame.shape}, so it seems to be a clip and not one frame of "
+                f"{folder}. Give each such file its own row in a table, or flatten each frame."
+            )
+        if frames and frame.shape != frames[0].shape:
+            raise JaxsltError(
+                f"{file} has shape {frame.shape}, but {files[0].name} has {frames[0].shape}. "
+                "Give all frames the same shape, with 0 or NaN for a missing point."
+            )
+        limits.check_values((len(files), *frame.shape), folder)
+        frames.append(frame)
+    return Frames(np.stack(frames))
+
+
 def _read_array(path: Path, key: str | None) -> np.ndarray:
     suffix = path.suffix.lower()
     with reading(path, f"a numeric {suffix} file"):
@@ -96,7 +115,7 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
             with path.open("rb") as file:
                 return _read_npy(file, path)
         if suffix in TEXTS:
-            return _read_text(path)
+            return text_files.read_text_frames(path)
         if suffix == ".zip" and re.fullmatch(r"\d+:\d+", key or ""):  # fairseq's offset:length.
             with path.open("rb") as file:
                 file.seek(int(str(key).split(":")[0]))
@@ -177,30 +196,3 @@ def _read_npy(file: IO[bytes], what: object) -> np.ndarray:
         raise JaxsltError(f"{what} holds {dtype} values. Save real numbers.")
     raw = file.read(math.prod(shape) * dtype.itemsize)
     return np.frombuffer(raw, dtype).reshape(shape, order="F" if fortran else "C")
-
-
-def _has_no_number(line: str) -> bool:
-    return not re.search(r"(^|[\s,;\"])[-+.]*(\d|nan|inf)", line, re.IGNORECASE)
-
-
-def _read_text(path: Path) -> np.ndarray:
-    lines = [line for line in read_lines(path) if line.strip(" \t,;") and line[:2] != "# "]
-    if lines and re.match(r"\S+ +\[( |$)", lines[0]):
-        raise JaxsltError(f"{path} is {KALDI}. {FROM_PYTHON}")
-    header = list(itertools.takewhile(_has_no_number, lines))
-    if not header and len(lines) > 1 and "." in lines[1]:  # pandas numbers unnamed columns.
-        names = re.findall(r"[^,;\s]+", lines[0])
-        header = lines[:1] if names == list(map(str, range(max(len(names), 2)))) else []
-    lines = lines[len(header) :]
-    if header and header[-1][0] in ",;\t":  # And its rows, in a first column without a name.
-        lines = [line.partition(header[-1][0])[2] for line in lines]
-    if not lines:
-        return np.empty((0, 0))
-    text = "\n".join(lines).replace('"', "")
-    # Beside another separator, a comma between digits is a decimal mark.
-    decimal_comma = "." not in text and re.search(r"\d[;\t ]+[-+]?\d", text)
-    text = re.sub(r"(?<=\d),(?=\d)", ".", text) if decimal_comma else text
-    if gap := re.search(r"^[,;]|[,;\t] *[,;\t] *[-+.\d]", text, re.MULTILINE):
-        frame = text.count("\n", 0, gap.start())
-        raise JaxsltError(f"{path} lacks a value in frame {frame} (counting from 0). Fill it in.")
-    return np.loadtxt(io.StringIO(re.sub("[,;]", " ", text)), ndmin=2, comments=None)

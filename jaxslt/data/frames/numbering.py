@@ -1,15 +1,17 @@
-"""Gaps in a folder that has one numbered file for each frame."""
+"""Folders that have one numbered file for each frame: the order of their files, and gaps."""
 
 import collections
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxslt.data import limits
 from jaxslt.data.frames import video
-from jaxslt.errors import JaxsltError, listing
+from jaxslt.errors import JaxsltError, listing, reading
+from jaxslt.files import in_natural_order
 
 
 class Numbering(NamedTuple):
@@ -34,6 +36,37 @@ class Numbering(NamedTuple):
         return ranges
 
 
+def frame_files(folder: Path) -> list[Path]:
+    """Return a folder's .npy or .json files, whichever are more, in the order of their numbers."""
+    with reading(folder, "a folder of frames"):
+        entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    arrays = [path for path in entries if path.suffix.lower() == ".npy"]
+    jsons = [path for path in entries if path.suffix.lower() == ".json"]
+    paths = in_natural_order(arrays if len(arrays) >= len(jsons) else jsons)
+    if not 0 < len(paths) <= limits.FRAMES:
+        raise JaxsltError(
+            f"{folder} is a folder with {len(paths):,} files of frames. As a clip, it needs an "
+            ".npy file, OpenPose's JSON file or an image for each frame, and at most "
+            f"{limits.FRAMES:,}. If it holds several clips, give each its own row in a table."
+        )
+    if paths[0].suffix.lower() == ".npy" and len(paths) > 1 and not _frame_numbers(paths):
+        raise JaxsltError(
+            f"{folder} has the files {listing((path.name for path in paths), 4)}, whose names do "
+            "not differ in just one number. If they are one clip's frames, name them 0.npy, 1.npy "
+            "and so on. If they are clips, give each its own row in a table."
+        )
+    return paths
+
+
+def _frame_numbers(paths: Sequence[Path]) -> list[int]:
+    """Return the sorted values of the one number in which the files' names differ, if any."""
+    in_names = [re.findall(r"[0-9]+", path.stem) for path in paths]
+    if len({re.sub(r"[0-9]+", "0", path.stem) for path in paths}) != 1:
+        return []
+    varying = [place for place in zip(*in_names, strict=True) if len(set(place)) > 1]
+    return sorted(map(int, varying[0])) if len(varying) == 1 else []
+
+
 def numbering_with_gaps(folder: Path) -> Numbering | None:
     """Return the numbering of a folder's frames if some are missing, and otherwise None.
 
@@ -42,16 +75,11 @@ def numbering_with_gaps(folder: Path) -> Numbering | None:
     if not os.path.isdir(folder):  # noqa: PTH112
         return None
     try:
-        paths = video.images_in(folder) or folder.glob("[!.]*.[jJ][sS][oO][nN]")
+        paths = video.images_in(folder) or frame_files(folder)
     except JaxsltError:  # Reading the clip reports it.
         return None
-    in_names = [re.findall(r"[0-9]+", path.stem) for path in paths]
-    if len(set(map(len, in_names))) != 1:
+    if not (numbers := _frame_numbers(paths)):
         return None
-    varying = [place for place in zip(*in_names, strict=True) if len(set(place)) > 1]
-    if len(varying) != 1:
-        return None
-    numbers = sorted(map(int, varying[0]))
     distances = collections.Counter(b - a for a, b in itertools.pairwise(numbers))
     step = min(distances)
     if not step or len(distances) == 1 or any(distance % step for distance in distances):

@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxslt.data import limits
 from jaxslt.data.poses.layouts import LAYOUTS
-from jaxslt.data.poses.points import Poses, of_array
+from jaxslt.data.poses.point_arrays import of_array
+from jaxslt.data.poses.points import Poses
 from jaxslt.errors import JaxsltError, listing, reading
 
 _LAYOUT = "holistic"

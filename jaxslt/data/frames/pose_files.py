@@ -3,6 +3,7 @@
 import functools
 import json
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from jaxslt.data import limits
 from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.data.poses.points import Detections, Poses
 from jaxslt.errors import JaxsltError, listing, reading
-from jaxslt.files import in_natural_order, read_text
+from jaxslt.files import read_text
 from jaxslt.progress import warn
 
 _HOLISTIC = {
@@ -105,16 +106,11 @@ def _poses_of(pose: Any, path: Path) -> Poses:
             start += len(component.points)
         found = _recognized(components, float(pose.body.fps), path)
         size = int(pose.header.dimensions.width), int(pose.header.dimensions.height)
-        return found._replace(image=size if min(size) > 1 else None)
+        return found._replace(units="pixels" if min(size) > 1 else None)
 
 
-def read_openpose_folder(folder: Path) -> Poses:
-    files = in_natural_order(folder.glob("[!.]*.[jJ][sS][oO][nN]"))
-    if not 0 < len(files) <= limits.FRAMES:
-        raise JaxsltError(
-            f"{folder} is a folder with {len(files):,} JSON files. A clip from OpenPose has one "
-            f"a frame, and at most {limits.FRAMES:,}. A video's frames are PNG or JPEG files."
-        )
+def read_openpose_files(folder: Path, files: Sequence[Path]) -> Poses:
+    """Read a folder's JSON files from OpenPose, which are one frame each."""
     sizes = {_OPENPOSE[name]: part.size for name, part in LAYOUTS["openpose"].components.items()}
     frames = []
     for file in files:

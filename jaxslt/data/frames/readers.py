@@ -1,4 +1,4 @@
-"""One clip's signal from wherever it is, whatever its format."""
+"""Reads a clip from any kind of file, cuts it from its recording, and prepares its points."""
 
 import os
 from collections.abc import Iterable
@@ -11,16 +11,21 @@ from jaxslt.config.schema import PoseConfig
 from jaxslt.data import limits
 from jaxslt.data.clips import Frames, Location, Signal
 from jaxslt.data.frames import arrays, numbering, open_files, parquet, pose_files, spans, video
-from jaxslt.data.poses import points, units
+from jaxslt.data.frames.text_files import FROM_PYTHON, KALDI
+from jaxslt.data.poses import point_arrays, points, targets
+from jaxslt.data.poses.targets import Target
+from jaxslt.data.poses.units import units_of
 from jaxslt.errors import JaxsltError, listing
 
 _ARRAYS = (".npy", *arrays.CONTAINERS, *arrays.PICKLES, *arrays.TEXTS)
 SUFFIXES = (*_ARRAYS, ".pose", ".parquet", *video.VIDEOS)
-_OTHERS = {".ark": arrays.KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
+_OTHERS = {".ark": KALDI, ".mat": "a MATLAB file, which jaxslt does not read"}
 _HIGHEST_RATE = 500  # A file that states more has the ticks of a clock in place of its rate.
 
 
-def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) -> Signal:
+def read_signal(
+    location: Location, pose: PoseConfig, fps: float | None = None, target: Target | None = None
+) -> Signal:
     """Read a clip's frames. `fps` applies to a file that states no frame rate."""
     found = read_stored(location)
     if location.span or video.is_video_file(location.path):
@@ -28,20 +33,35 @@ def read_signal(location: Location, pose: PoseConfig, fps: float | None = None) 
         found = cut(found, chosen)
     else:
         rate = _rate(location, found, fps)
-    return signal_of(found, pose, _name(location))._replace(fps=rate)
+    return signal_of(found, pose, _name(location), target)._replace(fps=rate)
 
 
-def signal_of(found: Frames | points.Poses, pose: PoseConfig, what: object) -> Signal:
-    """Turn frames as a file holds them into one clip's signal."""
-    if isinstance(found, points.Poses):
-        return _signal_of_poses(found, pose, what)
-    values = found.values
-    fitting = points.fitting_layouts(values.shape) if found.are_points and values.ndim > 2 else []
+def signal_of(
+    found: Frames | points.Poses, pose: PoseConfig, what: object, target: Target | None = None
+) -> Signal:
+    """Turn frames as a file holds them into one clip's signal.
+
+    Points are converted to the `target`, if there is one. Then the signer's are normalised.
+    """
+    if isinstance(found, Frames):
+        values = as_array(found.values, what)
+        if not (layout := pose.layout or _only_layout(found)):
+            return Signal("features", arrays.as_frames(values, what))
+        found = point_arrays.of_array(arrays.as_numbers(values, what), layout, what, pose.parts)
+    if target:
+        found = targets.in_kind(found, target.kind)
+    found, units = targets.in_units(found, units_of(found, pose.units), pose, target, what)
+    values = arrays.as_frames(points.signer_points(found, pose, what), what)
+    return Signal(found.layout.kind, values, units=units)
+
+
+def _only_layout(found: Frames) -> str | None:
+    """Return the layout of an array whose file says that it holds points, if only one fits."""
+    if not (found.are_points and found.values.ndim > 2):
+        return None
+    fitting = point_arrays.fitting_layouts(found.values.shape)
     # Toolkits put the 75 points of the body and the hands in several orders.
-    if pose.layout is None and len(fitting) == 1 and fitting != ["body_hands"]:
-        named = points.of_array(arrays.as_numbers(values, what), fitting[0], what)
-        return _signal_of_poses(named, pose, what)
-    return signal_of_array(values, pose, what)
+    return fitting[0] if len(fitting) == 1 and fitting != ["body_hands"] else None
 
 
 def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, "frames_and_one"]:
@@ -52,7 +72,7 @@ def times_of(location: Location, fps: float | None = None) -> Float[np.ndarray, 
 def times_in(
     location: Location, found: Frames | points.Poses, fps: float | None
 ) -> Float[np.ndarray, "frames_and_one"]:
-    """Do as `times_of` does, for a file that has been read."""
+    """Return the times of a clip's frames and of its end, from a file that has been read."""
     part = clip_part(location, found, fps)
     if (times := _clock(location, found, fps)) is None:
         raise JaxsltError(f"{_name(location)} has no frame rate, so no times. Give it with `fps=`.")
@@ -106,7 +126,10 @@ def _read_file(location: Location) -> Frames | points.Poses:
         found = pose_files.read_pose_file(video.estimate(path))
         return found._replace(fps=0.0) if path.is_dir() else found
     if path.is_dir():
-        return pose_files.read_openpose_folder(path)
+        files = numbering.frame_files(path)
+        if files[0].suffix.lower() == ".json":
+            return pose_files.read_openpose_files(path, files)
+        return arrays.read_frame_files(path, files)
     if suffix == ".pose":
         return pose_files.read_pose_file(path)
     if suffix == ".parquet":
@@ -114,9 +137,9 @@ def _read_file(location: Location) -> Frames | points.Poses:
     if suffix in _ARRAYS:
         return arrays.read_frames(path, location.key)
     if suffix in _OTHERS:
-        raise JaxsltError(f"{path} is {_OTHERS[suffix]}. {arrays.FROM_PYTHON}")
+        raise JaxsltError(f"{path} is {_OTHERS[suffix]}. {FROM_PYTHON}")
     raise JaxsltError(
-        f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}. {arrays.FROM_PYTHON}"
+        f"{path} is no kind of clip that jaxslt reads: {' '.join(SUFFIXES)}. {FROM_PYTHON}"
     )
 
 
@@ -131,21 +154,6 @@ def as_array(array: ArrayLike, what: object) -> np.ndarray:
     except (TypeError, ValueError, RuntimeError) as error:
         raise JaxsltError(f"{what} is not an array of (frames, features): {error}") from error
     return values
-
-
-def signal_of_array(array: ArrayLike, pose: PoseConfig, what: object) -> Signal:
-    """Read an array as points if `pose` names a layout, and otherwise as features."""
-    values = as_array(array, what)
-    if pose.layout is None:
-        return Signal("features", arrays.as_frames(values, what))
-    found = points.of_array(arrays.as_numbers(values, what), pose.layout, what)
-    return _signal_of_poses(found, pose, what)
-
-
-def _signal_of_poses(found: points.Poses, pose: PoseConfig, what: object) -> Signal:
-    found, their_units = units.converted(found, pose, what)
-    values = arrays.as_frames(points.signer_points(found, pose, what), what)
-    return Signal(found.layout.kind, values, units=their_units)
 
 
 def _rate(location: Location, found: Frames | points.Poses, fps: float | None) -> float | None:
@@ -169,6 +177,7 @@ def cut(
 
 
 def frame_count(found: Frames | points.Poses) -> int:
+    """Count the frames of an array or of poses."""
     values = found.values if isinstance(found, Frames) else next(iter(found.components.values()))
     return len(values) if values.ndim else 0
 

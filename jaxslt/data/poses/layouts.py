@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxslt.config.schema import PoseConfig
+from jaxslt.config.schema import ArrayPart, PoseConfig
 from jaxslt.data.clips import Kind
 
 Pairs = tuple[tuple[int, int], ...]
@@ -15,6 +15,8 @@ HANDS = ("left_hand", "right_hand")
 
 
 class Component(NamedTuple):
+    """The points of a body, a face or a hand, as one estimator numbers them."""
+
     size: int
     pairs: Pairs = ()  # Points that are each other's mirror image.
     nose: int | None = None
@@ -23,6 +25,8 @@ class Component(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """An estimator's components, in one order."""
+
     kind: Kind
     components: dict[str, Component]  # In the order of a plain array.
     shoulders: tuple[int, int] | None  # Among the body's points.
@@ -142,6 +146,12 @@ LAYOUTS = {
 _OTHER_HAND = {"left_hand": "right_hand", "right_hand": "left_hand"}
 
 
+def points_of(component: str, array_parts: Sequence[ArrayPart]) -> list[int]:
+    """Return the numbers of a component's points that `data.pose.parts` lists."""
+    listed = [part.points for part in array_parts if part.name == component]
+    return [n for each in listed for n in (range(each) if isinstance(each, int) else each)]
+
+
 def stored_components(kind: Kind, pose: PoseConfig) -> list[str]:
     """Return those of `data.pose.components` that this kind of input has. Features have none."""
     known = LAYOUTS[kind].components if kind in LAYOUTS else {}
@@ -169,7 +179,10 @@ def mirrored(kind: Kind, pose: PoseConfig) -> Int[np.ndarray, "points"]:
 
 
 def nose(kind: Kind, pose: PoseConfig) -> int | None:
-    """Among the stored points: the face's own, seen whenever the face is, or else the body's."""
+    """Return the index of the nose among the stored points, or None if none of them is a nose.
+
+    The face's nose is preferred to the body's, because it is seen whenever the face is.
+    """
     places = parts(kind, pose)
     for name in ("face", "body"):
         if name in places and (point := LAYOUTS[kind].components[name].nose) is not None:

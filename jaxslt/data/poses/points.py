@@ -1,12 +1,13 @@
 """Prepares an estimator's points: chooses the signer, masks what is unsure, and normalises."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxslt.config.schema import PoseConfig
+from jaxslt.data.clips import Units
+from jaxslt.data.poses import layouts
 from jaxslt.data.poses.layouts import LAYOUTS, Layout, stored_components
 from jaxslt.errors import JaxsltError, listing
 
@@ -14,10 +15,12 @@ Detections = Float[np.ndarray, "frames people points 3"]  # x, y and confidence.
 
 
 class Poses(NamedTuple):
+    """The points of a clip or a recording, as its file holds them."""
+
     layout: Layout
     components: dict[str, Detections]  # Those that the file has.
     fps: float | None = None  # None for a plain array, and 0 where a file does not say.
-    image: tuple[int, int] | None = None  # The width and height in pixels, if the file says.
+    units: Units | None = None  # If the file says.
 
 
 class NobodyFound(JaxsltError):
@@ -26,54 +29,6 @@ class NobodyFound(JaxsltError):
 
 def nobody_in(what: object) -> NobodyFound:
     return NobodyFound(f"Nobody was found in {what}. The signer's upper body must be in view.")
-
-
-def fitting_layouts(shape: tuple[int, ...]) -> list[str]:
-    """Return the layouts that an array of this shape may have."""
-    return [name for name, layout in LAYOUTS.items() if _arranged(shape, layout.size)]
-
-
-def _arranged(shape: tuple[int, ...], points: int) -> tuple[int, int, int, int] | None:
-    """Return the shape as (frames, people, points, values), if it fits that many points."""
-    if len(shape) == 2:
-        people, values = 1, shape[1] // points if shape[1] % points == 0 else 0
-    elif len(shape) == 4 and shape[2] == points:
-        people, values = shape[1], shape[3]
-    else:
-        people, values = 1, shape[-1] if len(shape) > 2 and math.prod(shape[1:-1]) == points else 0
-    return (shape[0], people, points, values) if values in (2, 3, 4) else None
-
-
-def of_array(array: Float[np.ndarray, "frames *points"], name: str, what: object) -> Poses:
-    """Read an array of points in a layout.
-
-    A point is x and y, and then perhaps depth, a score, or both. (0, 0) is a missing point.
-    """
-    layout = LAYOUTS[name]
-    if (shape := _arranged(array.shape, layout.size)) is None:
-        fits = listing(fitting_layouts(array.shape))
-        advice = f"Set data.pose.layout to {fits}." if fits else "Save it in that shape."
-        raise JaxsltError(
-            f"{what} has shape {array.shape}, but the layout {name} is (frames, {layout.size}, 2 "
-            f"to 4 values). {advice}"
-        )
-    array = array.reshape(shape)
-    scored = shape[3] == 4 or (shape[3] == 3 and not layout.mediapipe)
-    scores = array[..., -1:] if scored else np.ones_like(array[..., :1])
-    if ((scores < 0) & (scores != -1)).mean() > 0.1:  # -1 marks a missing point in some toolkits.
-        raise JaxsltError(
-            f"{what} has negative values where the layout {name} has a score. "
-            "If they are depth, save x and y alone."
-        )
-    components, start = {}, 0
-    for part, component in layout.components.items():
-        place = np.s_[:, :, start : start + component.size]
-        xy, score = array[place][..., :2], scores[place]
-        if layout.mediapipe and part != "body" and not (score > 0).any():
-            score = np.ones_like(score)  # MediaPipe gives a visibility to the body's points alone.
-        components[part] = np.concatenate([xy, np.where(xy.any(-1, keepdims=True), score, 0)], -1)
-        start += component.size
-    return Poses(layout, components)
 
 
 def signer_points(
@@ -85,14 +40,15 @@ def signer_points(
         raise JaxsltError(
             f"{what} has only {listing(layout.components)}. Name those in data.pose.components."
         )
-    if absent := [name for name in names if name not in poses.components]:
+    if absent := [name for name in names if not _has(poses, name, config)]:
         size = LAYOUTS[layout.kind].components[absent[0]].size
         raise JaxsltError(
             f"{what} lacks the {size} points of {absent[0]}. "
             f"Extract it again with them, or train without {absent[0]} in data.pose.components."
         )
     points = np.concatenate([_masked(poses.components[name], config) for name in names], 2)
-    body = _masked(poses.components["body"], config) if layout.shoulders else points
+    has_body = "body" in poses.components
+    body = _masked(poses.components["body"], config) if has_body else points
     # Estimators find people by their bodies, but a plain array may hold hands without one.
     guide = np.concatenate([body, points], 2) if poses.fps is None else body
     if not guide[..., 2].any():
@@ -101,10 +57,37 @@ def signer_points(
     frames = np.arange(len(points))
     points, body = points[frames, person], body[frames, person][present]
     seen, xy = (points[..., 2] > 0) & present[:, None], points[..., :2]
+    shoulders = layout.shoulders if has_body else None
+    if config.parts:  # A video then gives the same points as the arrays, and no more.
+        seen &= _listed_points(layout, config)
+        if not set(shoulders or ()) <= set(layouts.points_of("body", config.parts)):
+            shoulders = None
     if config.normalize:
-        origin, unit = _by_shoulders(body, layout) or by_spread(xy[seen])
+        origin, unit = _by_shoulders(body, shoulders) or by_spread(xy[seen])
         xy = (xy - origin) / unit
     return np.where(seen[..., None], xy, 0)
+
+
+def _has(poses: Poses, component: str, config: PoseConfig) -> bool:
+    is_listed = not config.parts or any(part.name == component for part in config.parts)
+    return is_listed and component in poses.components
+
+
+def _listed_points(layout: Layout, config: PoseConfig) -> Bool[np.ndarray, "points"]:
+    """Say which of the stored points `data.pose.parts` lists."""
+    listed = np.concatenate(
+        [
+            np.isin(np.arange(at.stop - at.start), layouts.points_of(name, config.parts))
+            for name, at in layouts.parts(layout.kind, config).items()
+        ]
+    )
+    for name, origin in layouts.origins(layout.kind, config).items():
+        if config.relative and not listed[origin]:
+            raise JaxsltError(
+                "data.pose.relative measures a hand from its wrist and a face from its nose, but "
+                f"data.pose.parts lacks that point for {name}. Set data.pose.relative to false."
+            )
+    return listed
 
 
 def _masked(points: Detections, config: PoseConfig) -> Detections:
@@ -114,11 +97,12 @@ def _masked(points: Detections, config: PoseConfig) -> Detections:
 
 
 def _by_shoulders(
-    body: Float[np.ndarray, "frames points 3"], layout: Layout
+    body: Float[np.ndarray, "frames points 3"], indices: tuple[int, int] | None
 ) -> tuple[Float[np.ndarray, "2"], float] | None:
-    if layout.shoulders is None:
+    """Return the origin and the unit that the shoulders give, or None if they are never seen."""
+    if indices is None:
         return None
-    shoulders = body[:, layout.shoulders]
+    shoulders = body[:, indices]
     shoulders = shoulders[(shoulders[..., 2] > 0).all(1), :, :2]
     widths = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
     if not len(widths) or np.median(widths) == 0:

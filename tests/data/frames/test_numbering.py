@@ -1,7 +1,8 @@
-"""Folders of numbered frames in which some files are missing."""
+"""Folders that have one numbered file for each frame."""
 
 import json
 
+import numpy as np
 import pytest
 
 import jaxslt
@@ -60,3 +61,40 @@ def test_only_irregular_numbers_have_gaps(tmp_path, numbers, missing):
         (tmp_path / f"clip7_fn{number}-0.png").touch()
     found = numbering_with_gaps(tmp_path)
     assert (found and found.missing()) == missing
+
+
+def folder_of(tmp_path, arrays):
+    (tmp_path / "take").mkdir()
+    for name, array in arrays.items():
+        np.save(tmp_path / "take" / name, array)
+    (tmp_path / "take/notes.json").write_text("{}")
+    (tmp_path / "t.csv").write_text("path,text\ntake,hi")
+    return load_corpus(str(tmp_path / "t.csv"), DataConfig())
+
+
+@pytest.mark.parametrize("shape", [(126,), (1, 126), (42, 3), (2, 21, 3)])
+@pytest.mark.parametrize("name", ["{}", "take2_frame{}"])
+def test_npy_files_are_frames_in_the_order_of_their_numbers(tmp_path, name, shape):
+    corpus = folder_of(tmp_path, {name.format(n): np.full(shape, n) for n in range(11)})
+    np.testing.assert_array_equal(corpus.read(0), np.arange(11)[:, None].repeat(126, 1))
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ({"0": (30, 126), "1": (30, 126)}, "seems to be a clip"),
+        ({"0": (30, 42, 3), "1": (30, 42, 3)}, "seems to be a clip"),
+        ({"0": (126,), "1": (63,)}, "same shape"),
+        ({"body": (99,), "face": (99,)}, "just one number"),
+        ({"0": (9,), "1": (9,), "1 (1)": (9,)}, "just one number"),
+        ({"0_0": (9,), "0_1": (9,), "1_0": (9,)}, "just one number"),
+    ],
+)
+def test_npy_files_that_are_not_one_clips_frames_are_refused(tmp_path, shapes, message):
+    corpus = folder_of(tmp_path, {name: np.ones(shape) for name, shape in shapes.items()})
+    assert message in corpus.problems[0]
+
+
+def test_a_missing_npy_file_is_reported(tmp_path, capsys):
+    assert folder_of(tmp_path, {str(n): np.ones(4) for n in (0, 1, 3)}).clips[0].frames == 3
+    assert "no files for the frames 2" in capsys.readouterr().err

@@ -3,8 +3,8 @@ import pytest
 
 from jaxslt import JaxsltError
 from jaxslt.config.schema import PoseConfig
-from jaxslt.data.clips import Location
-from jaxslt.data.frames.readers import read_signal, signal_of_array
+from jaxslt.data.clips import Frames, Location
+from jaxslt.data.frames.readers import read_signal, signal_of
 from jaxslt.data.poses import layouts
 
 ALL = ("body", "face", "left_hand", "right_hand")
@@ -15,7 +15,7 @@ def cloud(points, values=2):
 
 
 def stored(array, layout, **options):
-    values = signal_of_array(array, PoseConfig(layout=layout, **options), "a").values
+    values = signal_of(Frames(array), PoseConfig(layout=layout, **options), "a").values
     return values.reshape(len(values), -1, 2)
 
 

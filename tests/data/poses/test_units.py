@@ -110,9 +110,9 @@ def test_pixels_outside_the_image_are_still_pixels():
     same(seen, fitted(SHARES * PORTRAIT, layout="holistic")[1])
 
 
-def test_a_model_of_pixels_refuses_points_of_unknown_units():
+def test_a_model_of_pixels_refuses_centred_shares():
     model, wanted = fitted(SHARES * PORTRAIT, layout="holistic")
-    with pytest.raises(JaxsltError, match="is not in pixels"):
+    with pytest.raises(JaxsltError, match="is in shares"):
         read(model, SHARES - 0.3)
     same(read(model.with_aspect_ratio("9:16"), SHARES - 0.3), wanted)
 
@@ -125,8 +125,27 @@ def test_the_body_and_hands_are_holistics_points_without_the_face(pose_file):
         fitted(without_face, layout="body_hands", components=("body", "face"))
 
 
-def test_points_that_were_normalised_before_have_no_units():
-    assert fitted(SHARES - 0.5, layout="holistic")[0].units is None
+def test_the_largest_value_tells_pixels_from_shares():
+    pixels = SHARES * PORTRAIT
+    pixels[:4] = SHARES[:4] * 9  # Most points are in the image's corner.
+    assert fitted(pixels, layout="holistic")[0].units == "pixels"
+    hidden = np.where(SHARES > 0.8, -999, SHARES * 4)  # Points outside the image are shares too.
+    assert fitted(hidden, layout="holistic")[0].units == "shares"
+
+
+def test_stated_units_hold_for_every_clip_whose_file_gives_none(pose_file):
+    far = SHARES.copy()
+    far[0, 0, 0] = 100
+    unstated = DataConfig(pose=PoseConfig(layout="holistic"))
+    with pytest.raises(JaxsltError, match=r"name those in data\.pose\.units"):
+        open_corpus(DataSpec.of_clips([SHARES, far], unstated))
+    pose = PoseConfig(layout="holistic", units="shares", aspect_ratio=9 / 16)
+    corpus = open_corpus(DataSpec.of_clips([SHARES, far, pose_file], DataConfig(pose=pose)))
+    for index in (1, 2):
+        same(corpus.read(index)[1:], corpus.read(0)[1:])
+    centred = (SHARES - 0.5) * PORTRAIT / 1000  # x and y have one unit, as in pixels.
+    model, seen = fitted(centred, layout="holistic", units="pixels")
+    same(read(model, pose_file), seen)
 
 
 @pytest.mark.parametrize(

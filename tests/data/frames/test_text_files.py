@@ -1,0 +1,54 @@
+"""Text files whose header names counters, times or labels beside the features."""
+
+import numpy as np
+import pytest
+
+from jaxslt import JaxsltError
+from jaxslt.data.frames.arrays import read_frames
+
+
+def read(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    return read_frames(tmp_path / "a.csv", None).values
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample,frame,hand_0,hand_1\n7,0,1.5,2\n7,1,3,4",
+        "Frame No.;Time (ms);x;y;Label\n1;0;1,5;2;thank you\n2;33,3;3;4;thank you",
+        'Hands\nvideo_name, x0, y0, frameIndex,\n"a, b.mp4", 1.5, 2, 0,\n"a, b.mp4", 3, 4, 5,',
+        "frame,0,1\n0,1.5,2\n1,3,4",
+        ",Unnamed: 0,0_x,0_y,class\n0,0,1.5,2,3\n1,1,3,4,3",
+        "frame  x  y\n 0  1.5  2\n 1  3  4",
+        "timestamp\tx\ty\n12:00:01\t1.5\t2\n12:00:02\t3\t4",
+        "A sample clip\n1.5 2\n3 4",
+        "Sample\n1.5,2\n3,4",
+        "Hands, left\n1,5;2\n3;4",
+        "# frame,x,y\n0.0,1.5,2\n1.0,3,4",
+        "# sample, first take, hands\n1.5 2\n3 4",
+        "frame,wrist,\n0,1.5,2\n1,3,4",
+    ],
+)
+def test_only_the_features_are_read(tmp_path, text):
+    assert read(tmp_path, text).tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_an_empty_cell_under_a_header_is_missing(tmp_path):
+    found = read(tmp_path, "frame,x,y\n0,1.5,2\n1,,\n2,3,4")
+    np.testing.assert_array_equal(found, [[1.5, 2], [np.nan, np.nan], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("bild,x,y\n1,0.5,2\n2,3,4\n3,3,4", "count its rows.*: bild. Remove"),
+        ("frame,point,x\n0,0,0.5\n0,1,0.5\n1,0,0.5", "a row for each point"),
+        ("sample,frame,x\n0,0,0.5\n0,1,0.5\n1,0,0.5", "frame 0 after 1.*several clips"),
+        ("frame,x,y\n0,1.5\n1,3", "3 columns, but 2 values in frame 0"),
+        ("frame,label\n0,a", "no column of features"),
+    ],
+)
+def test_rows_that_are_not_frames_of_features_are_refused(tmp_path, text, message):
+    with pytest.raises(JaxsltError, match=message):
+        read(tmp_path, text)
