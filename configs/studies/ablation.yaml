@@ -1,8 +1,7 @@
 # All four start alike: the Xavier bounds of the recipe are also those of ordinary weights.
 title: Gaussian weights and competing units, gloss to text on PHOENIX14T
 seeds: [1, 2, 3]
-samples: []
-confidence: false
+measure: scores
 variants:
   Gaussian LWTA: phoenix14t-gloss2text
   Gaussian ReLU:

@@ -1,7 +1,6 @@
 title: Gloss to text
 seeds: [1, 2, 3]
 samples: []
-confidence: false
 variants:
   stochastic: gloss2text
   baseline: gloss2text-baseline

@@ -1,7 +1,6 @@
 title: Gloss to text on PHOENIX14T
 seeds: [1, 2, 3]
 samples: []
-confidence: false
 variants:
   stochastic: phoenix14t-gloss2text
   baseline:

@@ -1,12 +1,11 @@
 # The paper's supplement, on the pami0 features. Every key of a study is here.
 title: The paper's setting on PHOENIX14T
-note: ""                      # a sentence that stands above the tables
+note: ""                      # a caveat, which stands above the tables and in each LaTeX caption
 seeds: [1, 2, 3, 4, 5]
-measure: all                  # `scores` leaves out Table 1, confidence and timing
-samples: [1, 4, 16]           # Table 1's rows, after the deterministic one; [] leaves it out
-confidence: true              # calibrate each run on dev, and assess its confidence on test
+measure: all                  # `scores` leaves out ensembles, samples, confidence and timing
+samples: [1, 4, 16]           # the numbers of samples to score, as in the paper's Table 1; [] for none
 tune: true                    # choose each run's beam and alpha on dev; false keeps its config's
-examples: 8                   # Table 3's rows
+examples: 8                   # how many translations of each variant to show
 baselines: false              # add each variant with ordinary weights and ReLU
 sweep: {}                     # config keys with values to try, as in model.competitors: [2, 4, 8]
 folds: null                   # `signer` or another column of data.train: hold out each of its values in turn

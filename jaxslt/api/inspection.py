@@ -112,9 +112,10 @@ def info(model: AnyPath) -> Info:
 
 
 def _error_unit(card: Card) -> Literal["word", "character"]:
-    """Return what the validation's error rate counted. Its script decides unless the config does.
+    """Tell whether the validation's error rate counted words or characters.
 
-    The vocabulary shows the script, except that a pretrained one may hold many.
+    Unless the config names a tokenizer, that depends on the writing system, which we read from the
+    vocabulary. A pretrained vocabulary may hold many, so there we read the dev sentences.
     """
     tokenizer = card.config.text.bleu_tokenizer
     if tokenizer == "auto":

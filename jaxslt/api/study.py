@@ -44,8 +44,8 @@ def study(
         settings: config keys to override in every variant, as in {"train.steps": 400}.
         extensions: an `Extensions` for some of the variants, by their names. A name in the plan
             covers its whole sweep, and a full name such as "mine model.heads=4" covers one variant.
-        measure: replaces the plan's key of that name. "scores" leaves out the table of samples and
-            compression, the confidences and the timing.
+        measure: replaces the plan's key of that name. "scores" leaves out the ensembles, the table
+            of samples and compression, the confidences and the timing.
     """
     from jaxslt.studies import report  # Matplotlib is slow to import.
 

@@ -26,11 +26,11 @@ def study(
     overrides: Overrides = None,
     measure: Annotated[
         Literal["all", "scores"] | None,
-        Option(help="scores leaves out sampling, compression, confidence and timing."),
+        Option(help="scores leaves out ensembles, sampling, compression, confidence and timing."),
     ] = None,
 ) -> None:
     """Train several variants over several seeds or signers, and write their tables."""
-    from jaxslt.reports.documents import markdown_table
+    from jaxslt.reports.markdown import markdown_table
     from jaxslt.studies import result_tables, results
 
     configure_jax()

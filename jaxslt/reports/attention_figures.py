@@ -10,10 +10,10 @@ from jaxslt.data.corpus import Corpus
 from jaxslt.inference.engine import Sources
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.reports import plots
-from jaxslt.reports.documents import Picture
+from jaxslt.reports.sections import Plot
 
 
-def pictures(ensemble: Ensemble, corpus: Corpus, count: int) -> list[Picture]:
+def pictures(ensemble: Ensemble, corpus: Corpus, count: int) -> list[Plot]:
     """Draw `count` evenly spaced clips. A clip whose translation is empty is left out."""
     every = ensemble.sources(corpus)
     chosen = sorted({number * len(corpus.clips) // count for number in range(count)})
@@ -26,7 +26,7 @@ def pictures(ensemble: Ensemble, corpus: Corpus, count: int) -> list[Picture]:
     ]
 
 
-def _picture(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> Picture:
+def _picture(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> Plot:
     card = ensemble.card
     result = translation([sentence], card.vocabulary, curves_of(ensemble), 0)
     words = card.vocabulary.words(sentence.tokens)
@@ -50,4 +50,4 @@ def _picture(ensemble: Ensemble, clip: Clip, sentence: TokenProbabilities) -> Pi
         "Each row is a word of the translation, with its confidence. The sentence's confidence is "
         f"{result.confidence:.2f}. Reference: {clip.text}"
     )
-    return Picture(f"Attention: {clip.id}", caption, image)
+    return Plot(f"Attention: {clip.id}", caption, image)

@@ -1,12 +1,19 @@
 """Turns an `Evaluation` into tables, and into the page that `evaluate` writes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from jaxslt.data.clips import Clip
 from jaxslt.evaluation.assessment import Assessment
 from jaxslt.evaluation.diagnosis import Diagnosis
 from jaxslt.evaluation.evaluate import Evaluation
-from jaxslt.reports.documents import Cell, Picture, Player, SearchableTable, Table, page
+from jaxslt.reports.sections import (
+    MarkedText,
+    Player,
+    Plot,
+    ReportSection,
+    ReportTable,
+    SearchableTable,
+)
 from jaxslt.scoring.metrics import label, labelled_values
 from jaxslt.scoring.recitation import Recitation
 from jaxslt.scoring.scores import Scorer
@@ -64,29 +71,37 @@ def sentence_table(
     kinds: Sequence[str] | None,
     player: Player | None = None,
 ) -> SearchableTable:
-    """List every sentence with its errors marked. `kinds` comes from `sentence_kinds`, if known."""
+    """List every sentence with its errors marked, those with the highest error rate first.
+
+    `kinds` comes from `sentence_kinds`, if the training sentences are known.
+    """
     pairs = list(map(scorer.differences, hypotheses, scorer.references))
     error_rates = scorer.sentence_error_rates(hypotheses)
-    columns: dict[str, Sequence[Cell]] = {
-        "id": [clip.id for clip in clips],
-        "signer": [clip.signer for clip in clips],
-        "reference": [reference for _, reference in pairs],
-        "translation": [hypothesis for hypothesis, _ in pairs],
-        label("wer", scorer.signature): [f"{100 * rate:.0f}" for rate in error_rates],
-    }
-    if not any(columns["signer"]):
-        del columns["signer"]
-    caption = "Marks show the words that are missing, added or changed. Click a heading to sort."
+    columns = {"id": _unmarked(clip.id for clip in clips)}
+    if any(clip.signer for clip in clips):
+        columns["signer"] = _unmarked(clip.signer for clip in clips)
+    columns["reference"] = [reference for _, reference in pairs]
+    columns["translation"] = [hypothesis for hypothesis, _ in pairs]
+    columns[label("wer", scorer.signature)] = _unmarked(f"{100 * x:.0f}" for x in error_rates)
+    caption = (
+        "The worst translations come first, and a click on a heading sorts them otherwise. "
+        "Marks show the words that are missing, added or changed."
+    )
     if player:
         caption = f"{player.caption} {caption}"
     if kinds is not None:
-        columns["sentence"] = kinds
+        columns["sentence"] = _unmarked(kinds)
         caption += (
             " A reference is seen if it is a training sentence, and otherwise new. A new one is "
             "marked recited if the model answered it with a training sentence."
         )
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    worst_first = sorted(range(len(clips)), key=lambda index: -error_rates[index])
+    rows = {index: [cells[index] for cells in columns.values()] for index in worst_first}
     return SearchableTable("Sentences", caption, list(columns), rows, player)
+
+
+def _unmarked(texts: Iterable[str]) -> list[MarkedText]:
+    return [[(text, False)] for text in texts]
 
 
 def report(
@@ -94,20 +109,20 @@ def report(
     notes: Sequence[str],
     result: Evaluation,
     sentences: SearchableTable,
-    pictures: Sequence[Picture],
+    pictures: Sequence[Plot],
 ) -> str:
     """Return the HTML page of a result that has assessments and a diagnosis."""
-    from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
+    from jaxslt.reports import pages, plots  # These are slow to import, and tables do without them.
 
     assert result.confidence is not None and result.diagnosis is not None
     scores = accuracies(result) or labelled_values(result)
-    overall = Table(
+    overall = ReportTable(
         "Scores",
         f"{describe_decoding(result)}. BLEU signature: {result.signature}",
         ["clips", *scores],
         [[str(result.clips), *scores.values()]],
     )
-    confidence = Picture(
+    confidence = Plot(
         "Reliability and coverage",
         "Calibrated confidences lie on the diagonal.",
         plots.confidence({kind: [each] for kind, each in result.confidence.items()}),
@@ -116,19 +131,19 @@ def report(
         notes = [*notes, describe_recitation(result.recitation)]
     summary, coverage = confidence_tables(result.confidence)
     breakdowns = diagnosis_tables(result.diagnosis, result)
-    sections: list[Table | SearchableTable | Picture] = [
+    sections: list[ReportSection] = [
         overall,
-        sentences,
         *breakdowns,
+        sentences,
         summary,
         confidence,
         coverage,
         *pictures,
     ]
-    return page(title, notes, sections)
+    return pages.page(title, notes, sections)
 
 
-def confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
+def confidence_tables(assessments: dict[str, Assessment]) -> list[ReportTable]:
     """Return a summary of the assessments, and the table of quality against coverage."""
     rows = []
     for kind, assessment in assessments.items():
@@ -136,10 +151,10 @@ def confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
         rows.append([kind, *(f"{value:.{digits}f}" for value, digits in figures)])
     used = assessments.get("calibrated", assessments["plain"])
     return [
-        Table("Confidence", CONFIDENCE_METHOD, ["confidence", *CONFIDENCE_COLUMNS], rows),
-        Table(
+        ReportTable("Confidence", CONFIDENCE_METHOD, ["confidence", *CONFIDENCE_COLUMNS], rows),
+        ReportTable(
             "Quality against coverage",
-            "The sentences that translate keeps when it is given each least confidence.",
+            "Each row has the sentences that translate keeps with that least confidence.",
             ["sentences kept", "least confidence", "BLEU-4"],
             [
                 [f"{point.coverage:.0%}", f"{point.min_confidence:.3f}", f"{point.bleu4:.2f}"]
@@ -149,11 +164,11 @@ def confidence_tables(assessments: dict[str, Assessment]) -> list[Table]:
     ]
 
 
-def diagnosis_tables(diagnosis: Diagnosis, result: Evaluation) -> list[Table]:
+def diagnosis_tables(diagnosis: Diagnosis, result: Evaluation) -> list[ReportTable]:
     """Return the tables of the diagnosis of a result, in the metric that chose the model."""
     metric, overall = label(diagnosis.metric, result.signature), getattr(result, diagnosis.metric)
     breakdowns = [
-        ("By signer", "The score of few clips is rough.", "signer", diagnosis.signers),
+        ("By signer", "A score on only a few clips is uncertain.", "signer", diagnosis.signers),
         (
             "By clip length",
             "Each row is a quarter of the clips. Lengths are in frames or glosses.",
@@ -171,12 +186,12 @@ def diagnosis_tables(diagnosis: Diagnosis, result: Evaluation) -> list[Table]:
     for title, caption, column, groups in breakdowns:
         if groups:
             rows = [[group.name, str(group.clips), f"{group.score:.2f}"] for group in groups]
-            found.append(Table(title, caption, [column, "clips", metric], rows))
+            found.append(ReportTable(title, caption, [column, "clips", metric], rows))
     if diagnosis.shuffled_score is not None:
         caption = (
             "We gave each sentence the wrong clip. The score that remains comes from the language "
             "model alone."
         )
         rows = [["their own", f"{overall:.2f}"], ["shuffled", f"{diagnosis.shuffled_score:.2f}"]]
-        found.append(Table("Shuffled clips", caption, ["clips", metric], rows))
+        found.append(ReportTable("Shuffled clips", caption, ["clips", metric], rows))
     return found

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from jaxslt.evaluation.inspection import PERCENTILES, Competition, Layer
-from jaxslt.reports.documents import Picture, Table, page
+from jaxslt.reports.sections import Plot, ReportTable
 
 _MEDIAN = PERCENTILES.index(50)
 
 
-def tables(layers: Sequence[Layer], winners: Sequence[Competition]) -> list[Table]:
+def tables(layers: Sequence[Layer], winners: Sequence[Competition]) -> list[ReportTable]:
     """Return the table of the weights, and that of the winners if there are any."""
     found = [_weights_table(layers)]
     if winners:
@@ -17,7 +17,7 @@ def tables(layers: Sequence[Layer], winners: Sequence[Competition]) -> list[Tabl
     return found
 
 
-def _weights_table(layers: Sequence[Layer]) -> Table:
+def _weights_table(layers: Sequence[Layer]) -> ReportTable:
     header, caption = ["layer", "weights", "median |μ|"], "Each row is a dense layer's matrix."
     any_sigma = any(layer.sigma for layer in layers)
     if any_sigma:
@@ -32,10 +32,10 @@ def _weights_table(layers: Sequence[Layer]) -> Table:
         elif any_sigma:  # A user's encoder may mix ordinary layers with Gaussian ones.
             row += ["-", "-", "-", "-"]
         rows.append(row)
-    return Table("Weights", caption, header, rows)
+    return ReportTable("Weights", caption, header, rows)
 
 
-def _winners_table(winners: Sequence[Competition]) -> Table:
+def _winners_table(winners: Sequence[Competition]) -> ReportTable:
     caption = (
         "The entropy is 0 bits if the winner is certain, and largest if all units of a block are "
         "equally likely. A unit is dead if it is never the likeliest of its block."
@@ -52,14 +52,14 @@ def _winners_table(winners: Sequence[Competition]) -> Table:
         for layer in winners
     ]
     header = ["layer", "positions", "entropy", "at most", "units", "dead"]
-    return Table("Winners", caption, header, rows)
+    return ReportTable("Winners", caption, header, rows)
 
 
 def report(
     title: str, notes: Sequence[str], layers: Sequence[Layer], winners: Sequence[Competition]
 ) -> str:
     """Return the HTML page, with a figure of the distributions above the tables."""
-    from jaxslt.reports import plots  # Matplotlib is slow to import, and tables do without it.
+    from jaxslt.reports import pages, plots  # These are slow to import, and tables do without them.
 
     gaussian = [layer for layer in layers if layer.sigma]
     drawn = gaussian or layers  # Every panel needs a row for each layer that is drawn.
@@ -67,9 +67,9 @@ def report(
     if gaussian:
         panels["σ"] = [layer.sigma for layer in drawn if layer.sigma]
         panels["|μ|/σ"] = [layer.signal for layer in drawn if layer.signal]
-    picture = Picture(
+    picture = Plot(
         "Distributions",
         "A line spans 98% of a layer's weights, a bar the middle half, and a dot is the median.",
         plots.distributions([layer.name for layer in drawn], panels),
     )
-    return page(title, notes, [picture, *tables(layers, winners)])
+    return pages.page(title, notes, [picture, *tables(layers, winners)])

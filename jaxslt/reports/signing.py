@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxslt.confidence.calibration import curves_of
 from jaxslt.confidence.probabilities import TokenProbabilities, of_search
@@ -15,23 +15,20 @@ from jaxslt.confidence.translations import translation
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.poses import features, layouts
-from jaxslt.data.poses.layouts import HANDS
 from jaxslt.data.poses.skeleton import Skeleton
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.reports.documents import Player
+from jaxslt.reports.sections import Player
 
 MOST_BYTES = 5_000_000  # For the points of all clips in a page.
 _MOST_FRAMES = 120  # Of one clip. A longer one is thinned out.
 _DRAWN_RATE = 15
 _ASSUMED_RATE = 15  # For clips that state none. Corpora of poses have about 10 to 30.
 _FACE_POINTS = 70
-_COLOURS = {"left_hand": "#0072b2", "right_hand": "#d55e00"}
-_PANEL = """<div class="player"><canvas width="560" height="560" role="img" aria-label="Skeleton">
-</canvas><div><p><button>Play</button> <b dir="auto"></b> <span class="clock"></span></p>
-<input type="range" min="0" max="0.999" step="any" aria-label="Time"><div class="time">
-<i class="cursor"></i><small>Recognised signs</small><div class="signs"></div>
-<small>Words and their confidence, where the model attended</small><div class="words"></div>
-</div></div><script type="application/json">{}</script></div>"""
+# The right hand comes first, because a signer who faces the camera has it on the picture's left.
+_HAND_STYLES = {"right_hand": ("Right hand", "#d55e00"), "left_hand": ("Left hand", "#0072b2")}
+_EITHER_HAND_STYLE = ("Hand", "#0072b2")
+_SIDE = 2**16  # Of the square that holds the points. One byte is too coarse for an enlarged hand.
+_BYTES_PER_POINT = 4
 
 
 class _Mark(msgspec.Struct, omit_defaults=True):
@@ -69,8 +66,8 @@ def player(
     skeleton = Skeleton(inputs.kind, tuple(layouts.stored_components(inputs.kind, inputs.pose)))
     kept = _drawn_points(skeleton)
     by_errors = np.argsort(np.negative(error_rates), kind="stable")[:most_clips]
-    sizes = [len(_drawn_frames(corpus.clips[index])) * len(kept) * 2 for index in by_errors]
-    in_base64 = np.cumsum(sizes) * 4 / 3
+    frames = [len(_drawn_frames(corpus.clips[index])) for index in by_errors]
+    in_base64 = np.cumsum(frames) * len(kept) * _BYTES_PER_POINT * 4 / 3
     if not (chosen := sorted(by_errors[in_base64 <= MOST_BYTES].tolist())):
         return None
 
@@ -88,11 +85,12 @@ def player(
             clip.fps,
             seconds=clip.frames / (clip.fps or inputs.fps or _ASSUMED_RATE),
             drawn=len(points),
-            points=_as_bytes(points, skeleton)[:, kept].tobytes(),
+            points=_as_integers(points, skeleton)[:, kept].astype("<u2").tobytes(),
             signs=[_Mark(s.text, s.start, s.end) for s in signs[at]] if signs else None,
             words=_words_in_time(ensemble, clip, sentence),
         )
-    return Player(_panel(skeleton, kept, clips), _script(), _caption(len(clips), len(corpus.clips)))
+    data = _figure(skeleton, kept) | {"clips": msgspec.to_builtins(clips)}
+    return Player(_caption(len(clips), len(corpus.clips)), data)
 
 
 def _caption(playable: int, clips: int) -> str:
@@ -101,23 +99,19 @@ def _caption(playable: int, clips: int) -> str:
     return f"Click a row with ▶ to play its signing. Those are the {playable:,} with most errors."
 
 
-def _script() -> str:
-    return Path(__file__).with_name("player.js").read_text(encoding="utf-8")
-
-
-def _panel(skeleton: Skeleton, kept: list[int], clips: dict[int, _PlayedClip]) -> str:
-    """Return the player's HTML with its data. Points are numbered by their place in `kept`."""
+def _figure(skeleton: Skeleton, kept: list[int]) -> dict[str, Any]:
+    """Describe the bones and the hands to the player. Points are numbered by place in `kept`."""
     place = {point: number for number, point in enumerate(kept)}
     # Without a body, trackers swap the hands, and two colours would flicker.
     is_sided = not features.has_bare_hands(skeleton.kind)
-    hands = [
-        (place[part.start], place[part.stop - 1] + 1, _COLOURS[name if is_sided else HANDS[0]])
-        for name, part in skeleton.parts.items()
-        if name in HANDS
-    ]
+    hands = []
+    for name, style in _HAND_STYLES.items():
+        if part := skeleton.parts.get(name):
+            title, colour = style if is_sided else _EITHER_HAND_STYLE
+            start, end = place[part.start], place[part.stop - 1] + 1
+            hands.append({"title": title, "colour": colour, "start": start, "end": end})
     bones = [(place[start], place[end]) for start, end in skeleton.bones]
-    data = msgspec.json.encode({"bones": bones, "hands": hands, "clips": clips}).decode()
-    return _PANEL.format(data.replace("<", "\\u003c"))  # No text can then end the script.
+    return {"bones": bones, "hands": hands, "sided": is_sided}
 
 
 def _drawn_points(skeleton: Skeleton) -> list[int]:
@@ -135,22 +129,22 @@ def _drawn_frames(clip: Clip) -> Int[np.ndarray, "drawn"]:
     return np.arange(count) * clip.frames // count
 
 
-def _as_bytes(
+def _as_integers(
     points: Float[np.ndarray, "frames points 2"], skeleton: Skeleton
-) -> UInt8[np.ndarray, "frames points 2"]:
-    """Fit the signing into a square of 1 to 255. A point that is missing or outside it is 0."""
+) -> UInt16[np.ndarray, "frames points 2"]:
+    """Fit the signing into a square of `_SIDE`. A point that is missing or outside it is 0."""
     seen = features.seen(points)[..., 0]
-    framed = points[seen & _frames_the_picture(skeleton)]
+    framed = points[seen & _must_be_shown(skeleton)]
     if not len(framed):
-        return np.zeros(points.shape, np.uint8)
+        return np.zeros(points.shape, np.uint16)
     low, high = framed.min(0), framed.max(0)
     side = 1.2 * (high - low).max() or 1.0
-    scaled = np.rint(128 + 254 * (points - (low + high) / 2) / side)
-    inside = seen & ((scaled >= 1) & (scaled <= 255)).all(-1)
-    return np.where(inside[..., None], scaled, 0).astype(np.uint8)
+    scaled = np.rint(_SIDE / 2 + _SIDE * (points - (low + high) / 2) / side)
+    inside = seen & ((scaled >= 1) & (scaled < _SIDE)).all(-1)
+    return np.where(inside[..., None], scaled, 0).astype(np.uint16)
 
 
-def _frames_the_picture(skeleton: Skeleton) -> Bool[np.ndarray, "points"]:
+def _must_be_shown(skeleton: Skeleton) -> Bool[np.ndarray, "points"]:
     """Mark the points that must be in the picture. Estimators guess at legs far outside it."""
     needed = np.ones(skeleton.size, bool)
     if body := skeleton.parts.get("body"):

@@ -1,4 +1,4 @@
-"""Translations as subtitles or ELAN tiers, beside the recordings that their clips are cut from."""
+"""Writes translations as subtitles or ELAN tiers, for the recordings that their clips are from."""
 
 import itertools
 import mimetypes
@@ -20,12 +20,15 @@ from jaxslt.data.frames.video import VIDEOS
 from jaxslt.data.manifests.cues import SUFFIXES, format_subtitles
 from jaxslt.errors import JaxsltError, listing
 
-Annotation = tuple[str, float, float]  # With its start and end, in seconds of the recording.
+_TimedText = tuple[str, float, float]  # With its start and end, in seconds of the recording.
 _NOT_IN_XML = "\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 
 
 class Place(NamedTuple):
-    """Where a clip is in its recording, in seconds. `times` are its frames' bounds."""
+    """Where a clip is in its recording, in seconds.
+
+    `times` returns the time at which each frame starts, and then the end of the last one.
+    """
 
     recording: Path
     start: float
@@ -37,10 +40,11 @@ class _Line(NamedTuple):
     place: Place
     sentence: str
     confidence: float
-    glosses: Sequence[Annotation]
+    glosses: Sequence[_TimedText]
 
 
 def is_timed(path: Path) -> bool:
+    """Tell whether a file's name asks for subtitles or for ELAN's format."""
     return path.suffix.lower() in SUFFIXES
 
 
@@ -91,9 +95,10 @@ def write(
     confidences: Sequence[float],
     glosses: Sequence[Sequence[tuple[str, int, int]]],
 ) -> None:
-    """Write each recording's file, even if it has no clip. Only ELAN's has more than text.
+    """Write each recording's file, even if it has no clip.
 
-    A gloss comes with its first frame, and the one after its last.
+    Only an ELAN file holds the confidences and the glosses. A gloss comes with its first frame,
+    and the one after its last.
     """
     by_recording: dict[Path, list[_Line]] = {recording: [] for recording in targets}
     for place, sentence, sure, signs in zip(clips, sentences, confidences, glosses, strict=True):
@@ -142,7 +147,7 @@ def _elan(lines: list[_Line], recording: Path, target: Path) -> bytes:
         relative = Path(os.path.relpath(video.resolve(), target.resolve().parent)).as_posix()
         kind = mimetypes.guess_type(video.name)[0] or "video/*"
         document.add_linked_file(video.resolve().as_uri(), f"./{relative}", kind)
-    tiers: dict[str, list[Annotation]] = {
+    tiers: dict[str, list[_TimedText]] = {
         "Translation": [(x.sentence, x.place.start, x.place.end) for x in lines],
         "Confidence": [(f"{x.confidence:.2f}", x.place.start, x.place.end) for x in lines],
         "Gloss": [gloss for line in lines for gloss in line.glosses],
@@ -152,8 +157,8 @@ def _elan(lines: list[_Line], recording: Path, target: Path) -> bytes:
     return bytes(ElementTree.tostring(to_adocument(document), "UTF-8", xml_declaration=True))
 
 
-def _add_tier(document: Any, name: str, annotations: list[Annotation]) -> None:
-    """ELAN allows no overlap on a tier, so what overlaps goes to a further one."""
+def _add_tier(document: Any, name: str, annotations: list[_TimedText]) -> None:
+    """Add annotations to a tier. ELAN allows no overlap, so what overlaps gets another tier."""
     ends: dict[str, int] = {}
     for value, *seconds in sorted(annotations, key=lambda each: each[1]):
         start, end = _milliseconds(*seconds)

@@ -82,16 +82,10 @@ class _TrainedVariant:
         ranked = sorted(singles, key=lambda seed: -signed(dev_scores[seed], metric))
         best = singles[ranked[0]]["test"]
 
-        members = self._members(ranked, searches[ranked[0]])
-        models = [self.models[seed] for seed in members]
-        ensemble_search = self._search(models)
-        ensemble = self._evaluations(models, ensemble_search)
-
-        confidence = []
-        if settings.measures_confidence:
+        ensemble, ensemble_test, confidence, seconds = None, None, [], None
+        if settings.measures_all:
+            ensemble, ensemble_test = self._best_ensemble(ranked, searches[ranked[0]])
             confidence = [self._confidence(x, searches[seed]) for seed, x in self.models.items()]
-        seconds = None
-        if settings.measures_time:
             seconds = self.cache.get([self.first], "seconds", Seconds, self._seconds)
         result = SplitResult(
             synthetic=card.config.data.synthetic,
@@ -107,17 +101,12 @@ class _TrainedVariant:
                 }
                 for split in _SCORED_SPLITS
             },
-            ensemble=EnsembleResult(
-                seeds=members,
-                search=ensemble_search,
-                dev=ensemble["dev"].bleu4,
-                test=ensemble["test"].bleu4,
-            ),
+            ensemble=ensemble,
             sampling=self._sampling(searches),
             confidence=confidence,
             seconds=seconds,
             curves=[_learning_curve(folder) for folder in self.folders.values()],
-            examples=self._examples(best, ensemble["test"]),
+            examples=self._examples(best, ensemble_test),
         )
         scorer = scorer_for(card, self.corpora["test"].clips)
         hypotheses = [run["test"].hypotheses for run in singles.values()]
@@ -162,6 +151,17 @@ class _TrainedVariant:
             split: self._evaluation(models, search, split, **decoding) for split in _SCORED_SPLITS
         }
 
+    def _best_ensemble(
+        self, ranked: list[int], search: UsedSearch
+    ) -> tuple[EnsembleResult, Evaluation]:
+        """Choose an ensemble on dev. Return its results, and its evaluation on test."""
+        seeds = self._members(ranked, search)
+        models = [self.models[seed] for seed in seeds]
+        own_search = self._search(models)
+        evaluations = self._evaluations(models, own_search)
+        dev, test = evaluations["dev"], evaluations["test"]
+        return EnsembleResult(seeds=seeds, search=own_search, dev=dev.bleu4, test=test.bleu4), test
+
     def _members(self, ranked: list[int], search: UsedSearch) -> list[int]:
         """Choose the ensemble's seeds: the best k on dev, for the k ≥ 2 that does best on dev."""
         metric = search_metric(self.first.card.config.train.select_by)
@@ -173,7 +173,9 @@ class _TrainedVariant:
         candidates = [ranked[:size] for size in range(2, len(ranked) + 1)]
         return max(candidates, key=merit, default=ranked)
 
-    def _examples(self, single: Evaluation, ensemble: Evaluation) -> list[ExampleTranslation]:
+    def _examples(
+        self, single: Evaluation, ensemble: Evaluation | None
+    ) -> list[ExampleTranslation]:
         """Return the translations of some evenly spaced test clips."""
         clips, count = self.corpora["test"].clips, self.settings.examples
         shown = range(0, len(clips), max(1, len(clips) // count))[:count]
@@ -182,7 +184,7 @@ class _TrainedVariant:
                 clips[index].id,
                 clips[index].text,
                 single.hypotheses[index],
-                ensemble.hypotheses[index],
+                ensemble.hypotheses[index] if ensemble else None,
             )
             for index in shown
         ]

@@ -7,21 +7,23 @@ from typing import Any
 
 from jaxslt import files, guard
 from jaxslt.errors import JaxsltError
-from jaxslt.reports import documents, plots
-from jaxslt.reports.documents import Picture, Table, markdown_table, markdown_text
-from jaxslt.studies.result_tables import preamble, tables
+from jaxslt.reports import pages, plots
+from jaxslt.reports.latex import latex_tables
+from jaxslt.reports.markdown import markdown_table, markdown_text
+from jaxslt.reports.sections import Plot, ReportSection
+from jaxslt.studies.result_tables import caveats, preamble, tables
 from jaxslt.studies.results import SplitResult, StudyResult, to_json
 
 _FILES = ("results.json", "curves.svg", "confidence.svg", "tables.md", "tables.tex", "report.html")
 
 
-def pictures(study: StudyResult[Any]) -> dict[str, Picture]:
+def pictures(study: StudyResult[Any]) -> dict[str, Plot]:
     """Draw the study's figures, and return them by the names of their files."""
     if study.folds:  # Curves need a dev set, which folds may lack.
         return {}
     variants: dict[str, SplitResult] = study.variants
     curves = plots.learning_curves({name: variant.curves for name, variant in variants.items()})
-    found = {"curves.svg": Picture("Figure 1: learning curves", "Each line is a seed.", curves)}
+    found = {"curves.svg": Plot("Learning curves", "Each line is a seed.", curves)}
     assessments = {
         name: [run["calibrated"] for run in variant.confidence]
         for name, variant in variants.items()
@@ -29,11 +31,12 @@ def pictures(study: StudyResult[Any]) -> dict[str, Picture]:
     }
     if assessments:
         caption = "Measured on test, after calibration on dev. Each line is a seed."
-        found["confidence.svg"] = Picture("Confidence", caption, plots.confidence(assessments))
+        svg = plots.confidence(assessments)
+        found["confidence.svg"] = Plot("Reliability and coverage", caption, svg)
     return found
 
 
-def markdown(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
+def markdown(study: StudyResult[Any], figures: dict[str, Plot]) -> str:
     """Return the tables as Markdown, with links to the figures' files."""
     parts = [f"# {markdown_text(study.title)}", *map(markdown_text, preamble(study))]
     parts += map(markdown_table, tables(study))
@@ -41,21 +44,24 @@ def markdown(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def latex(study: StudyResult[Any]) -> str:
-    """Return the tables as LaTeX. Each caption has the preamble, so a table can be used alone."""
-    captioned = (
-        table._replace(caption=" ".join([table.caption, *preamble(study, table)]))
+def latex(study: StudyResult[Any], name: str) -> str:
+    """Return the tables as LaTeX. Their labels have `name`, so a paper can hold several studies.
+
+    Each caption repeats the study's caveats, because a table may be used alone.
+    """
+    captioned = [
+        table._replace(caption=" ".join([table.caption, *caveats(study)]))
         for table in tables(study)
-    )
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *map(documents.latex_table, captioned)])
+    ]
+    return latex_tables(captioned, name, " ".join([f"{study.title}.", *preamble(study)]))
 
 
-def page(study: StudyResult[Any], figures: dict[str, Picture]) -> str:
+def page(study: StudyResult[Any], figures: dict[str, Plot]) -> str:
     """Return one HTML page with the numbers, then the figures, and then the translations."""
     numbers = [table for table in tables(study) if table.numeric]
     sentences = [table for table in tables(study) if not table.numeric]
-    sections: list[Table | Picture] = [*numbers, *figures.values(), *sentences]
-    return documents.page(study.title, preamble(study), sections)
+    sections: list[ReportSection] = [*numbers, *figures.values(), *sentences]
+    return pages.page(study.title, preamble(study), sections)
 
 
 def require_room(out: Path) -> None:
@@ -84,5 +90,5 @@ def write_report(study: StudyResult[Any], out: Path) -> None:
     for name, picture in figures.items():
         files.write(out / name, picture.svg)
     files.write(out / "tables.md", markdown(study, figures))
-    files.write(out / "tables.tex", latex(study))
+    files.write(out / "tables.tex", latex(study, out.resolve().name))
     files.write(out / "report.html", page(study, figures))

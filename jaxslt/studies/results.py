@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.evaluation.assessment import Assessment
 from jaxslt.scoring.significance import Estimate
 from jaxslt.studies.settings import Settings
 
-VERSION = 2  # Older ones lack fields that have defaults.
-# The keys of `evaluation.metrics.METRICS` that a study reports.
+VERSION = 3  # Older ones lack fields that have defaults.
+# The keys of `scoring.metrics.METRICS` that a study reports.
 REPORTED = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
 
 
@@ -115,24 +115,26 @@ class LearningCurve(Struct, frozen=True):
 
 
 class ExampleTranslation(Struct, frozen=True):
-    """A test clip's sentence, as the best single model and as the ensemble translate it."""
+    """A test clip's sentence, as the best single model and any ensemble translate it."""
 
     id: str
     reference: str
     single: str
-    ensemble: str
+    ensemble: str | None
 
 
 class SplitResult(VariantResult, frozen=True, kw_only=True):
     """A variant's results on its own dev and test splits.
 
+    Under `measure: scores`, `ensemble` and `seconds` are None, and `sampling` and `confidence` are
+    empty.
+
     Attributes:
         sampling: BLEU-4 by the number of samples, by "32-bit" or "reduced", and by split.
         confidence: for each seed, the quality of its "plain" and its "calibrated" confidences.
-        seconds: None under `measure: scores`, where `sampling` and `confidence` are empty.
     """
 
-    ensemble: EnsembleResult
+    ensemble: EnsembleResult | None
     sampling: dict[str, ScoreSummaries]
     confidence: list[dict[str, Assessment]]
     seconds: Seconds | None
@@ -171,9 +173,13 @@ V = TypeVar("V", SplitResult, FoldsResult)
 
 
 class StudyResult(Settings, Generic[V], frozen=True, kw_only=True):
-    """A study's settings, the libraries and devices that it ran on, and each variant's results."""
+    """A study's settings, the libraries and devices that it ran on, and each variant's results.
+
+    Only results up to version 2 have `confidence`, which was a key of their plan.
+    """
 
     version: int
+    confidence: bool | UnsetType = UNSET
     versions: dict[str, str]
     devices: list[str]
     variants: dict[str, V]

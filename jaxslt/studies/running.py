@@ -64,7 +64,7 @@ def announcement(plan: Plan, runs_per_seed: int) -> str:
         lines.append("  scores: each run on its held-out clips")
     else:
         tuned = ", after tuning the search on dev" if settings.tune else ""
-        lines.append(f"  scores: each run and each variant's ensemble on dev and test{tuned}")
+        lines.append(f"  scores: each run on dev and test{tuned}")
     if plan.adaptations:
         ways = ", ".join(plan.adaptations)
         lines.append(f"  adaptation: each run on {settings.adapt_on} clips of that signer ({ways})")
@@ -76,9 +76,9 @@ def announcement(plan: Plan, runs_per_seed: int) -> str:
             f"  sampling and compression: {passes} more passes over dev and test for each run "
             "with Gaussian weights"
         )
-    if settings.measures_confidence:
+    if settings.measures_all:
+        lines.append("  ensembles: each variant's best seeds together, on dev and test")
         lines.append("  confidence: each run, calibrated on dev and assessed on test")
-    if settings.measures_time:
         lines.append("  timing: each variant's training step and translation")
         lines.append(
             "This can take longer than the training. For the scores alone, put `measure: scores` "

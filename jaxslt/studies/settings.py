@@ -35,7 +35,6 @@ class Settings(Section, frozen=True):
     seeds: Annotated[tuple[Seed, ...], Meta(min_length=1)] = (1, 2, 3)
     measure: Literal["all", "scores"] = "all"
     samples: tuple[Count, ...] = (1, 4, 16)
-    confidence: bool = True
     tune: bool = False
     examples: Count = 8
     baselines: bool = False
@@ -53,16 +52,11 @@ class Settings(Section, frozen=True):
             raise ValueError("new_sentences needs its `every` or its `word`, and `folds: signer`")
 
     @property
-    def measures_time(self) -> bool:
-        """Whether the study times training and translation."""
+    def measures_all(self) -> bool:
+        """Whether the study measures ensembles, confidence and time besides the runs' scores."""
         return self.measure == "all" and not self.folds
 
     @property
     def measures_sampling(self) -> bool:
         """Whether it scores each number of samples, with and without compression."""
-        return self.measures_time and bool(self.samples)
-
-    @property
-    def measures_confidence(self) -> bool:
-        """Whether it calibrates each run and assesses its confidences."""
-        return self.measures_time and self.confidence
+        return self.measures_all and bool(self.samples)

@@ -2,6 +2,7 @@ import dataclasses
 import importlib.metadata
 import json
 import math
+import re
 import shutil
 from html.parser import HTMLParser
 from pathlib import Path
@@ -13,7 +14,7 @@ from flax.traverse_util import unflatten_dict
 import jaxslt
 from jaxslt.data.clips import Clip
 from jaxslt.evaluation import inspection
-from jaxslt.reports import documents, evaluation_report
+from jaxslt.reports import evaluation_report, pages
 from jaxslt.scoring.scores import Scorer
 from jaxslt.storage import model_file, runs
 from jaxslt.training.tracking import read_log
@@ -142,9 +143,17 @@ def cells_of(page):
 def test_differences_are_marked_and_stay_text(tokenizer, reference, hypothesis, wanted):
     scorer = Scorer([reference], tokenizer, lowercase=True)
     listing = evaluation_report.sentence_table([Clip("<b>")], [hypothesis], scorer, ["recited"])
-    rows, tags = cells_of(documents.page("", [], [listing]))
+    rows, tags = cells_of(pages.page("", [], [listing]))
     assert rows == [["<b>", *wanted, "recited"]]
     assert tags.count("script") == 1 and not {"b", "img"} & set(tags)
+
+
+def test_the_worst_sentences_come_first_and_keep_their_clips():
+    clips, scorer = [Clip(name) for name in "wxyz"], Scorer(["a b"] * 4)
+    listing = evaluation_report.sentence_table(clips, ["a b", "a", "c d", "b"], scorer, None)
+    assert list(listing.rows) == [2, 1, 3, 0]
+    rows = cells_of(pages.page("", [], [listing]))[0]
+    assert [f"{row[0]} {row[-1]}" for row in rows] == ["y 100", "x 50", "z 50", "w 0"]
 
 
 def test_evaluate_shows_recitation_and_every_sentence(cli, config, trained, tmp_path):
@@ -155,7 +164,8 @@ def test_evaluate_shows_recitation_and_every_sentence(cli, config, trained, tmp_
     outputs = dict(line.split("|") for line in lines.read_text().splitlines())
     counted = f"{sum(text in known for text in outputs.values())} of the 8 outputs"
     assert counted in shown and counted in page.read_text()
-    rows = cells_of(page.read_text())[0][1:9]  # They follow the row of scores.
+    (listing,) = re.findall("<tbody>.*</tbody>", page.read_text(), re.DOTALL)
+    rows = cells_of(listing)[0]
     assert {row[0]: row[3].replace("[", "").replace("]", "") for row in rows} == outputs
     assert "Gloss WER" not in shown
 

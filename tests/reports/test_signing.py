@@ -17,7 +17,8 @@ from jaxslt.data.inputs import Inputs
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_split
 from jaxslt.reports import signing
-from jaxslt.reports.documents import SearchableTable, page
+from jaxslt.reports.pages import page
+from jaxslt.reports.sections import SearchableTable
 from jaxslt.trained.card import initial_variables
 from tests.helpers import random_model
 
@@ -39,8 +40,14 @@ def hands():
     return ensemble, open_split(card, None, clips, fps=30)
 
 
+def page_of(player):
+    """A page that lists the clips in another order than the corpus does."""
+    rows = {index: [[(IDS[index], False)]] for index in (2, 0, 1)}
+    return page("", [], [SearchableTable("S", "", ["id"], rows, player)])
+
+
 def data_of(player):
-    (text,) = re.findall(r'application/json">(.*?)</script>', player.html)
+    (text,) = re.findall(r'application/json">(.*?)</script>', page_of(player))
     return json.loads(text)
 
 
@@ -50,7 +57,7 @@ def test_the_player_has_each_clips_points_signs_and_words(hands):
     assert [clip["id"] for clip in data["clips"].values()] == IDS and len(data["bones"]) == 40
     clip = data["clips"]["0"]
     assert (clip["frames"], clip["drawn"], clip["seconds"]) == (20, 10, pytest.approx(2 / 3))
-    drawn = np.frombuffer(base64.b64decode(clip["points"]), np.uint8).reshape(10, 42, 2)
+    drawn = np.frombuffer(base64.b64decode(clip["points"]), "<u2").reshape(10, 42, 2)
     given = corpus.read(0).reshape(20, 42, 2)[::2, :21]
     scale = np.ptp(drawn[:, :21, 0]) / np.ptp(given[..., 0])  # It must hold for y too.
     moved = drawn[:, :21] - scale * given
@@ -66,35 +73,53 @@ def test_a_full_page_keeps_the_clips_with_most_errors(hands, monkeypatch):
         return player and list(data_of(player)["clips"])
 
     assert (kept(1), kept(0)) == (["2"], None)
-    monkeypatch.setattr(signing, "MOST_BYTES", 2500)  # A clip takes 1,120.
+    monkeypatch.setattr(signing, "MOST_BYTES", 5000)  # A clip takes 2,240.
     assert kept() == ["0", "2"]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_a_click_plays_the_rows_clip_in_a_browser(hands, tmp_path):
-    table = SearchableTable("S", "", ["id"], [[n] for n in IDS], signing.player(*hands, [0, 0, 0]))
+    player = signing.player(*hands, [0, 0, 0])
+    clip = player.data["clips"][1]
+    clip["words"] = [{"text": "last", "start": 19, "end": 20}]
+    # One hand is a fiftieth of the picture wide, and the other is missing.
+    points = np.zeros((10, 42, 2), "<u2")
+    points[:, :21] = np.linspace(30000, 31300, 21)[:, None]
+    clip["points"] = base64.b64encode(points.tobytes()).decode()
     user = """<script>
     const one = selector => document.querySelector(selector);
+    const first = one(".player b").textContent;
     one("th").click();  // Sorting brings the second clip to the top.
     one("tbody tr").click();
-    const pixels = one("canvas").getContext("2d").getImageData(0, 0, 560, 560).data;
-    const seen = [one(".player b").textContent == one(".chosen").textContent, pixels.some(x => x)];
-    document.title = [...seen, one(".player button").textContent, document.images.length];
+    const paintedShare = canvas => {  // Of the canvas's height.
+      const pixels = canvas.getContext("2d").getImageData(0, 0, 480, 480).data;
+      return (pixels.findLastIndex(x => x) - pixels.findIndex(x => x)) / pixels.length;
+    };
+    document.body.style.width = "500px";  // A scroll bar too narrows the page with no event.
+    const right = selector => one(selector).getBoundingClientRect().right;
+    document.title = [
+      first, one(".player b").textContent == one(".chosen").textContent,
+      paintedShare(one(".whole")) > 0, paintedShare(one(".hand")) > 0.8,
+      right(".words span") <= right(".words"),
+      one(".player button").textContent, document.images.length,
+    ];
     </script>"""
-    (tmp_path / "page.html").write_text(page("", [], [table]) + user, encoding="utf-8")
+    (tmp_path / "page.html").write_text(page_of(player) + user, encoding="utf-8")
     flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}/user"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "<title>true,true,Pause,0</title>" in shown
+    assert "<title>third,true,true,true,true,Pause,0</title>" in shown
 
 
-def test_scores_and_sentences_come_first_and_the_terminal_has_no_breakdown(cli, trained, tmp_path):
+def test_the_diagnosis_is_above_the_sentences_and_not_in_the_terminal(cli, trained, tmp_path):
     arguments = ("evaluate", trained, "--split", "test")
     printed = cli(*arguments, "--report", tmp_path / "r.html", "--attention", 0).out
     assert printed == cli(*arguments).out
     text = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert re.findall("<h2>(.*?)</h2>", text)[:3] == ["Scores", "Sentences", "By signer"]
+    titles = re.findall("<h2>(.*?)</h2>", text)
+    assert titles[:2] == ["Scores", "By signer"]
+    assert titles.index("Sentences") == titles.index("Shuffled clips") + 1
     assert "<canvas" not in text  # The model takes features, and not poses.

@@ -38,6 +38,7 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     for words in (
         "2 run(s)",
         "scores:",
+        "ensembles:",
         "compression",
         "confidence:",
         "timing:",
@@ -74,10 +75,16 @@ def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     shutil.rmtree(out / "measurements")
     monkeypatch.undo()
     monkeypatch.delattr("jaxslt.storage.compression.paper_rule.compress")
-    assert "timing" not in cli("study", plan, "--out", out, "--measure", "scores").err
+    err = cli("study", plan, "--out", out, "--measure", "scores").err
+    assert "timing" not in err and "ensemble" not in err
+    assert len(list((out / "measurements").iterdir())) == 4  # Two runs, on dev and on test.
     only_scores = json.loads((out / "results.json").read_text())["variants"]["ours"]
-    assert only_scores == ours | {"sampling": {}, "confidence": [], "seconds": None}
-    assert "Table 2" not in (out / "tables.md").read_text()
+    left_out = {"ensemble": None, "sampling": {}, "confidence": [], "seconds": None}
+    examples = [example | {"ensemble": None} for example in ours["examples"]]
+    assert only_scores == ours | left_out | {"examples": examples}
+    tables = (out / "tables.md").read_text()
+    assert "## Time" not in tables and "ensemble" not in tables
+    assert r"\label{tab:out:scores}" in (out / "tables.tex").read_text()
 
 
 def assert_sentences_stay_text(results):
@@ -90,7 +97,7 @@ def assert_sentences_stay_text(results):
     parser.feed(report.page(results, report.pictures(results)))
     assert HOSTILE in texts and "script" not in tags and "img" in tags
     assert r"\<script\>x\</script\> \| 50% \& \\input{y} \*z\*" in report.markdown(results, {})
-    assert r"\textbar{} 50\% \& \textbackslash{}input\{y\}" in report.latex(results)
+    assert r"\textbar{} 50\% \& \textbackslash{}input\{y\}" in report.latex(results, "x")
 
 
 def test_an_edited_variant_is_not_given_the_old_ones_scores(config, tmp_path):
@@ -219,6 +226,7 @@ def test_stored_results_open_and_keep_every_field(name):
     study = from_json(stored)
     assert_within(stored, json.loads(json.dumps(to_json(study))))
     assert "| a" in report.markdown(study, {})
-    captions = [line for line in report.latex(study).splitlines() if line.startswith(r"\caption")]
-    names_seeds = [bool(re.search(r"(over seeds|Seed) \d", caption)) for caption in captions]
-    assert names_seeds == [not re.search("{(Significance|Translations)", x) for x in captions]
+    captions = [x for x in report.latex(study, "x").splitlines() if x.startswith(r"\caption")]
+    for caption in captions:  # Only a table of means over the seeds says that it is one.
+        is_of_means = not re.search("{(Significance|Time|Translations)", caption)
+        assert ("over 2 seeds" in caption or "One seed" in caption) == is_of_means
