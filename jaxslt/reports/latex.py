@@ -18,6 +18,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "±": r"$\pm$",
         "×": r"$\times$",
+        "α": r"$\alpha$",
         "\n": " ",  # An empty line would end the paragraph inside a caption.
     }
 )
@@ -60,6 +61,7 @@ def _float(table: ReportTable, label: str) -> str:
         r"\centering\small",
         rf"\caption{{{caption}}}",
         rf"\label{{{label}}}",
+        r"\smallskip",
         _SHRINK_TO_FIT,
         _tabular(table) + "}",
         rf"\end{{{environment}}}",
