@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
-from jaxslt.api.arguments import AnyPath, Paths, as_path, public
+from jaxslt.api.arguments import Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config.loading import Overrides, Tree, absolute
 from jaxslt.config.schema import DataConfig, FrameRate
 from jaxslt.data.manifests import manifests
 from jaxslt.data.spec import Data, DataSpec, is_paths
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.training.transfer import adaptation
 

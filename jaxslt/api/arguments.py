@@ -30,8 +30,8 @@ import numpy as np
 from jaxslt import files, guard
 from jaxslt.api.suffixes import MODEL, Format, require_honest_suffix
 from jaxslt.config.conversion import refusal
-from jaxslt.data.spec import AnyPath as AnyPath
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.storage.layout import run_that_owns
 
 Paths = AnyPath | Sequence[AnyPath]

@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxslt.api.arguments import AnyPath, public
+from jaxslt.api.arguments import public
 from jaxslt.api.scoring import FieldNumber, Texts
 from jaxslt.config.conversion import build
 from jaxslt.config.schema import BleuTokenizer, DataConfig, DecodeConfig, SplitName
 from jaxslt.data.spec import Data, DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.scoring import sentences
 from jaxslt.scoring.gloss_clean_up import CleanUp
 from jaxslt.scoring.references import open_references

@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from jaxslt.api.arguments import AnyPath, as_path, public
+from jaxslt.api.arguments import as_path, public
 from jaxslt.config import loading
 from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, DataConfig
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.preparation import check, extraction
 from jaxslt.preparation.check import DataCheck
 from jaxslt.preparation.extraction_manifest import ExtractionManifest

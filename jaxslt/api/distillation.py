@@ -8,11 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, Paths, as_path, public
+from jaxslt.api.arguments import Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
 from jaxslt.config.schema import Config
 from jaxslt.errors import CannotResume
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.progress import say

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, Paths, as_path, new_file, public
+from jaxslt.api.arguments import Paths, as_path, new_file, public
 from jaxslt.api.suffixes import LINES, PAGE
 from jaxslt.confidence.calibration import note_if_uncalibrated
 from jaxslt.config.schema import FrameRate, SplitName
@@ -20,6 +20,7 @@ from jaxslt.evaluation import isolated_signs, tuning
 from jaxslt.evaluation.evaluate import Evaluation
 from jaxslt.evaluation.evaluate import evaluate as evaluate_corpus
 from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble, load_models
 from jaxslt.inference.model_data import open_split, training_hashes
 from jaxslt.model.extensions import Extensions

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.api.arguments import as_path, new_file, public
 from jaxslt.api.suffixes import PAGE
 from jaxslt.config.schema import SplitName
 from jaxslt.data.spec import Data, DataSpec
@@ -18,6 +18,7 @@ from jaxslt.data.vocabulary import EOS
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.evaluation import inspection
 from jaxslt.evaluation.inspection import Competition, Layer
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_split
 from jaxslt.model.extensions import Extensions

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from jaxslt.api.arguments import AnyPath, as_path, new_file, public
+from jaxslt.api.arguments import as_path, new_file, public
 from jaxslt.api.suffixes import MODEL
 from jaxslt.confidence import calibration, thresholds
 from jaxslt.config.schema import FrameRate
@@ -20,6 +20,7 @@ from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import size_search, tuning
 from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_split, require_held_out
 from jaxslt.model.extensions import Extensions

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from jaxslt.api.arguments import AnyPath, public
+from jaxslt.api.arguments import public
 from jaxslt.config.schema import BleuTokenizer, DataConfig, SplitName
 from jaxslt.data.manifests import cues
 from jaxslt.data.manifests.cues import Cue
 from jaxslt.data.opening import open_rows
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.scoring import cue_scores
 from jaxslt.scoring.gloss_clean_up import CleanUp
 from jaxslt.scoring.metrics import counts_characters

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, as_path, public
+from jaxslt.api.arguments import as_path, public
 from jaxslt.config.schema import SPLITS, DataConfig, Seed
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.preparation import splitting
 from jaxslt.preparation.manifest_copies import rewrite
 

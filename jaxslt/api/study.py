@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from jaxslt.api.arguments import AnyPath, as_path, public
+from jaxslt.api.arguments import as_path, public
 from jaxslt.config.loading import Overrides
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.model.extensions import Extensions
 from jaxslt.studies import results, running
 from jaxslt.studies.plan import load_plan

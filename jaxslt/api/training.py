@@ -4,9 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from jaxslt.api.arguments import AnyPath, as_path, public
+from jaxslt.api.arguments import as_path, public
 from jaxslt.config.loading import Overrides
 from jaxslt.data.spec import Data, is_paths
+from jaxslt.files import AnyPath
 from jaxslt.model.extensions import Extensions, checked
 from jaxslt.training import loop, resuming
 

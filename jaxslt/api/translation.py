@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from jaxslt import files
-from jaxslt.api.arguments import AnyPath, Paths, new_file, public
+from jaxslt.api.arguments import Paths, new_file, public
 from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames, require_readable
 from jaxslt.api.suffixes import LINES, Format
 from jaxslt.api.translator import BareClips, Confidence
@@ -23,6 +23,7 @@ from jaxslt.data.frames import readers
 from jaxslt.data.manifests import cues
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError, listing
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.inference.model_data import open_clips, open_recordings, open_split

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from jaxslt.api.arguments import AnyPath, Paths, public
+from jaxslt.api.arguments import Paths, public
 from jaxslt.api.streaming import Stream, require_frames
 from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, translate_with_confidence
 from jaxslt.config.schema import FrameRate
 from jaxslt.errors import JaxsltError
+from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.inference.model_data import open_clips

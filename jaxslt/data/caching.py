@@ -13,7 +13,6 @@ from jaxslt import files
 from jaxslt.config.schema import Columns
 from jaxslt.data import store
 from jaxslt.data.corpus import Corpus, digest
-from jaxslt.data.frames import video
 from jaxslt.data.scanning import ClipReaders, scan
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
@@ -39,15 +38,8 @@ def stamp_of(paths: list[Path], extra: object = None) -> str:
     stamp = hashlib.sha256(repr((_READING_RULES, extra)).encode())
     for path in paths:
         try:
-            parts = [path]
-            if path.is_dir():
-                parts = video.images_in(path) or sorted(path.iterdir())
-            for part in parts:
-                status = part.stat()
-                stamp.update(
-                    f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode()
-                )
-        except (OSError, ValueError):
+            stamp.update(repr(files.stamp(path)).encode())
+        except JaxsltError:
             stamp.update(b"missing;")
     return stamp.hexdigest()
 

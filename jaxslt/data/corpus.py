@@ -62,7 +62,10 @@ class Corpus:
             if "|" in name or "\n" in name
         ]
         if references and self.clips and not any(clip.text for clip in self.clips):
-            problems.append("No clip has a sentence. Add a text column, or name yours.")
+            problems.append(
+                'No clip has a sentence. Name its column with `columns={"text": "NAME"}`. For '
+                "isolated signs, that may be the gloss column."
+            )
         elif references:
             problems += [f"{c.id}: has no sentence. Fill it in." for c in self.clips if not c.text]
         return problems + [

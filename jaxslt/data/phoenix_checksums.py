@@ -17,8 +17,7 @@ SHA256 = {
 
 def _sha256(path: Path) -> str:
     """Return a file's hash. It is cached, because hashing gigabytes would delay every start."""
-    status = path.stat()
-    identity = f"{status.st_dev}-{status.st_ino}-{status.st_size}-{status.st_ctime_ns}"
+    identity = hashlib.sha256(repr((path.resolve(), files.stamp(path))).encode()).hexdigest()
     memo = files.cache_folder() / "checksums" / identity
     with contextlib.suppress(OSError):
         return memo.read_text()

@@ -38,7 +38,7 @@ def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
     for top, folders, names in os.walk(source):
         folders[:] = [name for name in folders if not name.startswith(".")]
         paths = [Path(top, name) for name in names if not name.startswith(".")]
-        videos = [path for path in paths if path.suffix.lower() in video.VIDEOS]
+        videos = [path for path in paths if video.is_video_file(path)]
         yield from ((p.relative_to(source).with_suffix("").as_posix(), p) for p in videos)
         if not (videos or folders) and len(video.images_in(Path(top))) > 1:
             name = Path(top).relative_to(source).as_posix()
@@ -48,7 +48,7 @@ def _videos_in(source: Path) -> Iterator[tuple[str, Path]]:
 def find_videos(spec: DataSpec) -> Rows:
     """Return the clips of a video, of a folder of videos, or of a manifest."""
     (source,) = spec.paths
-    if source.suffix.lower() in video.VIDEOS:
+    if video.is_video_file(source):
         rows = [(Clip(source.stem), Location(source))]
     elif source.is_dir():
         found = sorted(_videos_in(source), key=lambda each: each[1])

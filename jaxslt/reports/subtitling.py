@@ -16,7 +16,7 @@ from jaxtyping import Float
 from jaxslt import files, progress
 from jaxslt.data.clips import Location
 from jaxslt.data.frames import readers
-from jaxslt.data.frames.video import VIDEOS
+from jaxslt.data.frames.video import VIDEOS, is_video_file
 from jaxslt.data.manifests.cues import SUFFIXES, format_subtitles
 from jaxslt.errors import JaxsltError, listing
 
@@ -143,7 +143,7 @@ def _elan(lines: list[_Line], recording: Path, target: Path) -> bytes:
     document = Eaf(author="jaxslt")
     document.remove_tier("default")
     videos = (recording, *(recording.with_suffix(suffix) for suffix in VIDEOS))
-    if video := next((v for v in videos if v.suffix.lower() in VIDEOS and v.exists()), None):
+    if video := next((v for v in videos if is_video_file(v)), None):
         relative = Path(os.path.relpath(video.resolve(), target.resolve().parent)).as_posix()
         kind = mimetypes.guess_type(video.name)[0] or "video/*"
         document.add_linked_file(video.resolve().as_uri(), f"./{relative}", kind)

@@ -72,7 +72,7 @@ class WrittenFold:
         """Return the variant with this fold's data in place of its own, for the run `run`."""
         data = replace(variant.config.data, **self.manifests, root=None, columns=Columns())
         if not data.dev and (run / runs.RECORD).exists():
-            # Up to version 4, a run without a dev set validated on some of its training clips.
+            # A run that began with a dev set keeps it.
             dev = runs.read_record(run).card.config.data.dev or ()
             names = [dev] if isinstance(dev, str) else dev
             paths = tuple(str(self.stem.parent / Path(name).name) for name in names)

@@ -12,7 +12,7 @@ from jaxslt.evaluation.assessment import Assessment
 from jaxslt.scoring.significance import Estimate
 from jaxslt.studies.settings import Settings
 
-VERSION = 3  # Older ones lack fields that have defaults.
+VERSION = 2  # Older ones lack fields that have defaults.
 # The keys of `scoring.metrics.METRICS` that a study reports.
 REPORTED = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
 
@@ -175,7 +175,7 @@ V = TypeVar("V", SplitResult, FoldsResult)
 class StudyResult(Settings, Generic[V], frozen=True, kw_only=True):
     """A study's settings, the libraries and devices that it ran on, and each variant's results.
 
-    Only results up to version 2 have `confidence`, which was a key of their plan.
+    Only results of version 1 have `confidence`, which was a key of their plan.
     """
 
     version: int

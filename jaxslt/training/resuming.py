@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from jaxslt import progress
 from jaxslt.config import loading, recipes
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overrides, Tree, to_keys
-from jaxslt.config.schema import Config
+from jaxslt.config.schema import Columns, Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
 from jaxslt.model.extensions import Extensions
@@ -18,7 +18,9 @@ from jaxslt.training.training_data import TrainingData
 
 # These keys do not affect training. Validation has its own search.
 _FREE_KEYS = (
-    "data.columns.split",  # The data's fingerprints tell whether it chooses the same rows.
+    # The data's fingerprints tell whether these still give the same clips.
+    *(f"data.columns.{role}" for role in Columns.__struct_fields__),
+    "data.pose.units",
     "train.tensorboard",
     "train.segmenter_steps",
     "decode.weights",

@@ -213,7 +213,7 @@ def test_a_stream_compiles_nothing_and_holds_few_frames_once_it_is_open(segmenti
 
 
 def test_a_stream_at_another_rate_is_resampled(segmenting):
-    (model,) = jaxslt.Translator.load(segmenting).models
+    model = runs.load_model(segmenting)
     inputs = replace(model.card.inputs, fps=FPS)
     card = replace(model.card, inputs=inputs)
     translator = jaxslt.Translator([dataclasses.replace(model, card=card)])

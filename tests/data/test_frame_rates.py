@@ -14,6 +14,7 @@ from jaxslt.data.opening import open_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.inference.ensemble import Ensemble, load_models
 from jaxslt.inference.model_data import open_clips
+from jaxslt.storage import runs
 from tests.helpers import pose_bytes, read_clips
 
 
@@ -85,7 +86,7 @@ def test_an_adapted_model_has_one_default_rate_and_replays_at_the_parents(
     settings, replay = {"data.fps": 30, "train.steps": 1}, config.parent / "train.tsv"
     jaxslt.adapt(trained, tmp_path, data=few, replay=replay, model_fps=10, settings=settings)
     translator = Translator.load(tmp_path)
-    card = translator.card
+    card = runs.load_model(tmp_path).card
     assert (card.inputs.fps, card.config.data.replay.fps, card.longest_clip) == (10, 10, 10)
     frames = few[0]["frames"]
     (sentence,) = translator.stream(frames)

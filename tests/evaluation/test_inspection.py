@@ -51,7 +51,7 @@ def test_info_gives_an_error_rate_its_sign_without_the_log(run, tmp_path):
     record, latest = copy / "run.json", copy / "checkpoints/12/checkpoint.json"
     record.write_text(record.read_text().replace('"select_by": "bleu4"', '"select_by": "wer"'))
     saved = json.loads(latest.read_text())
-    saved["progress"]["best_bleu"] = -12.5
+    saved["progress"]["best_score"] = -12.5
     latest.write_text(json.dumps(saved))
     assert jaxslt.info(copy).scores == {"wer": 12.5}
 

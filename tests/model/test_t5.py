@@ -78,7 +78,7 @@ def test_tokens_logits_loss_gradients_and_sentences_are_those_of_transformers(na
         assert error <= 1e-4 * np.abs(expected[known]).max(), layer
 
     engine = Engine(
-        [Model(name, card, variables)], DecodeConfig(beam=1, max_length=card.length_limit)
+        [Model(name, card, variables)], DecodeConfig(beam=1, max_length=card.max_length)
     )
     clips = Sources([batch.source.shape[1]] * len(sources), sources.__getitem__)
     (found,) = engine.translate(clips, [Search(1, 0.0)])

@@ -85,7 +85,7 @@ def _of_elan_files(
     videos = []
     for track in tracks:
         path, prefix = track.document.path, track.document.path.stem
-        if tracks_in[path] > 1:  # Stored runs hold the ids that a single tier gives.
+        if tracks_in[path] > 1:  # Several tiers would repeat the ids.
             prefix += "_" + re.sub(r"[\s/|]+", "_", track.sentences.name)
         recording, offset = _recording(track, finder)
         by_file[path] += _clips(path, prefix, tiers.cues_of(track, offset, warn), recording, warn)
