@@ -86,7 +86,7 @@ def idle_loop(folder: Path, data: dict[str, str], steps: int) -> dict[str, float
     }
     for (owner, name), value in replaced.items():
         setattr(owner, name, value)
-    saves, writes = timed(loop._Loop, "_save"), timed(checkpointing.Saver, "_write")
+    saves, writes = timed(loop._Trainer, "_save"), timed(checkpointing.Saver, "_write")
     handed = timed(checkpointing.Saver, "flush")
     jaxslt.train("phoenix14t", folder / "idle", settings=data | {"train.steps": steps})
     *saves, (end, _) = saves  # Nothing follows the last checkpoint, so the run waits for it.

@@ -1,20 +1,21 @@
 """Makes the examples from which a segmenter learns where sentences begin and end.
 
-An example is called a stretch. It imitates the frames that a stream holds: one training clip, with
-the end of another before it and the start of a third after it. Where the clips are cut from
-recordings, half of the stretches are real ones, with the frames that surround the clip there.
+An example is a window of frames, like those that a stream holds: one training clip, with the end
+of another before it and the start of a third after it. Where the clips are cut from recordings,
+half of the windows are real ones, with the frames that surround the clip there.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, Int
+from jaxtyping import Int
 from msgspec.structs import replace
 
 from jaxslt.config.schema import Config
-from jaxslt.data.batching import pad_sources
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.examples import BatchShape, Example
 from jaxslt.data.inputs import FrameValues, Inputs, Source
 from jaxslt.data.poses.augmentation import Random, retime
 from jaxslt.data.poses.features import has_bare_hands, masked, seen
@@ -22,7 +23,7 @@ from jaxslt.data.poses.points import by_spread
 from jaxslt.errors import JaxsltError
 from jaxslt.segmentation import frame_buffer
 
-# The classes of a frame, which say where it lies relative to the stretch's sentence.
+# The classes of a frame, which say where it lies relative to the window's sentence.
 BEFORE, INSIDE, AFTER = range(3)
 
 # The most frames before and after the sentence, as shares of the median clip's length.
@@ -31,25 +32,17 @@ MOST_BEFORE = 0.5
 MOST_AFTER = 0.6
 
 # These three are shares of the length of the clip at hand.
-_MOST_LEFT_OVER = 0.25  # What a stretch keeps of the end of the previous clip.
+_MOST_LEFT_OVER = 0.25  # What a window keeps of the end of the previous clip.
 _MOST_TRIMMED = 0.15  # What a clip loses at either end, where signers often rest.
 _LONGEST_TRANSITION = 0.08  # The movement from one clip to the next.
 
 _MOST_REST_NOISE = 0.08  # The noise on resting frames, as a share of the clip's standard deviation.
-_UNFINISHED_SHARE = 0.4  # The share of stretches that stop before their sentence ends.
-_BATCH_SIZE = 16
-_MOST_REAL_VALUES = 2**26  # Real stretches are kept in memory, so a large corpus gives a sample.
+_UNFINISHED_SHARE = 0.4  # The share of windows that stop before their sentence ends.
+_CACHED_STEPS = 8  # More than are prefetched at once.
+_MOST_REAL_VALUES = 2**26  # Real windows are kept in memory, so a large corpus gives a sample.
 
 
-class StretchBatch(NamedTuple):
-    """Stretches as a network takes them, and the class of each position of its encoder."""
-
-    source: Float32[np.ndarray, "batch frames features"]
-    lengths: Int[np.ndarray, "batch"]
-    classes: Int[np.ndarray, "batch positions"]
-
-
-class Stretch(NamedTuple):
+class Window(NamedTuple):
     """Frames, of which those from `start` to before `end` are the first sentence."""
 
     values: FrameValues
@@ -61,13 +54,17 @@ class Stretch(NamedTuple):
         return np.searchsorted([self.start, self.end], frames, side="right")
 
 
-class Stretches:
-    """Makes batches of stretches of the clips `used`, as a function of the seed and the step.
+class JoinedClips:
+    """A source of endless windows of the clips `used`, all in one batch shape.
+
+    An example has no sentence. Its labels are the class of each position of the encoder.
 
     Attributes:
         usual_frames: the median length of the clips.
         shortest_frames: the length that 99% of them reach.
     """
+
+    batch_size = 16
 
     def __init__(
         self,
@@ -89,23 +86,35 @@ class Stretches:
         self._middles = (
             np.arange(0, self._most_frames, frames_per_position) + frames_per_position // 2
         )
-        self._real = self._read_real_stretches()
+        self._real = self._read_real_windows()
+        self._of_step = functools.lru_cache(_CACHED_STEPS)(self._draw_step)
 
-    def batch(self, step: int) -> StretchBatch:
-        """Return the batch of a training step."""
-        random = np.random.RandomState([self._config.seed, step])
-        whole = [self._random_stretch(random) for _ in range(_BATCH_SIZE)]
-        stretches = [
+    def __len__(self) -> int:
+        return len(self._used)
+
+    def rows(self, seed: int, step: int) -> int:
+        return self.batch_size
+
+    def shape(self, seed: int, step: int) -> BatchShape:
+        return BatchShape(self._inputs.length(self._most_frames), 1, len(self._middles))
+
+    def example(self, seed: int, step: int, row: int) -> Example:
+        source, classes = self._of_step(seed, step)[row]
+        return Example(lambda: source, labels=classes)
+
+    def _draw_step(self, seed: int, step: int) -> list[tuple[Source, list[int]]]:
+        """Return the input and the classes of every row. They share one random generator."""
+        random = np.random.RandomState([seed, step])
+        whole = [self._random_window(random) for _ in range(self.batch_size)]
+        windows = [
             _interrupted(each, self.usual_frames, self._most_frames, random) for each in whole
         ]
-        sources = [self._source(each.values, random) for each in stretches]
-        padded = pad_sources(
-            sources, _BATCH_SIZE, self._inputs.length(self._most_frames), sources[0]
-        )
-        classes = np.array([each.classes(self._middles) for each in stretches], np.int32)
-        return StretchBatch(*padded, classes)
+        return [
+            (self._source(each.values, random), each.classes(self._middles).tolist())
+            for each in windows
+        ]
 
-    def _read_real_stretches(self) -> list[Stretch]:
+    def _read_real_windows(self) -> list[Window]:
         """Read the clips that are parts of recordings again, with the frames around them."""
         corpus, data = self._corpus, self._config.data
         timed = [index for index in self._used if corpus.locations and corpus.locations[index].span]
@@ -126,15 +135,15 @@ class Stretches:
             if len(values) > start + clip.frames and values.shape[1] == corpus.width:
                 span = round(start / step), round((start + clip.frames) / step)
                 values = self._inputs.unmirrored(self._inputs.resampled(values, clip.fps))
-                found.append(Stretch(values, *span))
+                found.append(Window(values, *span))
         return found
 
-    def _random_stretch(self, random: Random) -> Stretch:
-        """Return a real stretch, or one of three random clips."""
+    def _random_window(self, random: Random) -> Window:
+        """Return a real window, or one of three random clips."""
         if self._real and random.random() < 0.5:
             values, start, end = self._real[random.randint(len(self._real))]
             skipped = _random_up_to(start, random)
-            return Stretch(values[skipped:], start - skipped, end - skipped)
+            return Window(values[skipped:], start - skipped, end - skipped)
         chosen = [self._used[at] for at in random.randint(len(self._used), size=3)]
         clips = [self._read(index) for index in chosen]
         if tempo := self._config.data.augment.tempo:
@@ -142,7 +151,7 @@ class Stretches:
         return joined(clips, self.usual_frames, random)
 
     def _source(self, values: FrameValues, random: Random) -> Source:
-        """Augment a stretch's frames, and prepare them as the network takes them."""
+        """Augment a window's frames, and prepare them as the network takes them."""
         inputs = self._inputs
         if inputs.pose and inputs.pose.normalize and has_bare_hands(inputs.kind):
             # Their origin and unit depend on all the frames that a stream holds at the time.
@@ -153,8 +162,8 @@ class Stretches:
         return inputs.augmented(values, augment, len(values), random)
 
 
-def joined(clips: Sequence[FrameValues], usual_frames: int, random: Random) -> Stretch:
-    """Join three clips, with or without pauses. The middle one is the stretch's sentence."""
+def joined(clips: Sequence[FrameValues], usual_frames: int, random: Random) -> Window:
+    """Join three clips, with or without pauses. The middle one is the window's sentence."""
     previous, sentence, following = (_trimmed(clip, random) for clip in clips)
     left_over = previous[len(previous) - _random_up_to(_MOST_LEFT_OVER * len(previous), random) :]
     most_before = MOST_BEFORE * usual_frames
@@ -164,16 +173,16 @@ def joined(clips: Sequence[FrameValues], usual_frames: int, random: Random) -> S
         before = before[:0]
     pause = _between(sentence, following, MOST_AFTER * usual_frames, random)
     values = np.concatenate([before, sentence, pause, following])
-    return Stretch(values, len(before), len(before) + len(sentence))
+    return Window(values, len(before), len(before) + len(sentence))
 
 
-def _interrupted(stretch: Stretch, usual_frames: int, most: int, random: Random) -> Stretch:
-    """Stop a stretch at a random moment, as a stream has seen it, after at most `most` frames."""
+def _interrupted(window: Window, usual_frames: int, most: int, random: Random) -> Window:
+    """Stop a window at a random moment, as a stream has seen it, after at most `most` frames."""
     if random.random() < _UNFINISHED_SHARE:
-        frames = 1 + _random_up_to(stretch.end - 1, random)
+        frames = 1 + _random_up_to(window.end - 1, random)
     else:
-        frames = stretch.end + _random_up_to(MOST_AFTER * usual_frames, random)
-    return stretch._replace(values=stretch.values[: min(frames, most)])
+        frames = window.end + _random_up_to(MOST_AFTER * usual_frames, random)
+    return window._replace(values=window.values[: min(frames, most)])
 
 
 def _random_up_to(most: float, random: Random) -> int:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from jaxslt.backend import cluster, runtime
 from jaxslt.config.schema import Config
-from jaxslt.data.batching import Batches
+from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.inputs import Inputs
 from jaxslt.errors import JaxsltError
 from jaxslt.model.extensions import NONE, Extensions
@@ -28,6 +28,7 @@ from jaxslt.storage.checkpoints import Progress
 from jaxslt.trained.card import Card
 from jaxslt.training import (
     checkpointing,
+    initialization,
     prefetching,
     resuming,
     schedule,
@@ -37,12 +38,11 @@ from jaxslt.training import (
     training_data,
 )
 from jaxslt.training.tracking import Log, Smoothed
-from jaxslt.training.transfer import finetuning
 from jaxslt.training.validation import Validation
 
 _ADVICE = "In a new run, raise train.accumulate or data.stride, or lower train.batch_size."
 _AGREE_EVERY = 10  # Steps between the machines' votes on whether to stop.
-_AHEAD = 4  # Steps that the device may have before it. More would delay Ctrl-C.
+_AHEAD = 4  # The most steps that may wait on the device. More would delay Ctrl-C.
 
 
 class Stopped(KeyboardInterrupt):
@@ -86,7 +86,7 @@ def train(
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
-                variables, prior = finetuning.start(card, extensions)
+                variables, prior = initialization.initial_weights(card, extensions)
                 state = step.initial_state(variables, extensions, config.train, prior)
                 del variables, prior  # The devices get their own copy.
             else:
@@ -103,12 +103,15 @@ def train(
                 saver = stack.enter_context(checkpointing.Saver(run))
             batches = data.batches(card)
             validation = Validation(card, data.dev, extensions) if data.dev else None
-            loop = _Loop(run, card, extensions, batches, validation, log, saver, progress, state)
-            del state  # The loop donates it.
-            end = loop.run_to_end()
-            del loop  # Frees the device for the segmenter.
+            trainer = _Trainer(
+                run, card, extensions, batches, validation, log, saver, progress, state
+            )
+            del state  # The first step reuses its buffers.
+            end = trainer.run_to_end()
+            del trainer  # Frees the device for the segmenter.
             if first:
-                segmenter_training.add_segmenter(run, data, extensions)
+                steps = segmenter_training.step_count(config.train, origin, end.step)
+                segmenter_training.add_segmenter(run, data, extensions, steps)
             return end
 
 
@@ -131,7 +134,7 @@ def _deferred_signals() -> Iterator[Callable[[], int]]:
 
 
 @dataclasses.dataclass
-class _Loop:
+class _Trainer:
     """A run in progress. Only the first process has a `log` and a `saver`."""
 
     run: Path
@@ -167,7 +170,9 @@ class _Loop:
             f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
         )
         take_step = step.make_step(self.card, self.extensions, len(self.batches))
-        feed = prefetching.Prefetcher(self.batches, train)
+        feed = prefetching.Prefetcher(
+            lambda n: step.place(step.local_batch(self.batches, train, n))
+        )
         # The first step comes before the other shapes, so that a fault shows without that wait.
         self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
@@ -198,6 +203,9 @@ class _Loop:
         seconds = time.monotonic() - began
         say(f"Trained for {seconds:.0f} s, {feed.waited / seconds:.1%} of it waiting for data.")
         return self.progress
+
+    def _placed_batch(self, number: int) -> Batch:
+        return step.place(step.local_batch(self.batches, self.card.config.train, number))
 
     def _compile(self, take_step: runtime.PerShape, steps: list[int]) -> None:
         batches = (step.local_batch(self.batches, self.card.config.train, n) for n in steps)

@@ -1,27 +1,22 @@
-"""Builds batches on several threads, and places them on the devices before their step."""
+"""Builds the batches of the coming steps on several threads, while the devices train."""
 
 import collections
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from jaxslt.config.schema import TrainConfig
-from jaxslt.data.batching import Batch, Batches
-from jaxslt.training import step
+from jaxslt.data.batching import Batch
 
 _THREADS = min(4, os.cpu_count() or 1)
 
 
 class Prefetcher:
-    """Prepares the batches of the coming steps, and counts how long training waits for them."""
+    """Calls `build(step)` ahead of each step, and counts how long training waits for it."""
 
-    def __init__(self, batches: Batches, config: TrainConfig) -> None:
-        self._batches, self._config = batches, config
+    def __init__(self, build: Callable[[int], Batch]) -> None:
+        self._build = build
         self.waited = 0.0  # Seconds.
-
-    def _build(self, number: int) -> Batch:
-        return step.place(step.local_batch(self._batches, self._config, number))
 
     def steps(self, first: int, last: int) -> Iterator[Batch]:
         """Yield the batches of the steps from `first` to before `last`."""

@@ -15,6 +15,7 @@ from jaxslt.config.schema import AugmentConfig, Config, DataConfig
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus, raise_problems
+from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.frame_rates import unknown_rate_problems
 from jaxslt.data.inputs import Inputs, Source
 from jaxslt.data.manifests import manifests
@@ -27,7 +28,7 @@ from jaxslt.errors import JaxsltError, listing
 from jaxslt.preparation import synthetic
 from jaxslt.storage import layout
 from jaxslt.trained.card import Card
-from jaxslt.training.transfer import distillation, replay
+from jaxslt.training.transfer import replay, teacher_sentences
 
 # The clips that a program gave as mappings, by split. They can be read more than once.
 ClipsInMemory = Mapping[str, Iterable[Mapping[str, Any]]]
@@ -53,7 +54,11 @@ class TrainingData:
 
     @property
     def examples(self) -> list[tuple[int, Clip]]:
-        """What an epoch trains on: clips, each with its index in `train`."""
+        """The clips of an epoch, each with its index in `train`.
+
+        The run's own clips, the replayed ones and those with a teacher's sentence are shuffled
+        together, so that an epoch holds each of them and a batch has clips of similar length.
+        """
         indices = [*self.used, *self.repeated]
         return [(index, self.train.clips[index]) for index in indices] + self.distilled
 
@@ -77,7 +82,11 @@ class TrainingData:
         return {split: x.gloss_fingerprint() for split, x in self._with_dev(self.train).items()}
 
     def batches(self, card: Card) -> Batches:
-        """Return the training batches, with the card's inputs, vocabulary and augmentation."""
+        """Return the training batches of the card's seed."""
+        return Batches(self.corpus_examples(card), card.config.seed)
+
+    def corpus_examples(self, card: Card) -> CorpusExamples:
+        """Return the clips as examples, with the card's inputs, vocabulary and augmentation."""
         config = card.config
         indices, clips = zip(*self.examples, strict=True)
         read_frames = card.inputs.reader_of(self.train)
@@ -93,13 +102,12 @@ class TrainingData:
 
         augments = config.data.augment != AugmentConfig() and not card.inputs.glosses
         rate = config.text.subword_dropout
-        return Batches(
+        return CorpusExamples(
             read,
             [card.inputs.length_of(clip) for clip in clips],
             [card.vocabulary.encode(clip.text) for clip in clips],
             size=config.train.batch_size,
             buckets=config.train.buckets,
-            seed=config.seed,
             labels=list(map(card.labels.of, clips)) if card.labels else None,
             augment=read_augmented if augments else None,
             respell=functools.partial(card.vocabulary.with_dropout, rate=rate) if rate else None,
@@ -136,7 +144,7 @@ def open_training_data(
             f"Leaving out {len(too_long)} training clips over data.max_frames ({limit}): "
             f"{listing(too_long, 3)}."
         )
-    distilled = distillation.examples(config.train.distilled, own, own_used)
+    distilled = teacher_sentences.taught_clips(config.train.distilled, own, own_used)
     repeated = replay.balancing_repeats(own_used, used[len(own_used) :])
     return TrainingData(train, used, dev, distilled, repeated)
 
@@ -155,11 +163,11 @@ def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemor
     if data.dev is None:
         return
     if "dev" in clips:
-        is_same_source = clips["dev"] is clips.get("train")
+        is_same_data = clips["dev"] is clips.get("train")
     else:
         train, dev = (DataSpec.of_split(config.data, split).paths for split in ("train", "dev"))
-        is_same_source = list(map(Path.resolve, train)) == list(map(Path.resolve, dev))
-    if is_same_source and data.dev.clips == data.train.clips[: len(data.dev.clips)]:
+        is_same_data = list(map(Path.resolve, train)) == list(map(Path.resolve, dev))
+    if is_same_data and data.dev.clips == data.train.clips[: len(data.dev.clips)]:
         return
     if shared := shared_clips(data.dev, data.train):
         raise JaxsltError(

@@ -15,6 +15,7 @@ from jaxslt.backend import runtime
 from jaxslt.config.schema import DecodeConfig, SelectionMetric
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.vocabulary import PAD
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation.hypotheses import can_score_glosses, score_hypotheses, scorer_for
@@ -86,14 +87,20 @@ class Validation:
         longest = max(clip.frames for clip in dev.clips)
         room = min(1, (config.data.max_frames or longest) / longest)
         self._size = max(1, int(room * config.train.batch_size) // config.train.accumulate)
-        self._batches = Batches(
+        examples = CorpusExamples(
             lambda index: card.inputs.of_clip(dev, index),
             [card.inputs.length_of(clip) for clip in dev.clips],
             sentences,
             size=self._size,
             buckets=2,
-            seed=0,
         )
+        self._batches = Batches(examples, seed=0)
+        places = {
+            clip: (step, row)
+            for step in range(self._batches.per_epoch)
+            for row, clip in enumerate(examples.clips(0, step))
+        }
+        self._places = [places[clip] for clip in range(len(dev.clips))]
 
     def __call__(self, variables: Variables) -> dict[str, float]:
         """Return the scores, and as `loss` a token's cross-entropy without label smoothing."""
@@ -103,14 +110,12 @@ class Validation:
             limits = predictive.search_limits([card])
             sent = [_compiled(self._network, variables, x, self._options, limits) for x in batches]
             losses, sentences, paths = zip(*jax.device_get(sent), strict=True)
-        order = [(n, row) for n in steps for row in range(len(self._batches.clips(n)))]
-        order.sort(key=lambda at: self._batches.clips(at[0])[at[1]])
         if not math.isfinite(loss := float(np.sum(losses)) / self._tokens):
             return {"loss": loss}
-        texts = [card.vocabulary.decode(sentences[n][row].tolist()) for n, row in order]
+        texts = [card.vocabulary.decode(sentences[n][row].tolist()) for n, row in self._places]
         glosses = None
         if card.labels and can_score_glosses(card, self._dev.clips):
-            runs = (ctc_decoding.runs(paths[n][row].tolist()) for n, row in order)
+            runs = (ctc_decoding.runs(paths[n][row].tolist()) for n, row in self._places)
             glosses = [card.labels.vocabulary.decode([x for x, *_ in each]) for each in runs]
         scores = metric_values(score_hypotheses(card, self._dev.clips, texts, glosses))
         logged = {name: x for name, x in scores.items() if name in get_args(SelectionMetric)}

@@ -12,9 +12,9 @@ from jaxslt.config.loading import load
 from jaxslt.model.posterior import posteriors
 from jaxslt.storage import model_file, runs
 from jaxslt.trained.card import Model
-from jaxslt.training import loop, schedule, setup, training_data
+from jaxslt.training import initialization, loop, schedule, setup, training_data
 from jaxslt.training.tracking import read_log
-from jaxslt.training.transfer import adaptation, finetuning
+from jaxslt.training.transfer import adaptation
 from tests.helpers import WIDTH, assert_same_bits, read_clips, snapshot
 from tests.pretrained.helpers import T5
 
@@ -124,7 +124,7 @@ def untrained(config, path, settings, **inputs):
     loaded = load(str(config), settings)
     card = setup.new_record(loaded, training_data.open_training_data(loaded)).card
     card = replace(card, inputs=replace(card.inputs, **inputs))
-    model_file.save(Model("parent", card, finetuning.first_variables(card)), path)
+    model_file.save(Model("parent", card, initialization.first_variables(card)), path)
     return path
 
 
@@ -140,7 +140,7 @@ def card_of_adapted(monkeypatch, tmp_path):
 
     def card_of(parent, **arguments):
         with monkeypatch.context() as patch, pytest.raises(Ready) as ready:
-            patch.setattr(finetuning, "start", stop)
+            patch.setattr(initialization, "initial_weights", stop)
             jaxslt.adapt(parent, tmp_path / "never", **arguments)
         return ready.value.args[0]
 

@@ -1,6 +1,7 @@
 import numpy as np
 
-from jaxslt.data.batching import Batches, choose_shapes
+from jaxslt.data.batching import Batches
+from jaxslt.data.corpus_examples import CorpusExamples, choose_shapes
 from jaxslt.data.vocabulary import BOS, EOS
 
 RANDOM = np.random.default_rng(0)
@@ -12,7 +13,7 @@ def batches(seed=1):
     def read(clip):
         return np.full((FRAMES[clip], 2), clip, np.float32)
 
-    return Batches(read, FRAMES, SENTENCES, size=16, buckets=6, seed=seed)
+    return Batches(CorpusExamples(read, FRAMES, SENTENCES, size=16, buckets=6), seed)
 
 
 def test_each_shape_that_the_steps_will_use_is_named_once():
@@ -33,8 +34,8 @@ def test_respelt_sentences_have_room_are_counted_and_depend_on_the_step_alone():
     def read(clip):
         return np.zeros((FRAMES[clip], 1))
 
-    keys = {"size": 16, "buckets": 6, "seed": 1, "respell": respell, "growth": 0.5}
-    plan = Batches(read, FRAMES, SENTENCES, **keys)
+    keys = {"size": 16, "buckets": 6, "respell": respell, "growth": 0.5}
+    plan = Batches(CorpusExamples(read, FRAMES, SENTENCES, **keys), seed=1)
     for step in range(plan.per_epoch):
         tokens = plan.at(step, range(16)).tokens
         assert (tokens == 5).any() and plan.count(step)[1] == (tokens >= EOS).sum()
@@ -63,8 +64,8 @@ def test_a_batch_depends_on_seed_and_step_alone():
 
 
 def test_no_batch_is_left_with_a_single_clip():
-    plan = Batches(lambda clip: np.ones((1, 2)), [1] * 33, [[4]] * 33, size=16, buckets=6, seed=1)
-    assert sorted(len(group) for _, group in plan.plan(0)) == [8, 9, 16]
+    corpus = CorpusExamples(lambda clip: np.ones((1, 2)), [1] * 33, [[4]] * 33, size=16, buckets=6)
+    assert sorted(corpus.rows(1, step) for step in range(3)) == [8, 9, 16]
 
 
 def test_shapes_follow_the_clusters():

@@ -237,7 +237,7 @@ def test_a_moving_average_of_respelt_subwords_resumes_to_the_same_bits(config, t
 
 def test_orbax_is_imported_before_a_worker_thread_needs_it():
     code = (
-        "import sys; from jaxslt.training.saving import Saver; "
+        "import sys; from jaxslt.training.checkpointing import Saver; "
         "assert 'orbax.checkpoint' not in sys.modules; "
         "Saver(None); assert 'orbax.checkpoint' in sys.modules"
     )

@@ -9,8 +9,8 @@ from flax.traverse_util import unflatten_dict
 
 from jaxslt.config.schema import Part
 from jaxslt.errors import JaxsltError, listing
-from jaxslt.model import parts
-from jaxslt.model.extensions import IN_NETWORK, NONE, Extensions
+from jaxslt.model import part_settings, parts
+from jaxslt.model.extensions import Extensions
 from jaxslt.model.network import TokenAxis
 from jaxslt.model.posterior import RHO, point_values, posteriors
 from jaxslt.model.prior import Prior
@@ -18,32 +18,8 @@ from jaxslt.model.variables import Variables, flatten
 from jaxslt.pretrained.tokenizer import similar_token
 from jaxslt.progress import say
 from jaxslt.storage import runs
-from jaxslt.trained.card import Card, Model, initial_variables
+from jaxslt.trained.card import Card, Model
 from jaxslt.training.transfer import language_model, parent_card
-
-_LAYERS = ("heads", "feed_forward", "activation", "competitors", "feed_forward_scale")
-# The `model` keys that say what the weights of each part mean. The others only affect training.
-_KEYS: dict[Part, tuple[str, ...]] = {
-    "input": ("width", "frame_activation", "frame_norm_first"),
-    "encoder": ("width", "convolutions", "convolution_frames", "frame_pool", "encoder_layers"),
-    "ctc_head": ("width",),
-    "bridge": ("pretrained", "width"),
-    "text_encoder": ("pretrained", "rank"),
-    "embeddings": ("pretrained", "width", "word_activation", "logits_bias"),
-    "decoder": ("pretrained", "rank", "width", "decoder_layers", *_LAYERS),
-}
-# A language model's parts take their sizes from its own config.
-_KEYS_WITH_LANGUAGE_MODEL: dict[Part, tuple[str, ...]] = _KEYS | {
-    "embeddings": ("pretrained",),
-    "decoder": ("pretrained", "rank"),
-}
-
-
-class Start(NamedTuple):
-    """A run's first variables, and its prior if `kl.parent.prior` asks for one."""
-
-    variables: Variables
-    prior: Prior | None = None
 
 
 class _Carried(NamedTuple):
@@ -53,19 +29,14 @@ class _Carried(NamedTuple):
     known: np.ndarray
 
 
-def first_variables(card: Card, extensions: Extensions = NONE) -> Variables:
-    """Return a run's first variables: a parent's or a language model's, and else random ones."""
-    return start(card, extensions).variables
+def from_parent(
+    path: Path, card: Card, extensions: Extensions, fresh: Variables
+) -> tuple[Variables, Prior | None]:
+    """Put a parent's weights into the `fresh` variables, and say which parts come from it.
 
-
-def start(card: Card, extensions: Extensions = NONE) -> Start:
-    """Return what a run begins with, and say which parts come from its parent."""
-    fresh = initial_variables(card, extensions)
-    if not (path := card.config.train.init_from):
-        return Start(
-            language_model.with_pretrained_weights(card, fresh) if card.pretrained else fresh
-        )
-    parent, present = runs.load_model(Path(path)), parts.present(fresh["params"])
+    Also returns the prior that `kl.parent.prior` asks for, if any.
+    """
+    parent, present = runs.load_model(path), parts.present(fresh["params"])
     taken = _taken_parts(card, present, parent)
     _require_same_settings(card, parent, taken)
     carried = _carried_arrays(card, extensions, parent, taken)
@@ -77,7 +48,7 @@ def start(card: Card, extensions: Extensions = NONE) -> Start:
     for name, (values, known) in carried.items():
         arrays[name] = np.where(known, values, arrays[name])
     variables = unflatten_dict(arrays, sep="/")
-    return Start(variables, _prior(card, variables, carried, parent))
+    return variables, _prior(card, variables, carried, parent)
 
 
 def _taken_parts(card: Card, present: set[Part], parent: Model) -> set[Part]:
@@ -104,31 +75,20 @@ def _listed(chosen: set[Part]) -> str:
 
 def _require_same_settings(card: Card, parent: Model, taken: set[Part]) -> None:
     """Refuse the keys and extensions that would give the parent's weights another meaning."""
-    model, is_whole = card.config.model, not card.config.train.init_parts
-    of_part = _KEYS_WITH_LANGUAGE_MODEL if card.pretrained and not is_whole else _KEYS
-    keys = [key for part in of_part if is_whole or part in taken for key in of_part[part]]
-    roles = set(IN_NETWORK) if is_whole else {"network"}
-    if is_whole or ("encoder" in taken and model.encoder_layers):
-        keys += [*_LAYERS, "encoder_attention_scale"]
-    if "input" in taken and card.inputs.glosses:
-        keys.append("word_activation")
-    if "input" in taken and model.activation_of_frames == "lwta":
-        keys.append("competitors")
-    if "activation" in keys or (
-        "input" in taken and model.activation_of_frames == model.activation
-    ):
-        roles |= {"activation", "winners"}
-    if "encoder" in taken:
-        roles.add("encoder")
+    model, reads_glosses = card.config.model, bool(card.inputs.glosses)
+    if card.config.train.init_parts:
+        keys, roles = part_settings.of_parts(model, taken, reads_glosses=reads_glosses)
+    else:
+        keys, roles = part_settings.of_network()
 
     def value(of: Card, key: str) -> object:
         if key == "pretrained":  # Its folder may have moved.
             return of.pretrained and str(of.pretrained)
-        return getattr(of.config.model, {"frame_activation": "activation_of_frames"}.get(key, key))
+        return part_settings.value(of.config.model, key)
 
     differing = [
         f"model.{key}: {json.dumps(value(parent.card, key))}"
-        for key in dict.fromkeys(keys)
+        for key in keys
         if value(card, key) != value(parent.card, key)
     ]
     for role in sorted(roles):

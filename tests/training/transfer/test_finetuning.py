@@ -13,7 +13,7 @@ from jaxslt.model.variables import flatten
 from jaxslt.storage import model_file, runs
 from jaxslt.trained.card import Model, initial_variables
 from jaxslt.training import setup, training_data
-from jaxslt.training.transfer import finetuning
+from jaxslt.training.initialization import first_variables, initial_weights
 from tests.helpers import random_model, read_clips
 from tests.pretrained.helpers import T5
 
@@ -38,7 +38,7 @@ def parts_equal_to(variables, other):
 def test_known_words_keep_their_weights_and_a_new_one_gets_fresh_ones(config, run):
     card, parent = child(config, run, {}, with_hail(config)), runs.load_model(run)
     assert card.vocabulary.tokens == (*parent.card.vocabulary.tokens, "hail")
-    ours, fresh = flatten(finetuning.first_variables(card)), flatten(initial_variables(card))
+    ours, fresh = flatten(first_variables(card)), flatten(initial_variables(card))
     for name, theirs in parent.arrays.items():
         known = tuple(map(slice, theirs.shape))
         fresh[name] = fresh[name].copy()
@@ -54,13 +54,13 @@ def test_a_card_with_only_some_of_the_parents_words_still_gets_their_weights(con
     tokens[-1] = "hail"
     card = replace(card, vocabulary=replace(card.vocabulary, tokens=tuple(tokens)))
     name = "params/decoder/embedding/table"
-    equal = flatten(finetuning.first_variables(card))[name] == parent.arrays[name][order]
+    equal = flatten(first_variables(card))[name] == parent.arrays[name][order]
     assert equal.all(1).tolist() == [True] * 8 + [False]
 
 
 def saved(card, path):
     """Write a model that is not trained."""
-    model = Model("parent", card, finetuning.first_variables(card))
+    model = Model("parent", card, first_variables(card))
     model_file.save(model, path)
     return model
 
@@ -76,7 +76,7 @@ def test_a_run_that_a_release_began_with_other_pose_keys_takes_the_input_layer(
     parent = saved(with_pose(plain), file)
     train = replace(plain.config.train, init_from=str(file))
     card = replace(plain, config=replace(plain.config, seed=2, train=train))
-    variables = finetuning.first_variables(with_pose(card, normalize=False))
+    variables = first_variables(with_pose(card, normalize=False))
     np.testing.assert_equal(variables, parent.variables)
     assert caplog.messages == [f"Taken from {file}: input, encoder, embeddings, decoder."]
 
@@ -87,7 +87,7 @@ def test_a_gloss_that_two_words_share_keeps_the_weights_of_each(config, tmp_path
     clips = [x | {"text": x["text"].replace("wind", "Wind")} for x in read_clips(config, "train")]
     parent = saved(child(config, file, settings | {"seed": 3}, clips), tmp_path / "twice")
     assert parent.card.labels.vocabulary.tokens.count("WIND") == 2
-    variables = finetuning.first_variables(child(config, tmp_path / "twice", settings))
+    variables = first_variables(child(config, tmp_path / "twice", settings))
     np.testing.assert_equal(variables, parent.variables)
 
 
@@ -95,7 +95,7 @@ def test_the_standardisation_is_the_parents_whatever_the_config_says(config, tmp
     parent = saved(child(config, None, {"data.standardize": True}), tmp_path / "parent")
     card = child(config, tmp_path / "parent", {"model.dropout": 0.3})
     assert card.inputs.mean and card.inputs == parent.card.inputs
-    np.testing.assert_equal(finetuning.first_variables(card), parent.variables)
+    np.testing.assert_equal(first_variables(card), parent.variables)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_another_network_is_refused_with_the_parents_value(cli, config, run, tmp
 def test_the_encoder_alone_goes_in_front_of_another_decoder(config, run, caplog):
     settings = {"train.init_parts": ["encoder"], "model.decoder_layers": 2}
     card = child(config, run, settings, with_hail(config))
-    variables = finetuning.first_variables(card)
+    variables = first_variables(card)
     assert parts_equal_to(variables, runs.load_model(run).variables) == {"input", "encoder"}
     assert parts_equal_to(variables, initial_variables(card)) == {"embeddings", "decoder"}
     assert "wind" not in card.vocabulary.tokens
@@ -123,22 +123,20 @@ def test_the_encoder_alone_goes_in_front_of_another_decoder(config, run, caplog)
 def test_another_input_gets_a_new_input_layer(config, run, caplog):
     clips = [x | {"frames": x["frames"][:, :4]} for x in read_clips(config, "train")]
     settings = {"train.init_parts": ["encoder"], "train.freeze": ["encoder"]}
-    variables = finetuning.first_variables(child(config, run, settings, clips))
+    variables = first_variables(child(config, run, settings, clips))
     assert parts_equal_to(variables, runs.load_model(run).variables) == {"encoder"}
     assert "The input layer is new because data.train has feature arrays of width 4" in caplog.text
     with pytest.raises(jaxslt.JaxsltError, match="would keep input at random weights"):
-        finetuning.first_variables(
-            child(config, run, settings | {"train.freeze": ["input"]}, clips)
-        )
+        first_variables(child(config, run, settings | {"train.freeze": ["input"]}, clips))
 
 
 def test_the_encoder_goes_in_front_of_a_language_model(config, run, caplog):
     card = child(config, run, {"train.init_parts": ["encoder"], "model.pretrained": T5})
-    variables = finetuning.first_variables(card)
+    variables = first_variables(card)
     assert "Starting afresh: bridge." in caplog.text
     assert parts_equal_to(variables, runs.load_model(run).variables) == {"input", "encoder"}
     orphan = replace(card.config, train=replace(card.config.train, init_from=None, init_parts=()))
-    alone = finetuning.first_variables(replace(card, config=orphan))
+    alone = first_variables(replace(card, config=orphan))
     assert parts_equal_to(variables, alone) == {"bridge", "text_encoder", "embeddings", "decoder"}
 
 
@@ -150,7 +148,7 @@ def test_a_language_model_that_read_glosses_goes_behind_an_encoder_of_any_width(
     parent = saved(child(config, None, settings | of_glosses), file)
     taken = ["text_encoder", "embeddings", "decoder"]
     card = child(config, file, settings | {"train.init_parts": taken})
-    assert parts_equal_to(finetuning.first_variables(card), parent.variables) == set(taken)
+    assert parts_equal_to(first_variables(card), parent.variables) == set(taken)
     assert "Starting afresh: input, encoder, bridge." in caplog.text
 
 
@@ -166,12 +164,12 @@ def test_a_language_model_that_read_glosses_goes_behind_an_encoder_of_any_width(
 )
 def test_parts_and_priors_that_cannot_be_taken_are_refused(config, run, settings, message):
     with pytest.raises(jaxslt.JaxsltError, match=message):
-        finetuning.start(child(config, run, settings))
+        initial_weights(child(config, run, settings))
 
 
 def test_the_prior_is_the_parents_posterior_and_a_new_words_is_the_usual_one(config, run):
     settings = {"kl.parent.prior": "posterior", "kl.prior_scale": 2, "train.freeze": ["input"]}
-    prior = finetuning.start(child(config, run, settings, with_hail(config))).prior
+    prior = initial_weights(child(config, run, settings, with_hail(config))).prior
     theirs = posteriors(runs.load_model(run).variables["params"])
     means, precisions = flatten(prior.mean), flatten(prior.precision)
     assert means.keys() == {name for name in theirs if part_of(name) != "input"}
@@ -188,8 +186,8 @@ def test_a_parent_without_sigma_gives_a_distance_but_no_posterior(config, run, t
     model_file.save(Model("means", parent.card, point_values(parent.variables)), file)
     clips = with_hail(config)
     with pytest.raises(jaxslt.JaxsltError, match="distance also works"):
-        finetuning.start(child(config, file, {"kl.parent.prior": "posterior"}, clips))
-    prior = finetuning.start(child(config, file, {"kl.parent.prior": "distance"}, clips)).prior
+        initial_weights(child(config, file, {"kl.parent.prior": "posterior"}, clips))
+    prior = initial_weights(child(config, file, {"kl.parent.prior": "distance"}, clips)).prior
     precisions = flatten(prior.precision)
     assert precisions.keys() == point_values(parent.variables["params"]).keys()
     assert precisions["decoder/logits/bias"].tolist() == [1] * 9 + [0]

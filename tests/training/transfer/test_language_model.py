@@ -11,8 +11,8 @@ from jaxslt.model.parts import trained
 from jaxslt.model.posterior import posteriors
 from jaxslt.model.variables import flatten
 from jaxslt.storage import runs
+from jaxslt.training.initialization import first_variables
 from jaxslt.training.tracking import read_log
-from jaxslt.training.transfer.finetuning import first_variables
 from tests.helpers import assert_same_bits, finish, saved_state, start
 from tests.pretrained.helpers import T5
 from tests.training.test_parallel import ON_CPU

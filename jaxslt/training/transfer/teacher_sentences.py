@@ -11,8 +11,8 @@ from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_lines
 
 
-def examples(path: str | None, train: Corpus, used: Sequence[int]) -> list[tuple[int, Clip]]:
-    """Return each used clip that has a sentence in the file, with its place in `train`."""
+def taught_clips(path: str | None, train: Corpus, used: Sequence[int]) -> list[tuple[int, Clip]]:
+    """Return the used clips with their sentences from the file, and their places in `train`."""
     if path is None:
         return []
     taught = dict(line.partition("|")[::2] for line in read_lines(Path(path)))
