@@ -15,7 +15,8 @@ from jaxslt.inference.engine import Sources
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import NONE
 from jaxslt.trained.card import Card, Model
-from jaxslt.training.transfer import finetuning, language_model
+from jaxslt.training import initialization
+from jaxslt.training.transfer import language_model
 
 FULL = ["model.weights=ordinary", "model.rank=null", "train.freeze=[]"]
 SETTINGS = {"t5_train": FULL, "t5_train_low_rank": [], "t5_decode": FULL, "t5_decode_samples": []}
@@ -26,7 +27,7 @@ def workload(name: str, precision: str) -> Callable[[], object]:
     config = load("t5-gloss2text", [*common, f"model.precision={precision}", *SETTINGS[name]])
     pretrained, words = language_model.describe(config, [], NONE, None)
     card = Card(config, words, Inputs("gloss", 0, glosses=words), TOKENS, pretrained=pretrained)
-    variables = finetuning.first_variables(card)
+    variables = initialization.first_variables(card)
     if "train" in name:
         batch = random_batch(16)
         source = batch.tokens[:, 1:]

@@ -53,6 +53,7 @@ class Stream:
     def __init__(
         self,
         ensemble: Ensemble,
+        predictor: Predictor,
         fps: float,
         frames: Iterable[ArrayLike] | None = None,
         *,
@@ -62,8 +63,6 @@ class Stream:
         name: str = "The stream",
     ) -> None:
         card = ensemble.card
-        require_frames(ensemble)
-        predictor = Predictor(ensemble.models[0])
         self._ensemble = ensemble.with_padding(predictor.padded_length)
         # From here on, frames are counted at the model's rate.
         step = card.inputs.frame_step(fps)

@@ -31,6 +31,7 @@ from jaxslt.model.extensions import Extensions
 from jaxslt.progress import say, warn
 from jaxslt.reports import subtitling
 from jaxslt.scoring.sentences import format_for
+from jaxslt.segmentation.cutting import Predictor
 from jaxslt.segmentation.frame_buffer import open_recording
 
 _OUTPUT = Format(
@@ -214,11 +215,12 @@ def _of_recordings(
         require_readable(ensemble.card, open_recording(location, fps), clip.id)
     if not ensemble.card.segmenter:
         say(f"This model has no segmenter, so it needs pauses between sentences. {ADD_A_SEGMENTER}")
-    found, places = [], []
+    predictor, found, places = Predictor(ensemble.models[0]), [], []
     for clip, location in rows:
         recording = open_recording(location, fps)
         stream = Stream(
             ensemble,
+            predictor,
             recording.fps,
             n_best=n_best,
             min_confidence=min_confidence,

@@ -1,5 +1,6 @@
 """`Translator` keeps a model in memory, for a program that translates many times."""
 
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from jaxslt.inference.ensemble import Ensemble, Gloss, load_models
 from jaxslt.inference.long_clips import check_lengths, warn_of_unfinished
 from jaxslt.inference.model_data import open_clips
 from jaxslt.model.extensions import Extensions
+from jaxslt.segmentation.cutting import Predictor
 from jaxslt.trained.card import Model
 
 BareClips = Iterable[ArrayLike | AnyPath]  # Arrays, paths of clips, or strings of glosses.
@@ -104,6 +106,11 @@ class Translator:
         warn_of_unfinished(self._ensemble, corpus.clips, [each.text for each in found])
         return found
 
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        """All streams share this, so its weights are placed on the device only once."""
+        return Predictor(self._ensemble.models[0])
+
     @public
     def stream(
         self,
@@ -137,6 +144,7 @@ class Translator:
         card.require_frame_rate(fps, "The stream")
         return Stream(
             self._ensemble,
+            self._predictor,
             fps,
             frames,
             n_best=n_best,

@@ -12,6 +12,7 @@ from jaxslt import progress
 from jaxslt.backend import runtime
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.forward import count, forward
 from jaxslt.model.lwta import likeliest_winners
@@ -107,7 +108,8 @@ def competitions(ensemble: Ensemble, corpus: Corpus) -> list[Competition]:
     """Describe each LWTA layer, with mean weights and with the references given to the decoder."""
     (model,), sources = ensemble.models, ensemble.sources(corpus)
     sentences = [model.card.vocabulary.encode(clip.text) for clip in corpus.clips]
-    batches = Batches(sources.read, sources.lengths, sentences, size=_BATCH, buckets=1, seed=0)
+    examples = CorpusExamples(sources.read, sources.lengths, sentences, size=_BATCH, buckets=1)
+    batches = Batches(examples, seed=0)
     variables, totals = jax.device_put(model.variables), None
     for number in progress.track(range(batches.per_epoch), "Inspecting", batches.per_epoch):
         tally = _compiled(model.network, variables, batches.at(number, range(_BATCH)))

@@ -16,7 +16,7 @@ from jaxslt.inference import predictive, sampler, teacher_forcing
 from jaxslt.model.noise import Noise
 from jaxslt.storage.runs import load_model
 from jaxslt.trained.card import Model
-from jaxslt.training.transfer.finetuning import first_variables
+from jaxslt.training.initialization import first_variables
 from tests.helpers import WIDTH, random_clips, random_model
 from tests.pretrained.helpers import T5, card_of
 

@@ -17,7 +17,7 @@ from jaxslt.model.t5.pretrained_layers import GAIN
 from jaxslt.model.variables import flatten
 from jaxslt.pretrained import weights
 from jaxslt.trained.card import Model
-from jaxslt.training.transfer.finetuning import first_variables
+from jaxslt.training.initialization import first_variables
 from tests.pretrained.helpers import MT5, T5, card_of, recorded
 
 ON_THE_HUB = [

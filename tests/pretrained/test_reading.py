@@ -19,8 +19,8 @@ from jaxslt.data.clips import Clip
 from jaxslt.data.vocabulary import BOS, UNK
 from jaxslt.pretrained import tokenizer, weights
 from jaxslt.pretrained.model_source import Source
+from jaxslt.training.initialization import first_variables
 from jaxslt.training.transfer import language_model
-from jaxslt.training.transfer.finetuning import first_variables
 from tests.pretrained.helpers import MT5, T5, card_of, recorded
 
 

@@ -1,17 +1,17 @@
-"""Long recordings in pieces, the frames in which nobody signs, and stretches for a segmenter."""
+"""Long recordings in pieces, and the frames in which nobody signs."""
 
 import numpy as np
 import pytest
 
-from jaxslt.config.schema import Config, DataConfig, PoseConfig
+from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Frames, Location
 from jaxslt.data.frame_rates import nearest_frames
 from jaxslt.data.frames import pose_files, readers
 from jaxslt.data.inputs import Inputs
 from jaxslt.errors import JaxsltError
-from jaxslt.segmentation import frame_buffer, joined_clips
+from jaxslt.segmentation import frame_buffer
 from jaxslt.segmentation.pauses import Pauses, runs_of
-from tests.helpers import load_corpus, pose_bytes
+from tests.helpers import pose_bytes
 
 HANDS = Inputs("hands", 84, pose=PoseConfig(layout="hands"))
 
@@ -88,48 +88,3 @@ def test_hands_that_tremble_or_swap_places_are_still():
     values, pauses = hands.reshape(30, -1).astype(np.float32), Pauses(HANDS, 10)
     assert runs_of(pauses.moving(values)) == [(0, 12)]
     assert runs_of(pauses.in_view(values)) == [(0, 25)]
-
-
-def test_a_joined_stretch_marks_the_frames_of_its_middle_clip():
-    clips = [np.full((40, 2), value, np.float32) for value in (1, 2, 3)]
-    for seed in range(50):
-        stretch = joined_clips.joined(clips, 40, np.random.RandomState(seed))
-        classes = stretch.classes(np.arange(len(stretch.values)))
-        inside = stretch.values[classes == joined_clips.INSIDE]
-        assert (inside == 2).all() and 28 <= len(inside) <= 40 and stretch.start <= 20
-        assert (classes[stretch.values[:, 0] == 3] == joined_clips.AFTER).all()
-        assert (classes[stretch.values[:, 0] == 1] == joined_clips.BEFORE).all()
-
-
-def test_clips_that_are_cut_from_a_recording_give_its_real_boundaries(tmp_path):
-    film = np.full((100, 1), 9, np.float32)  # No clip has a 9.
-    film[20:40], film[50:70] = 1, 2
-    np.save(tmp_path / "film.npy", film)
-    table = "id,path,start,end,text\na,film.npy,2,4,one\nb,film.npy,5,7,two\n"
-    (tmp_path / "clips.csv").write_text(table)
-    config = Config(data=DataConfig(fps=10))
-    corpus = load_corpus(tmp_path / "clips.csv", config.data)
-    batch = joined_clips.Stretches(corpus, [0, 1], Inputs("features", 1), config, 1).batch(0)
-    between = batch.source[..., 0] == 9
-    assert set(batch.classes[between]) == {joined_clips.BEFORE, joined_clips.AFTER}
-    for row in np.flatnonzero(between.any(1)):
-        frames = slice(batch.lengths[row])
-        inside = batch.classes[row, frames] == joined_clips.INSIDE
-        assert len(set(batch.source[row, frames, 0][inside])) <= 1
-
-
-def test_nans_between_the_clips_of_a_recording_do_not_stop_the_segmenters_training(tmp_path):
-    film = np.full((100, 2), 9, np.float32)
-    film[10:30], film[60:80] = 1, 2
-    film[30:33] = np.nan  # Nobody is in view after the first clip.
-    film[81, 0] = np.nan  # A frame after the second is damaged.
-    np.save(tmp_path / "film.npy", film)
-    table = "id,path,start,end,text\na,film.npy,1,3,one\nb,film.npy,6,8,two\n"
-    (tmp_path / "clips.csv").write_text(table)
-    config = Config(data=DataConfig(fps=10))
-    corpus = load_corpus(tmp_path / "clips.csv", config.data)
-    source = (
-        joined_clips.Stretches(corpus, [0, 1], Inputs("features", 2), config, 1).batch(0).source
-    )
-    real = source[(source == 9).any((1, 2))]
-    assert np.isfinite(source).all() and set(real.flat) == {0, 1, 9}

@@ -5,6 +5,7 @@ import pytest
 
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.batching import Batches
+from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.poses import augmentation, layouts
 from jaxslt.data.poses.features import features
@@ -80,15 +81,15 @@ def test_a_batch_depends_on_the_seed_the_step_and_the_clip_alone():
     inputs, clip = Inputs("hands", 84, pose=POSE), points(frames=12).reshape(12, 84)
 
     def batches(seed=1):
-        return Batches(
+        examples = CorpusExamples(
             lambda index: clip,
             [12] * 4,
             [[4]] * 4,
             size=4,
             buckets=1,
-            seed=seed,
             augment=lambda index, most, random: inputs.augmented(clip, ALL, most, random),
         )
+        return Batches(examples, seed)
 
     used = batches()
     first, second = (used.at(step, range(4)).source for step in (0, 1))
