@@ -50,6 +50,7 @@ class Frames(NamedTuple):
 
     values: np.ndarray
     are_points: bool = False  # The file says so.
+    point_order: tuple[int, ...] | None = None  # Named columns, with each point's values together.
 
 
 class Location(NamedTuple):

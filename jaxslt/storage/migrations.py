@@ -8,16 +8,20 @@ lack whatever one of version 1 lacks.
 """
 
 import bisect
+import collections
 import contextlib
 import math
+import re
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from jaxtyping import Int
 from msgspec import Meta, Struct, convert, json
+from msgspec.structs import replace
 
 from jaxslt import files
+from jaxslt.data.clips import Clip
 from jaxslt.errors import JaxsltError
 from jaxslt.storage.compression import packing
 from jaxslt.storage.compression.packing import Code, Packed, Packing
@@ -66,6 +70,17 @@ def upgrade_checkpoint(encoded: bytes, path: Path) -> bytes:
         progress = convert(record.get("progress"), dict)
         record["progress"] = {renamed.get(key, key): value for key, value in progress.items()}
     return json.encode(record | {"version": CHECKPOINT_VERSION})
+
+
+def with_earlier_ids(clips: list[Clip]) -> list[Clip]:
+    """Give the clips of a table without ids the ids that runs up to version 4 have hashed.
+
+    Those had no times if the clip was the only one of its file.
+    """
+    names = [re.sub(r"_[\d.]+-[\d.]+$", "", clip.id) for clip in clips]
+    counts = collections.Counter(names)
+    pairs = zip(clips, names, strict=True)
+    return [replace(clip, id=name) if counts[name] == 1 else clip for clip, name in pairs]
 
 
 def copy_private_parts(folder: Path) -> None:

@@ -12,7 +12,7 @@ from jaxslt.config.schema import Columns, Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
 from jaxslt.model.extensions import Extensions
-from jaxslt.storage import runs
+from jaxslt.storage import migrations, runs
 from jaxslt.trained.card import Card
 from jaxslt.training.training_data import TrainingData
 
@@ -66,6 +66,9 @@ def resumed_record(
     """Return the record with which a run goes on, or raise `CannotResume` with what differs."""
     record = runs.read_record(run)
     latest = runs.latest_progress(run)
+    earlier = data.with_clips(migrations.with_earlier_ids)
+    if earlier.fingerprints() == record.fingerprints:
+        data = earlier
     differences = [
         *_config_differences(record.card.config, config, data, latest.step if latest else 0),
         *_data_differences(record, config, data),

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,13 @@ class TrainingData:
         """
         indices = [*self.used, *self.repeated]
         return [(index, self.train.clips[index]) for index in indices] + self.distilled
+
+    def with_clips(self, change: Callable[[list[Clip]], list[Clip]]) -> "TrainingData":
+        """Return the data with each split's list of clips changed by a function."""
+        train = dataclasses.replace(self.train, clips=change(self.train.clips))
+        dev = self.dev and dataclasses.replace(self.dev, clips=change(self.dev.clips))
+        distilled = [(at, replace(x, id=train.clips[at].id)) for at, x in self.distilled]
+        return dataclasses.replace(self, train=train, dev=dev, distilled=distilled)
 
     def _with_dev(self, train: Corpus) -> dict[str, Corpus]:
         return {"train": train, "dev": self.dev} if self.dev else {"train": train}

@@ -114,6 +114,20 @@ def test_epochs_that_the_user_set_do_not_unset_the_recipes_steps_for_good(run, t
     assert resuming.config_for_run("small", tmp_path)[0] == load("small")
 
 
+def test_a_run_resumes_whose_clips_had_no_times_in_their_ids(tmp_path):
+    config, out = load(str(write_corpus(tmp_path)), {"data.fps": 2}), tmp_path / "run"
+    table = tmp_path / "train.tsv"
+    table.write_text("id\tpath\tstart\tend\ttext\ntrain0\ttrain0.npy\t0.5\t3\train\n")
+    out.mkdir()
+    runs.write_record(out, setup.new_record(config, open_training_data(config)))
+    table.write_text("path\tstart\tend\ttext\ntrain0.npy\t0.5\t3\train\n")
+    assert open_training_data(config).train.clips[0].id == "train0_0.5-3"
+    resuming.resumed_record(config, open_training_data(config), out, jaxslt.Extensions())
+    table.write_text(table.read_text().replace("0.5", "1"))
+    with pytest.raises(CannotResume, match="other clips"):
+        resuming.resumed_record(config, open_training_data(config), out, jaxslt.Extensions())
+
+
 def test_a_run_cannot_lose_its_dev_set(config, run, tmp_path):
     with pytest.raises(CannotResume, match=r"it began with data\.dev"):
         jaxslt.train(config, shutil.copytree(run, tmp_path / "run"), settings={"data.dev": None})

@@ -79,6 +79,9 @@ def read_frames(path: Path, key: str | None) -> Frames:
             pickled = b"'|O'" in file.read(64)  # The type, with which the header starts.
     if pickled:
         return records.frames_of_clip(pickles.load(path), path)
+    if path.suffix.lower() in TEXTS:
+        with reading(path, f"a numeric {path.suffix.lower()} file"):
+            return text_files.read_text_frames(path)
     return Frames(_read_array(path, key))
 
 
@@ -114,8 +117,6 @@ def _read_array(path: Path, key: str | None) -> np.ndarray:
                     return np.lib.format.open_memmap(path, "r")
             with path.open("rb") as file:
                 return _read_npy(file, path)
-        if suffix in TEXTS:
-            return text_files.read_text_frames(path)
         if suffix == ".zip" and re.fullmatch(r"\d+:\d+", key or ""):  # fairseq's offset:length.
             with path.open("rb") as file:
                 file.seek(int(str(key).split(":")[0]))

@@ -47,6 +47,8 @@ def signal_of(
         values = as_array(found.values, what)
         if not (layout := pose.layout or _only_layout(found)):
             return Signal("features", arrays.as_frames(values, what))
+        if found.point_order:
+            values = values[:, list(found.point_order)]
         found = point_arrays.of_array(arrays.as_numbers(values, what), layout, what, pose.parts)
     if target:
         found = targets.in_kind(found, target.kind)

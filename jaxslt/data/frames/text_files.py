@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from jaxslt.data.clips import Frames
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_lines
 
-FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/reference/data.md)."
+FROM_PYTHON = "Load it yourself, and pass the arrays from Python (see docs/reference/python.md)."
 KALDI = "a Kaldi archive, which jaxslt does not read"
 
 # These columns describe a frame or its clip, and are no features. docs/reference/clips.md lists
@@ -24,9 +25,10 @@ _DESCRIBING_COLUMN = re.compile(
     f"|label|class|target|sign|gloss|word|gesture|action){_NUMBER}?"
     "|(time|timestamp)(s|sec|seconds|ms)?|id|idx|index|fps|unnamed0"
 )
+_AXIS = re.compile("(?<![a-z])([xyzv]|visibility)(?![a-z])")
 
 
-def read_text_frames(path: Path) -> Float[np.ndarray, "frames width"]:
+def read_text_frames(path: Path) -> Frames:
     """Read the numbers, without the columns that the header names as counters, times or labels."""
     lines = [line for line in read_lines(path) if line.strip(" \t,;")]
     comments = [line[2:] for line in itertools.takewhile(lambda line: line[:2] == "# ", lines)]
@@ -39,13 +41,13 @@ def read_text_frames(path: Path) -> Float[np.ndarray, "frames width"]:
         headings = lines[:1] if names == list(map(str, range(max(len(names), 2)))) else []
     lines = lines[len(headings) :]
     if not lines:
-        return np.empty((0, 0))
+        return Frames(np.empty((0, 0)))
     if headings:
         return _read_named_columns(headings[-1], lines, path)
     separator = _separator(lines[0])
     if comments and len(_cells(comments[-1], separator)) == len(_cells(lines[0], separator)):
         return _read_named_columns(comments[-1], lines, path)  # As np.savetxt writes a header.
-    return _read_numbers(lines, path)
+    return Frames(_read_numbers(lines, path))
 
 
 def _is_heading(line: str) -> bool:
@@ -80,9 +82,7 @@ def _is_describing(name: str) -> bool:
     return bool(_DESCRIBING_COLUMN.fullmatch(_plain(name)))
 
 
-def _read_named_columns(
-    header: str, lines: list[str], path: Path
-) -> Float[np.ndarray, "frames width"]:
+def _read_named_columns(header: str, lines: list[str], path: Path) -> Frames:
     """Read the columns of features under a header. An empty cell is NaN."""
     separator = _separator(header)
     names, rows = _cells(header, separator), [_cells(line, separator) for line in lines]
@@ -96,9 +96,9 @@ def _read_named_columns(
                     f"{path} has {len(names)} columns, but {len(row)} values in frame {number} "
                     "(counting from 0). Give every frame a value or an empty cell in each column."
                 )
-            return _read_numbers(lines, path)  # The heading is a title, and names no columns.
+            return Frames(_read_numbers(lines, path))  # The heading is a title.
     if not any(names[1:]) or (separator == "," and _separator(lines[0]) != ","):
-        return _read_numbers(lines, path)  # This heading is a title too.
+        return Frames(_read_numbers(lines, path))  # This heading is a title too.
     names[0] = names[0] or "index"  # pandas numbers the rows in a first column without a name.
     for place, name in enumerate(names):
         if _FRAME_COLUMN.fullmatch(_plain(name)):
@@ -107,9 +107,21 @@ def _read_named_columns(
     if not kept:
         raise JaxsltError(f"{path} has the columns {listing(names)}, and no column of features.")
     values = _read_numbers([";".join(row[place] or "nan" for place in kept) for row in rows], path)
-    if values.shape[1] == len(kept):  # Otherwise a cell holds several numbers.
-        _refuse_counters([names[place] for place in kept], values, path)
-    return values
+    if values.shape[1] != len(kept):  # A cell holds several numbers.
+        return Frames(values)
+    names = [names[place] for place in kept]
+    _refuse_counters(names, values, path)
+    return Frames(values, point_order=_point_order(names))
+
+
+def _point_order(names: list[str]) -> tuple[int, ...]:
+    """Order the columns point by point, so that x0, x1, y0, y1 becomes x0, y0, x1, y1."""
+    places: dict[tuple[str, int], list[int]] = {}
+    for place, name in enumerate(names):
+        # Two hands may have the same names, and are then told apart by their order.
+        point = _AXIS.sub("", name.lower(), count=1), names[:place].count(name)
+        places.setdefault(point, []).append(place)
+    return tuple(itertools.chain(*places.values()))
 
 
 def _require_one_row_a_frame(name: str, cells: list[str], path: Path) -> None:
@@ -120,7 +132,7 @@ def _require_one_row_a_frame(name: str, cells: list[str], path: Path) -> None:
             raise JaxsltError(
                 f"{path} has {name} {after:g} after {before:g}, so it seems to hold several clips, "
                 "or a row for each point or hand. Save one clip in a file, with one frame on each "
-                "line. Or pass the arrays from Python (see docs/reference/data.md)."
+                "line. Or pass the arrays from Python (see docs/reference/python.md)."
             )
 
 

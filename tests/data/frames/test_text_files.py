@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from jaxslt import JaxsltError
+from jaxslt.config.schema import PoseConfig
+from jaxslt.data.clips import Location
 from jaxslt.data.frames.arrays import read_frames
+from jaxslt.data.frames.readers import read_signal
 
 
 def read(tmp_path, text):
@@ -52,3 +55,18 @@ def test_an_empty_cell_under_a_header_is_missing(tmp_path):
 def test_rows_that_are_not_frames_of_features_are_refused(tmp_path, text, message):
     with pytest.raises(JaxsltError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "name", ["{axis}{point}", "{axis}_{hand}_{point}", "{hand} {point} {axis}"]
+)
+def test_named_coordinates_give_the_same_points_in_any_order(tmp_path, name):
+    points, pose = np.random.default_rng(0).random((3, 2, 21, 2)), PoseConfig(layout="hands")
+    np.save(tmp_path / "a.npy", points.reshape(3, 42, 2))
+    for order in ((0, 1, 2), (0, 2, 1), (2, 0, 1)):
+        cells = sorted(np.ndindex(2, 21, 2), key=lambda cell: [cell[axis] for axis in order])
+        names = [name.format(hand="lr"[h], point=p, axis="xy"[a]) for h, p, a in cells]
+        values = np.stack([points[:, h, p, a] for h, p, a in cells], 1)
+        np.savetxt(tmp_path / "a.csv", values, delimiter=",", header=",".join(names), comments="")
+        found, clean = (read_signal(Location(tmp_path / x), pose) for x in ("a.csv", "a.npy"))
+        np.testing.assert_equal(found.values, clean.values)
