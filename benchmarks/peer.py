@@ -4,6 +4,8 @@ The workloads whose names begin with t5 run t5-small, in jaxslt and in Transform
 
 Each side is a process of its own, and is stopped while the other is timed, so that its waiting
 threads take no core. PyTorch may be in another environment: name its Python with `--python`.
+
+Both sides get jaxslt's settings of the allocator. With `GLIBC_TUNABLES=` set empty, neither does.
 """
 
 import argparse
@@ -16,6 +18,8 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+
+from jaxslt.backend import allocator
 
 HERE = Path(__file__).parent
 WORKLOADS = ["train", "train_baseline", "decode_batch", "decode_single", "decode_baseline"]
@@ -90,4 +94,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    allocator.restart_tuned()  # Both sides inherit its settings.
     main()

@@ -8,6 +8,8 @@ import contextlib
 import os
 import sys
 
+from jaxslt.backend import gpu
+
 _TUNABLES = {
     "hugetlb": 1,  # Transparent huge pages.
     "arena_max": 1,
@@ -21,8 +23,13 @@ _SETTING = ":".join(f"glibc.malloc.{name}={value}" for name, value in _TUNABLES.
 
 
 def restart_tuned() -> None:
-    """Start this program again with our settings, unless GLIBC_TUNABLES is set already."""
-    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
-        command = [sys.executable, *sys.orig_argv[1:]]
-        with contextlib.suppress(OSError):
-            os.execve(sys.executable, command, os.environ | {"GLIBC_TUNABLES": _SETTING})
+    """Start this program again with our settings, unless GLIBC_TUNABLES is set already.
+
+    A GPU's host keeps glibc's defaults. Its large buffers are on the GPU, and with our settings
+    the threads that prepare batches would all wait for one lock.
+    """
+    if sys.platform != "linux" or "GLIBC_TUNABLES" in os.environ or gpu.is_offered():
+        return
+    command = [sys.executable, *sys.orig_argv[1:]]
+    with contextlib.suppress(OSError):
+        os.execve(sys.executable, command, os.environ | {"GLIBC_TUNABLES": _SETTING})

@@ -1,11 +1,9 @@
-"""How JAX runs: compiler options, the compilation cache, several machines, device memory."""
+"""How JAX runs: compiler options, the compilation cache and device memory."""
 
 import contextlib
 import functools
 import gc
 import os
-import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,15 +13,13 @@ import jax
 import psutil
 
 from jaxslt import files
-from jaxslt.backend import cpu
+from jaxslt.backend import cpu, gpu
 from jaxslt.backend.cpu import compiler_options
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import warn
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
 _CACHE_BYTES = 2e9
-_UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
-_GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 _MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
 _USUAL_MAP_LIMIT = 65_530
 _COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
@@ -43,25 +39,12 @@ def _use_cache(folder: Path) -> None:
     files.trim(folder, _CACHE_BYTES)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-    show = warnings.showwarning
-
-    def replace_damaged(message: Warning | str, *where: Any, **more: Any) -> None:
-        """Delete an entry that JAX warns it cannot read, since JAX would never replace it."""
-        if found := re.match(_UNREADABLE, str(message)):
-            for path in folder.glob(f"{found[1]}-*"):
-                path.unlink(missing_ok=True)
-        else:
-            show(message, *where, **more)
-
-    warnings.filterwarnings("always", _UNREADABLE)
-    warnings.showwarning = replace_damaged
 
 
 @functools.cache
 def note_unused_gpu() -> None:
     """Warn of a GPU that JAX does not use. JAX's own warning is easy to miss."""
-    chosen = os.environ.get("JAX_PLATFORMS") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if cpu.in_use() and not chosen and any(map(os.path.exists, _GPU_FILES)):
+    if cpu.in_use() and gpu.is_offered():
         warn(
             "This machine has a GPU, but JAX runs on the CPU. Install jaxslt's extra "
             "`cuda` or `cuda13`, whichever `nvidia-smi` supports, or set JAX_PLATFORMS=cpu."

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from jaxslt import LWTA, GaussianDense, weight_kl
-from jaxslt.backend import cpu, ops, runtime
+from jaxslt.backend import allocator, cpu, gpu, ops, runtime
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer.attention import Attention
 from tests.helpers import TINY, as_on_a_gpu
@@ -57,7 +57,7 @@ def test_bfloat16_products_are_summed_in_float32():
     assert ops.affine(x, x.T, None, "bfloat16").item() == 257
 
 
-def test_a_truncated_compiled_program_is_replaced(tmp_path):
+def test_a_truncated_compiled_program_is_compiled_again_with_jaxs_warning(tmp_path):
     program = (
         "import jax; from jaxslt.backend import runtime; runtime.configure();"
         "print(jax.jit(jax.numpy.square)(3.0))"
@@ -67,23 +67,44 @@ def test_a_truncated_compiled_program_is_replaced(tmp_path):
         environment = os.environ | {"JAXSLT_CACHE": str(tmp_path)}
         command = [sys.executable, "-c", program]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        assert done.stdout == "9.0\n" and "cache" not in done.stderr
+        assert done.stdout == "9.0\n"
+        return done.stderr
 
-    run()
+    assert "cache" not in run()
     (entry,) = tmp_path.glob("compiled/jit_square-*")
     entry.write_bytes(entry.read_bytes()[:100])
-    run()
-    assert entry.stat().st_size > 100
+    assert "Error reading persistent compilation cache entry" in run()
 
 
 @pytest.mark.parametrize(("platforms", "warned"), [("", True), ("cpu", False)])
 def test_a_gpu_that_is_not_used_is_pointed_out(monkeypatch, capsys, platforms, warned):
-    monkeypatch.setattr(runtime, "_GPU_FILES", [__file__])
+    monkeypatch.setattr(gpu, "_DRIVER_FILES", [__file__])
     monkeypatch.setattr(cpu, "in_use", lambda: True)
     monkeypatch.setenv("JAX_PLATFORMS", platforms)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     runtime.note_unused_gpu.__wrapped__()
     assert ("JAX runs on the CPU" in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "variables", "tuned"),
+    [
+        (False, {}, True),
+        (False, {"GLIBC_TUNABLES": ""}, False),
+        (True, {}, False),
+        (True, {"JAX_PLATFORMS": "cuda"}, False),
+        (True, {"JAX_PLATFORMS": "cpu"}, True),
+        (True, {"CUDA_VISIBLE_DEVICES": ""}, True),
+    ],
+)
+def test_the_allocator_is_tuned_only_for_work_on_a_cpu(monkeypatch, has_gpu, variables, tuned):
+    restarts = []
+    monkeypatch.setattr(gpu, "_DRIVER_FILES", [__file__] if has_gpu else [])
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(os, "environ", dict(variables))
+    monkeypatch.setattr(os, "execve", lambda *arguments: restarts.append(arguments))
+    allocator.restart_tuned()
+    assert bool(restarts) == tuned
 
 
 @jax.custom_vjp
