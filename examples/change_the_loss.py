@@ -16,7 +16,7 @@ def laplace_kl(mean: Array, sigma: Array) -> Array:
     return absolute + jnp.log(2) - jnp.log(2 * jnp.pi * jnp.e * sigma**2) / 2
 
 
-def smoothness(encoded: Array, mask: Array) -> Array:
+def smoothness(encoded: Array, mask: Array, decoded: jaxslt.DecoderOutput) -> Array:
     """Return for each clip how much the encoder's output changes from frame to frame."""
     change = ((encoded[:, 1:] - encoded[:, :-1]) ** 2).mean(-1)
     return 0.01 * (change * mask[:, 1:]).sum(1)

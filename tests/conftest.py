@@ -19,6 +19,10 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import hypothesis
 import pytest
 
+from tests import shape_checks
+
+shape_checks.install()
+
 from jaxslt.backend import runtime
 from jaxslt.cli import main
 from jaxslt.config.loading import load

@@ -13,7 +13,6 @@ from jaxtyping import Array, Float
 
 T = TypeVar("T")
 Product = Callable[[str, Array, Array], Array]
-Blocks = Float[Array, "*leading units blocks"]
 
 # A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
 # product itself, so the rows go on the right.
@@ -130,14 +129,16 @@ def _kernel_gradient(
     return narrow_product("ir,ro->io", materialize(rows.T.astype(jnp.bfloat16)), cotangent)
 
 
-def _over_units(combine: Callable[[Array, Array], Array], x: Blocks) -> Array:
+def _over_units(
+    combine: Callable[[Array, Array], Array], x: Float[Array, "*leading units blocks"]
+) -> Array:
     """Reduce whole slices, which vectorises where a reduction over a short axis does not."""
     slices = (jax.lax.slice_in_dim(x, unit, unit + 1, axis=-2) for unit in range(x.shape[-2]))
     return materialize(functools.reduce(combine, slices))
 
 
 @jax.custom_vjp
-def log_softmax(x: Blocks) -> Blocks:
+def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:
     shifted = (x := materialize(x)) - _over_units(jnp.maximum, x)
     return shifted - materialize(jnp.log(_over_units(operator.add, jnp.exp(shifted))))
 

@@ -51,13 +51,16 @@ _tensor_core_product.defvjp(
 
 def affine(
     x: Float[Array, "*leading inputs"],
-    kernel: Float[Array, "inputs outputs"],
+    kernel: Float[Array, "inputs outputs"] | cpu.Transposed,
     bias: Float[Array, "outputs"] | None,
     dtype: DTypeLike,
 ) -> Float[Array, "*leading outputs"]:
     """Return x·kernel + bias."""
     product = functools.partial(einsum, dtype=dtype)
-    y = cpu.dense(product, x, kernel) if cpu.in_use() else product("...i,io->...o", x, kernel)
+    if cpu.in_use() or isinstance(kernel, cpu.Transposed):
+        y = cpu.dense(product, x, kernel)
+    else:
+        y = product("...i,io->...o", x, kernel)
     return y if bias is None else y + jnp.broadcast_to(cpu.materialize(bias), y.shape)
 
 
@@ -85,7 +88,7 @@ def attention_scores(
 def in_blocks(
     attend: Callable[[Array], Array], queries: Float[Array, "batch heads queries depth"]
 ) -> Float[Array, "batch heads queries depth"]:
-    """Attend a block of queries at a time, so that memory does not grow as a clip's square."""
+    """Attend a block of queries at a time, so that memory is linear in a clip's length."""
     *leading, count, depth = queries.shape
     if count <= BLOCK:
         return attend(queries)
@@ -95,32 +98,9 @@ def in_blocks(
 
 
 def weighted_total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
-    """Return Σ factor·sum(array). A GPU gets one last reduction, and not a kernel for each."""
+    """Return Σ factor·sum(array). A GPU finishes all the sums in one kernel, not in one each."""
     if cpu.in_use() or not terms:
         return sum((factor * x.sum() for factor, x in terms), jnp.zeros((), jnp.float32))
     rows = [(x.sum(-1) if x.ndim > 1 else x).ravel() for _, x in terms]
     factors = np.repeat(np.array([k for k, _ in terms], np.float32), [len(x) for x in rows])
     return (factors * jnp.concatenate(rows)).sum()
-
-
-def split_heads(
-    project: Callable[[Array], Array], x: Float[Array, "batch positions width"], heads: int
-) -> Float[Array, "batch heads positions depth"]:
-    """Project x and split it into heads.
-
-    A GPU puts positions first. Batch and heads then form one axis, which products read in place.
-    """
-    if cpu.in_use():
-        return project(x).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
-    y = project(x.swapaxes(0, 1))
-    return y.reshape(*y.shape[:2], heads, -1).transpose(1, 2, 0, 3)
-
-
-def join_heads(
-    project: Callable[[Array], Array], x: Float[Array, "batch heads positions depth"]
-) -> Float[Array, "batch positions width"]:
-    """Join the heads and project them: the reverse of `split_heads`."""
-    batch, _, positions, _ = x.shape
-    if cpu.in_use():
-        return project(x.swapaxes(1, 2).reshape(batch, positions, -1))
-    return project(x.transpose(2, 0, 1, 3).reshape(positions, batch, -1)).swapaxes(0, 1)

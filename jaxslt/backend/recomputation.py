@@ -1,4 +1,4 @@
-"""Computes random draws again for the gradient, which on a GPU is faster than storing them.
+"""Computes random draws again for the gradient, so that a GPU stores and moves less memory.
 
 XLA merges equal computations, so the second one needs inputs that XLA cannot tell are the first's.
 `jax.checkpoint` puts a barrier on every input array, which then has to be stored. Here only the

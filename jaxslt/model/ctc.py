@@ -9,11 +9,11 @@ from jaxslt.data.labels import BLANK
 
 
 def ctc_loss(
-    logits: Float[Array, "batch frames labels"],
-    mask: Bool[Array, "batch frames"],
+    logits: Float[Array, "batch positions labels"],
+    mask: Bool[Array, "batch positions"],
     labels: Int[Array, "batch length"],
 ) -> Float[Array, "batch"]:
-    """Return each clip's −log p(labels) per label, or 0 if it has none or too few frames."""
+    """Return each clip's −log p(labels) per label, or 0 if it has none or too few positions."""
     present = labels != BLANK
     count = present.sum(1)
     repeats = (present[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(1)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -44,8 +43,8 @@ class Extensions:
         activation: x -> y of the same shape, wherever the config's `model.activation` would act.
         winners: (a, gumbel, temperature) -> ξ, the share of each unit that passes. All are
             (..., units, blocks), and `gumbel` is None in deterministic decoding.
-        loss: (encoded, mask) -> a further term of the loss, for each clip. A function that needs
-            a third argument is also given a `DecoderOutput`.
+        loss: (encoded, mask, decoded) -> a further term of the loss, for each clip. `encoded` is
+            the encoder's output, and `decoded` is a `DecoderOutput`.
         optimizer: an Optax optimiser with a learning rate of its own. The config's warm-up, decay
             and plateau scale its updates.
         encoder: a Linen module that replaces the encoder of frames. It is built as
@@ -57,7 +56,7 @@ class Extensions:
     kl: Callable[[Array, Array], Array] | None = None
     activation: Callable[[Array], Array] | None = None
     winners: Callable[[Array, Array | None, float], Array] | None = None
-    loss: Callable[..., Float[Array, "#batch"]] | None = None
+    loss: Callable[[Array, Array, DecoderOutput], Float[Array, "#batch"]] | None = None
     optimizer: Any = None
     encoder: Callable[..., Any] | None = None
     network: Callable[..., Any] | None = None
@@ -109,19 +108,6 @@ class Extensions:
                     f"{model} was trained with {role}={stored[role]}, but is given "
                     f"{role}={_name(value)}. Unless it was only renamed, the results are wrong."
                 )
-
-    @property
-    def loss_sees_decoder(self) -> bool:
-        """Whether `loss` needs a third argument."""
-        assert self.loss is not None
-        parameters = inspect.signature(self.loss).parameters.values()
-        required = [
-            each
-            for each in parameters
-            if each.default is each.empty
-            and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        ]
-        return len(required) > 2
 
 
 def missing_extension(role: str, stored: dict[str, str], model: object) -> JaxsltError:

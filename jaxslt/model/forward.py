@@ -11,7 +11,7 @@ from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
 from jaxslt.model.extensions import DecoderOutput
 from jaxslt.model.layers import Params
-from jaxslt.model.lwta import WINNERS
+from jaxslt.model.lwta import COMPETITIONS, KL
 from jaxslt.model.network import Encoding, Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import GaussianDense
@@ -40,15 +40,27 @@ class LayerWinners(NamedTuple):
     mask: Bool[Array, "*places"]
     count: Float[Array, ""]  # type: ignore[assignment]
 
+    @property
+    def outputs(self) -> Float[Array, ""]:
+        """The number of the layer's output values in the whole batch, without padding."""
+        return (self.a.size // self.kl.size) * self.count
+
 
 class Forward(NamedTuple):
-    """All that the loss needs of a pass. `roles` has each Gaussian layer's role, by its path."""
+    """All that the loss needs of a pass through a network.
+
+    Attributes:
+        roles: each Gaussian layer's role, by its path.
+        batch_stats: the new running statistics of the batch norms.
+        counts: those of the whole batch, of which this pass may have seen only a part.
+    """
 
     encoding: Encoding
     decoded: DecoderOutput
     winners: list[LayerWinners]
     roles: dict[str, str]
     batch_stats: Params
+    counts: Counts
 
     def role_of(self, parameter: str) -> str:
         """Return the role of the layer that holds the parameter at this path."""
@@ -74,7 +86,7 @@ def forward(
         rngs = {}
         if noise.dropout is not None:  # For `nn.Dropout`. Each part of a batch gets its own key.
             rngs["dropout"] = jax.random.fold_in(noise.dropout, batch.rows[0])
-        mutable = [WINNERS, "batch_stats"]
+        mutable = [COMPETITIONS, KL, "batch_stats"]
         return network.apply(
             variables, *arguments, noise, method=method, rngs=rngs, mutable=mutable
         )
@@ -94,16 +106,19 @@ def forward(
         _winners(by_encoder, source_masks) + _winners(by_decoder, [(token_mask, counts.tokens)]),
         {"/".join(x.path): x.role for x, _ in calls if isinstance(x, GaussianDense)},
         by_decoder.get("batch_stats", {}),
+        counts,
     )
 
 
-_CountedMask = tuple[Bool[Array, "batch length"], Float[Array, ""]]
+_CountedMask = tuple[Bool[Array, "batch _"], Float[Array, ""]]  # The masks differ in length.
 
 
 def _winners(sown: Variables, masks: list[_CountedMask]) -> list[LayerWinners]:
+    """Gather what the LWTA layers have sown, and give each layer the mask of its places."""
     found = []
-    for (*path, role), calls in flatten_dict(sown.get(WINNERS, {})).items():
-        for a, kl in calls:
+    kls = flatten_dict(sown.get(KL, {}))
+    for (*path, role), calls in flatten_dict(sown.get(COMPETITIONS, {})).items():
+        for a, kl in zip(calls, kls[*path, "winners"], strict=True):
             found.append(LayerWinners(tuple(path), role, a, kl, *_mask_for(kl.shape, masks)))
     return found
 

@@ -28,9 +28,12 @@ def xavier(inputs: int, outputs: int) -> Initializer:
     return uniform(math.sqrt(6 / (inputs + outputs)))
 
 
-def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shape) -> Array:
-    """Do what `module.param` does, without tracing the initialiser at every call."""
-    value: Array | None = module.get_variable("params", name)
+def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shape) -> Any:
+    """Do what `module.param` does, without tracing the initialiser at every call.
+
+    The result is an array, except that a search on a CPU holds its kernels as `cpu.Transposed`.
+    """
+    value = module.get_variable("params", name)
     if value is None or value.shape != shape:
         return module.param(name, initialize, shape)
     return value

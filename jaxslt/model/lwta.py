@@ -1,4 +1,10 @@
-"""Stochastic local winner-takes-all (eq. 3 and 6): units compete in blocks, and one passes."""
+"""Stochastic local winner-takes-all (eq. 3 and 6): units compete in blocks, and one passes.
+
+`winner_kl` and `sample_winners` state the two equations plainly. Where winners are drawn, the layer
+does not call them. It calls `backend/competition.py`, which computes the same values faster, and a
+test holds the two equal. Editing them here therefore changes no run. To try another rule, pass it
+as `Extensions.winners`: `sample_winners` shows its form.
+"""
 
 import dataclasses
 import math
@@ -15,8 +21,11 @@ from jaxslt.model.layers import is_scanned, nearest_parameter
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
 
 Blocks = Float[Array, "*leading units blocks"]
-Rule = Callable[[Blocks, Blocks | None, float], Blocks]
-WINNERS = "competitions"  # The collection in which our loss gathers each layer's (a, KL).
+Draws = Float[Array, "*#leading units blocks"]  # In a search, the clips share their draws.
+Rule = Callable[[Blocks, Draws | None, float], Blocks]
+# The two Linen collections into which a layer sows.
+KL = "kl"  # The winners' KL at each position, under the name "winners".
+COMPETITIONS = "competitions"  # The units' values a, under the layer's role.
 
 
 def winner_kl(a: Blocks) -> Float[Array, "*leading"]:
@@ -25,8 +34,11 @@ def winner_kl(a: Blocks) -> Float[Array, "*leading"]:
     return (jnp.exp(log_q) * (log_q + math.log(a.shape[-2]))).sum((-2, -1))
 
 
-def sample_winners(a: Blocks, gumbel: Blocks, temperature: float) -> Blocks:
-    """Eq. 6: ξ = softmax((log q + g)/T). log q is a, up to a constant that softmax ignores."""
+def sample_winners(a: Blocks, gumbel: Draws, temperature: float) -> Blocks:
+    """Eq. 6: ξ = softmax((log q + g)/T). log q is a, up to a constant that softmax ignores.
+
+    This is the definition. What runs is its fast form, `competition.compete`.
+    """
     return jax.nn.softmax((a + gumbel) / temperature, axis=-2)
 
 
@@ -67,8 +79,8 @@ class LWTA(nn.Module):
             a = x.reshape(*x.shape[:-1], self.competitors, -1)
         y, kl = self._compete(a, x.shape, noise)
         if not self.is_initializing():
-            self.sow(WINNERS, self.role, (a, kl))
-            self.sow("kl", "winners", kl)
+            self.sow(KL, "winners", kl)
+            self.sow(COMPETITIONS, self.role, a)
         return (y.swapaxes(-1, -2) if self.neighbours else y).reshape(x.shape)
 
     def _compete(
@@ -77,7 +89,7 @@ class LWTA(nn.Module):
         """Return y = a·ξ, and the winners' KL. `shape` is that of the layer's input."""
         path, temperature, blocks = "/".join(self.path), self.temperature, a.shape[-2:]
 
-        def gumbel(noise: Noise) -> Blocks:
+        def gumbel(noise: Noise) -> Draws:
             draws = noise.gumbel(path, shape)
             return draws.reshape(*draws.shape[:-1], *blocks)
 

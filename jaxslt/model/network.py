@@ -1,6 +1,6 @@
 """The protocol through which training, search, storage and compression know a network."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
@@ -9,6 +9,7 @@ from jaxslt.model.noise import Noise
 
 Source = Shaped[Array, "batch frames *features"]  # Feature vectors, or the ids of glosses.
 Hidden = Float[Array, "batch positions width"]
+TokenStates = Float[Array, "batch tokens width"]
 Mask = Bool[Array, "batch positions"]  # False at padding.
 Beams = Int[Array, "batch beams"]
 Context = Any  # Any tree of arrays: what a network's decoder needs of the encoded clips.
@@ -48,6 +49,7 @@ class Mode(NamedTuple):
         return self.training and not self.frozen_statistics
 
 
+@runtime_checkable
 class Network(Protocol):
     """A Linen module that turns a clip into the logits of a sentence's tokens."""
 
@@ -60,7 +62,7 @@ class Network(Protocol):
         mask: Bool[Array, "batch tokens"],
         context: Context,
         noise: Noise,
-    ) -> tuple[Float[Array, "batch tokens words"], Float[Array, "batch tokens width"]]:
+    ) -> tuple[Float[Array, "batch tokens words"], TokenStates]:
         """Return the logits of the token after each given one, and the decoder's last states."""
 
     def init_cache(self, context: Context, beam: int, max_length: int) -> Cache:

@@ -12,8 +12,9 @@ from flax.traverse_util import flatten_dict
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from jaxslt.backend.cpu import Transposed
 from jaxslt.backend.ops import affine, weighted_total
-from jaxslt.backend.recomputation import recomputed
+from jaxslt.backend.recomputation import not_shared, recomputed
 from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import Initializer, Params, is_scanned, parameter, uniform
 from jaxslt.model.noise import NO_NOISE, Noise, Shape
@@ -43,6 +44,12 @@ def _softplus(rho: Weights) -> Weights:
 def gaussian_kl(mean: Weights, sigma: Weights) -> Weights:
     """Eq. 4: each weight's KL from N(μ, σ²) to the prior N(0, 1)."""
     return (mean**2 + sigma**2) / 2 - jnp.log(sigma) - 0.5
+
+
+def kl_to_normal(posterior: Gaussian, scale: float) -> Weights:
+    """Return each weight's KL to the prior N(0, scale²). With a scale of 1, this is eq. 4."""
+    posterior = not_shared(posterior)
+    return gaussian_kl(posterior.mean / scale, posterior.sigma / scale)
 
 
 def sample_weights(posterior: Gaussian, z: Weights) -> Weights:
@@ -80,14 +87,15 @@ class GaussianDense(nn.Module):
         bound = math.sqrt(6 / (sum(shape) if self.xavier else inputs))
         rho = -0.125 if self.sigma is None else math.log(math.expm1(10 * self.sigma)) / 10
         kernel = self._weight("kernel", shape, self.initialize or uniform(bound), rho, noise)
-        bias = None
+        bias: Any = None
         if self.use_bias:
             bias = self._weight("bias", shape[1:], uniform(0.1 / math.sqrt(inputs)), -0.5, noise)
         return affine(x, kernel, bias, self.dtype)
 
     def _weight(
         self, name: str, shape: Shape, means: Initializer, rho: float, noise: Noise
-    ) -> Weights:
+    ) -> Weights | Transposed:
+        """Return a draw of the kernel or the bias, or its mean if no weights are drawn."""
         mean = parameter(self, name, means, shape)
         if not (self.has_variable("params", name + RHO) or self.is_initializing()):
             return mean  # Compressed models, and weights that were sampled beforehand.

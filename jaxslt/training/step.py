@@ -18,10 +18,11 @@ from jaxslt.data.batching import Batch, Batches
 from jaxslt.model import forward, parts
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.model.layers import Params
-from jaxslt.model.loss import Scalar, Terms, negative_elbo
+from jaxslt.model.loss import Scalar, Terms
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.prior import Prior
+from jaxslt.model.training_loss import training_loss
 from jaxslt.model.variables import Variables
 from jaxslt.trained.card import Card
 from jaxslt.training import optimizer
@@ -52,9 +53,9 @@ class State(NamedTuple):
 
 
 class Controls(NamedTuple):
-    """A step's seed, number and learning rate. As an argument, they cost no compilation.
+    """A step's seed, number and learning rate. They can change without compiling the step again.
 
-    They are one array, which takes one transfer. A GPU also joins the small updates that read it.
+    They are packed into one array, so that they reach the device in one transfer.
     """
 
     packed: UInt32[np.ndarray, "3"]
@@ -119,8 +120,8 @@ def place(batch: Batch) -> Batch:
 
 def local_batch(batches: Batches, config: TrainConfig, number: int) -> Batch:
     """Return this process's share of a step's batch. Empty rows make it divide evenly."""
-    parts = jax.device_count() * config.accumulate
-    share = -(-config.batch_size // parts) * parts // jax.process_count()
+    pieces = jax.device_count() * config.accumulate
+    share = -(-config.batch_size // pieces) * pieces // jax.process_count()
     rows = range(jax.process_index() * share, (jax.process_index() + 1) * share)
     return split(batches.at(number, rows), config.accumulate)
 
@@ -172,21 +173,23 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
         trained = parts.trained(state.params, train.freeze)
 
         def loss(params: Params, stats: Params, batch: Batch) -> tuple[Scalar, Any]:
-            terms, stats = negative_elbo(
-                network,
-                {"params": parts.with_values(state.params, params), "batch_stats": stats},
+            params = parts.with_values(state.params, params)
+            noise = Noise(*streams, rows=jnp.asarray(batch.rows))
+            variables = {"params": params, "batch_stats": stats}
+            result = forward.forward(network, variables, batch, noise, counts)
+            terms = training_loss(
+                result,
                 batch,
-                Noise(*streams, rows=jnp.asarray(batch.rows)),
-                kl=objective.kl,
-                counts=counts,
-                shares=device_count * train.accumulate,
-                training_clips=objective.training_clips,
-                label_smoothing=train.label_smoothing,
-                ctc_weight=train.ctc_weight,
+                params,
+                objective.kl,
+                train,
                 extensions=extensions,
                 prior=state.prior,
+                training_clips=objective.training_clips,
             )
-            return jnp.stack(jax.tree.leaves(terms)).sum(), (terms, stats)
+            # The terms are summed over devices and micro-batches, which all have the same weights.
+            terms = terms._replace(weight_kl=terms.weight_kl / (device_count * train.accumulate))
+            return jnp.stack(jax.tree.leaves(terms)).sum(), (terms, result.batch_stats)
 
         def gradient(stats: Params, batch: Batch) -> tuple[Params, Any]:
             grads, (terms, stats) = jax.grad(loss, has_aux=True)(trained, stats, batch)

@@ -14,11 +14,7 @@ import optax
 import pytest
 
 import jaxslt
-from jaxslt.config.schema import KLConfig
 from jaxslt.model.extensions import Extensions
-from jaxslt.model.forward import Forward
-from jaxslt.model.loss import kl_terms
-from jaxslt.model.posterior import Gaussian
 from jaxslt.training.tracking import read_log
 from tests.helpers import assert_same_bits, read_clips
 
@@ -101,17 +97,6 @@ def test_another_optimiser_and_activation_resume_and_are_asked_for_again(config,
     assert read_log(whole)[0]["winner_kl"] == 0  # No unit competes.
     with pytest.raises(jaxslt.JaxsltError, match="Python function gelu"):
         jaxslt.Translator.load(whole)
-
-
-def test_the_priors_scale_and_a_kl_function():
-    posterior = Gaussian(np.float32([0.3]), np.float32([0.1]))
-    params, sigma = {"w": posterior.mean, "w_rho": posterior.rho}, float(posterior.sigma[0])
-    no_winners = Forward(None, None, winners=[], roles={}, batch_stats={})
-    scaled, _ = kl_terms(KLConfig(form="sum", prior_scale=0.5), params, no_winners, Extensions())
-    wanted = np.log(0.5 / sigma) + (sigma**2 + 0.3**2) / (2 * 0.5**2) - 0.5
-    assert float(scaled) == pytest.approx(wanted, rel=1e-5)
-    own, _ = kl_terms(KLConfig(form="sum"), params, no_winners, Extensions(kl=lambda m, s: m + s))
-    assert float(own) == pytest.approx(0.3 + sigma)
 
 
 def test_layers_under_scan_draw_their_own_noise():

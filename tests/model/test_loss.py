@@ -4,17 +4,22 @@ import optax
 import pytest
 
 from jaxslt import keys, weight_kl
-from jaxslt.config.schema import KLConfig, KLFactors
+from jaxslt.config.schema import KLConfig, KLFactors, KLParent, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
 from jaxslt.model import loss as elbo
-from jaxslt.model.forward import count
+from jaxslt.model.extensions import Extensions
+from jaxslt.model.forward import count, forward
 from jaxslt.model.noise import Noise
+from jaxslt.model.posterior import posteriors
+from jaxslt.model.prior import Prior
+from jaxslt.model.training_loss import training_loss
 from tests.helpers import random_clips, random_model
 
 PAPER = KLConfig()
+EQUAL = KLFactors(1, 1, 1, 1, 1)
 
 
-def terms(model, kl=PAPER, rows=2, frames=7, tokens=4):
+def terms(model, kl=PAPER, rows=2, frames=7, tokens=4, **options):
     clips = random_clips(7, 3)
     sentences = pad_sentences([[4, 5, 6], [7]], rows, tokens)
     batch = Batch(*pad_sources(clips, rows, frames, clips[0]), sentences, np.arange(rows))
@@ -23,7 +28,9 @@ def terms(model, kl=PAPER, rows=2, frames=7, tokens=4):
     @jax.jit
     def run(variables):
         noise = Noise(*keys.for_step(1, 0))
-        return elbo.negative_elbo(network, variables, batch, noise, kl=kl, counts=count(batch))
+        result = forward(network, variables, batch, noise, count(batch))
+        found = training_loss(result, batch, variables["params"], kl, TrainConfig(), **options)
+        return found, result.batch_stats
 
     return run(model.variables)
 
@@ -60,6 +67,34 @@ def test_the_plain_sum_of_equation_1():
     params = model.variables["params"]
     wanted = 0.5 * (weight_kl(params) + 2 * weight_kl(params["decoder"]["logits"]))
     assert terms(model, kl)[0].weight_kl == pytest.approx(float(wanted), rel=1e-5)
+
+
+def means_and_sigmas(params):
+    """Return those of all Gaussian weights, as two float64 vectors."""
+    pairs = [(np.ravel(q.mean), np.ravel(q.sigma)) for q in posteriors(params).values()]
+    return np.concatenate(pairs, axis=1, dtype=float)
+
+
+def test_the_priors_scale_and_a_kl_function():
+    model, kl = random_model(), KLConfig(form="sum", prior_scale=0.5, factors=EQUAL)
+    mean, sigma = means_and_sigmas(model.variables["params"])
+    wanted = np.log(0.5 / sigma) + (sigma**2 + mean**2) / (2 * 0.5**2) - 0.5
+    assert terms(model, kl)[0].weight_kl == pytest.approx(wanted.sum(), rel=1e-5)
+    own = terms(model, kl, extensions=Extensions(kl=lambda m, s: m**2 + s))[0]
+    assert own.weight_kl == pytest.approx((mean**2 + sigma).sum(), rel=1e-5)
+
+
+def test_a_parents_posterior_replaces_the_usual_prior_of_its_weights():
+    model = random_model()
+    params = model.variables["params"]
+    inherited = {f"decoder/{path}": q for path, q in posteriors(params["decoder"]).items()}
+    prior = Prior(
+        {path: q.mean for path, q in inherited.items()},
+        {path: q.sigma**-2 for path, q in inherited.items()},
+    )
+    kl = KLConfig(form="sum", factors=EQUAL, parent=KLParent(prior="posterior"))
+    found = terms(model, kl, prior=prior)[0].weight_kl
+    assert found == pytest.approx(float(weight_kl(params["encoder"])), rel=1e-5)
 
 
 @pytest.mark.parametrize(("weights", "activation"), [("ordinary", "lwta"), ("gaussian", "silu")])

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxslt.config.schema import Config, KLConfig
+from jaxslt.config.schema import Config, KLConfig, TrainConfig
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import EOS, PAD, SPECIALS, Vocabulary
@@ -18,6 +18,7 @@ from jaxslt.model import loss as elbo
 from jaxslt.model.forward import count, forward
 from jaxslt.model.network import Mode
 from jaxslt.model.noise import Noise
+from jaxslt.model.training_loss import training_loss
 from jaxslt.model.transformer.network import Transformer
 from jaxslt.model.variables import flatten
 from jaxslt.storage.signjoey_checkpoints import convert, our_name
@@ -35,19 +36,20 @@ def recorded(prefix):
 
 
 @jax.tree_util.register_static
-class RecordedNoise:
-    weights = winners = True
-    dropout = positions = None
+class RecordedNoise(Noise):
+    """Gives each layer the draws that the authors' code made for it."""
 
     def __init__(self):
         draws = {tuple(name.split("/")): x for name, x in recorded("noise/").items()}
         normal = {f"{layer}.{kind}": x for (layer, kind), x in draws.items() if kind != "gumbel"}
-        self.normals = convert(normal, CONFIG)
-        self.gumbels = {
+        gumbels = {
             our_name(f"{layer}.bias").rsplit("/", 2)[0]: x.swapaxes(-1, -2)
             for (layer, kind), x in draws.items()
             if kind == "gumbel"
         }
+        vars(self).update(
+            weights=True, winners=True, normals=convert(normal, CONFIG), gumbels=gumbels
+        )
 
     def normal(self, layer, shape):
         return self.normals[f"params/{layer}"]
@@ -69,9 +71,8 @@ def step(request):
 
     def terms(params):
         variables = VARIABLES | {"params": params}
-        return elbo.negative_elbo(
-            network, variables, batch, RecordedNoise(), kl=KLConfig(), counts=count(batch)
-        )
+        result = forward(network, variables, batch, RecordedNoise(), count(batch))
+        return training_loss(result, batch, params, KLConfig(), TrainConfig()), result.batch_stats
 
     @jax.jit
     def run(params):

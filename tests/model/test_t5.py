@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
 
-from jaxslt.config.schema import DecodeConfig, KLConfig, KLUpdates
+from jaxslt.config.schema import DecodeConfig, KLConfig, KLUpdates, TrainConfig
 from jaxslt.data.batching import Batch, pad_sentences, pad_sources
 from jaxslt.data.vocabulary import BOS, EOS, PAD
 from jaxslt.inference.engine import Engine, Search, Sources
 from jaxslt.model.forward import count, forward
-from jaxslt.model.loss import cross_entropy, negative_elbo
+from jaxslt.model.loss import cross_entropy
 from jaxslt.model.noise import NO_NOISE, Noise
 from jaxslt.model.posterior import posteriors
 from jaxslt.model.t5.pretrained_layers import GAIN
+from jaxslt.model.training_loss import training_loss
 from jaxslt.model.variables import flatten
 from jaxslt.pretrained import weights
 from jaxslt.trained.card import Model
@@ -94,8 +95,9 @@ def test_the_posterior_and_its_prior_are_centred_on_the_pretrained_weights(rank)
 
     @jax.jit
     def terms(variables, noise):
-        arguments = {"kl": kl, "counts": count(batch), "training_clips": 10}
-        return negative_elbo(card.network(), variables, batch, noise, **arguments)[0]
+        result = forward(card.network(), variables, batch, noise, count(batch))
+        params = variables["params"]
+        return training_loss(result, batch, params, kl, TrainConfig(), training_clips=10)
 
     at_mean, drawn = terms(variables, NO_NOISE), terms(variables, Noise(jax.random.key(0)))
     per_token = at_mean.cross_entropy * len(batch.lengths) / count(batch).tokens

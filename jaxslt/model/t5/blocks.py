@@ -12,14 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxslt.backend.ops import attention_scores, einsum, join_heads, split_heads
+from jaxslt.backend.ops import attention_scores, einsum
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout
 from jaxslt.model.network import Hidden
 from jaxslt.model.noise import Noise
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.pretrained_layers import PretrainedDense, RMSNorm
-from jaxslt.model.transformer.attention import Heads, KeysValues, PerSlot, masked_softmax
+from jaxslt.model.transformer.attention import (
+    Heads,
+    KeysValues,
+    PerSlot,
+    join_heads,
+    masked_softmax,
+    split_heads,
+)
 
 Visible = Bool[Array, "#batch #queries slots"]
 PositionBias = Float[Array, "1 heads #queries slots"]
@@ -74,7 +81,7 @@ class _Attention(_Block):
     @nn.nowrap
     def project(self, layer: PretrainedDense, x: Hidden, noise: Noise) -> list[Heads]:
         """Apply such a layer, and split its output."""
-        heads = split_heads(lambda y: layer(y, noise), x, layer.features // self.t5.depth)
+        heads = split_heads(layer(x, noise), layer.features // self.t5.depth)
         return jnp.split(heads, heads.shape[1] // self.t5.heads, axis=1)
 
     def attend(
@@ -91,7 +98,7 @@ class _Attention(_Block):
         weights = masked_softmax(scores if bias is None else scores + bias, visible)
         kept = self.inner_dropout(weights, noise)
         mixed = einsum("bhqs,bhsd->bhqd", kept, attended.values, dtype)
-        return self.dropout(join_heads(lambda y: self.output(y, noise), mixed), noise), weights
+        return self.dropout(self.output(join_heads(mixed), noise), noise), weights
 
 
 class SelfAttention(_Attention):
@@ -130,7 +137,9 @@ class CrossAttention(_Attention):
         return h + update, weights
 
 
-class FeedForward(_Block):
+class T5FeedForward(_Block):
+    """T5's feed-forward block, which is gated from T5 v1.1 on."""
+
     def setup(self) -> None:
         super().setup()
         projections = 2 if self.t5.gated else 1

@@ -5,7 +5,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.beam_cache import BeamCache, empty_cache
-from jaxslt.model.network import Beams, Encoding, Hidden, Mode, Source, TokenAxis
+from jaxslt.model.network import Beams, Encoding, Mode, Source, TokenAxis, TokenStates
 from jaxslt.model.noise import Noise
 from jaxslt.model.parts import NEW_ROWS
 from jaxslt.model.t5.architecture import Architecture
@@ -65,7 +65,7 @@ class T5(nn.Module):
         mask: Bool[Array, "batch tokens"],
         context: ClipMemory,
         noise: Noise,
-    ) -> tuple[Logits, Hidden]:
+    ) -> tuple[Logits, TokenStates]:
         return self.decoder(tokens, context, noise)
 
     def init_cache(self, context: ClipMemory, beam: int, max_length: int) -> BeamCache:
@@ -79,7 +79,7 @@ class T5(nn.Module):
         cache: BeamCache,
         context: ClipMemory,
         noise: Noise,
-    ) -> tuple[Logits, BeamCache, Float[Array, "batch beams positions"]]:
+    ) -> tuple[Float[Array, "batch beams words"], BeamCache, Float[Array, "batch beams positions"]]:
         return self.decoder.step(tokens, parents, position, cache, context, noise)
 
     def token_axes(self) -> dict[str, TokenAxis]:

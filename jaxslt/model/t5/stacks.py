@@ -14,14 +14,14 @@ from jaxslt.data.vocabulary import BOS, PAD
 from jaxslt.model import beam_cache
 from jaxslt.model.beam_cache import BeamCache
 from jaxslt.model.layers import Dropout
-from jaxslt.model.network import Beams, Hidden, Mask
+from jaxslt.model.network import Beams, Hidden, Mask, TokenStates
 from jaxslt.model.noise import Noise
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.blocks import (
     CrossAttention,
-    FeedForward,
     PositionBias,
     SelfAttention,
+    T5FeedForward,
     Visible,
     position_buckets,
 )
@@ -58,7 +58,7 @@ class TextEncoder(nn.Module):
         config, t5, layers = self.config, self.t5, range(self.t5.encoder_layers)
         self.positions = PretrainedTable(t5.buckets, t5.heads)
         self.self_attention = [SelfAttention(config, t5) for _ in layers]
-        self.feed_forward = [FeedForward(config, t5) for _ in layers]
+        self.feed_forward = [T5FeedForward(config, t5) for _ in layers]
         self.norm = RMSNorm(t5.epsilon)
         self.first_dropout, self.last_dropout = Dropout(config.dropout), Dropout(config.dropout)
 
@@ -84,7 +84,7 @@ class TextDecoder(nn.Module):
         self.positions = PretrainedTable(t5.buckets, t5.heads)
         self.self_attention = [SelfAttention(config, t5) for _ in layers]
         self.cross_attention = [CrossAttention(config, t5) for _ in layers]
-        self.feed_forward = [FeedForward(config, t5) for _ in layers]
+        self.feed_forward = [T5FeedForward(config, t5) for _ in layers]
         self.norm = RMSNorm(t5.epsilon)
         self.first_dropout, self.last_dropout = Dropout(config.dropout), Dropout(config.dropout)
         self.logits = None if t5.tied else PretrainedTable(self.words, t5.width, self.new_letters)
@@ -95,7 +95,7 @@ class TextDecoder(nn.Module):
 
     def __call__(
         self, tokens: Int[Array, "batch tokens"], clips: ClipMemory, noise: Noise
-    ) -> tuple[Logits, Hidden]:
+    ) -> tuple[Logits, TokenStates]:
         """Decode given sentences. See `Network.decode`."""
         positions = jnp.arange(tokens.shape[1])
         causal = positions[None, :, None] >= positions[None, None, :]
@@ -112,7 +112,7 @@ class TextDecoder(nn.Module):
         cache: BeamCache,
         clips: ClipMemory,
         noise: Noise,
-    ) -> tuple[Logits, BeamCache, Float[Array, "batch beams positions"]]:
+    ) -> tuple[Float[Array, "batch beams words"], BeamCache, Float[Array, "batch beams positions"]]:
         """Decode one more token of each beam. See `Network.step`."""
         visible = beam_cache.visible_slots(cache, parents, position)
         slots = beam_cache.slot_positions(cache)
@@ -129,7 +129,7 @@ class TextDecoder(nn.Module):
         bias: PositionBias,
         clips: ClipMemory,
         noise: Noise,
-    ) -> tuple[Hidden, tuple[KeysValues, ...], Float[Array, "batch tokens positions"]]:
+    ) -> tuple[TokenStates, tuple[KeysValues, ...], Float[Array, "batch tokens positions"]]:
         """Return the last states, each layer's past, and the mean attention to the clip."""
         h = drop_positions(self.embedding(tokens), "target", self.config.target_dropout, noise)
         h, pasts, attentions = self.first_dropout(h, noise), [], []
@@ -142,7 +142,7 @@ class TextDecoder(nn.Module):
         h = self.last_dropout(self.norm(h), noise)
         return h, tuple(pasts), jnp.stack(attentions).mean((0, 2))
 
-    def _logits(self, h: Hidden) -> Logits:
+    def _logits(self, h: TokenStates) -> Logits:
         if self.logits is None:
             logits = self.embedding.scores(h / math.sqrt(self.t5.width), self.config.precision)
         else:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxslt.backend.ops import attention_scores, einsum, in_blocks, join_heads, split_heads
+from jaxslt.backend.ops import attention_scores, einsum, in_blocks
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout, OrdinaryDense
 from jaxslt.model.noise import Noise
@@ -22,6 +22,17 @@ _MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of gi
 class KeysValues(NamedTuple):
     keys: Float[Array, "batch heads slots depth"]
     values: Float[Array, "batch heads slots depth"]
+
+
+def split_heads(x: Float[Array, "batch positions width"], heads: int) -> Heads:
+    """Cut each position's vector into equal parts, one for each head."""
+    return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
+
+
+def join_heads(x: Heads) -> Float[Array, "batch positions width"]:
+    """Put the heads side by side again: the reverse of `split_heads`."""
+    batch, _, positions, _ = x.shape
+    return x.swapaxes(1, 2).reshape(batch, positions, -1)
 
 
 def masked_softmax(scores: PerSlot, visible: Bool[Array, "#batch #queries slots"]) -> PerSlot:
@@ -66,7 +77,7 @@ class Attention(nn.Module):
             lambda queries: self._attend(queries, attended, visible, noise)[0],
             self._heads(self.query, x, noise),
         )
-        return join_heads(lambda y: self.output(y, noise), mixed)
+        return self.output(join_heads(mixed), noise)
 
     def with_weights(
         self,
@@ -77,7 +88,7 @@ class Attention(nn.Module):
     ) -> tuple[Float[Array, "batch queries width"], PerSlot]:
         """Return the attention's output, and how much each query attends to each slot."""
         mixed, weights = self._attend(self._heads(self.query, x, noise), attended, visible, noise)
-        return join_heads(lambda y: self.output(y, noise), mixed), weights
+        return self.output(join_heads(mixed), noise), weights
 
     def _attend(
         self,
@@ -95,4 +106,4 @@ class Attention(nn.Module):
     def _heads(
         self, layer: nn.Module, x: Float[Array, "batch positions width"], noise: Noise
     ) -> Heads:
-        return split_heads(lambda y: layer(y, noise), x, self.config.heads)
+        return split_heads(layer(x, noise), self.config.heads)

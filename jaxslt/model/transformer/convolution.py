@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.layers import Dropout, LayerNorm
@@ -12,13 +12,15 @@ from jaxslt.model.noise import Noise
 from jaxslt.model.transformer.attention import dense
 
 
-def windows(x: Hidden, size: int) -> Float[Array, "batch frames size*width"]:
+def windows(x: Hidden, size: int) -> Float[Array, "batch positions {size}*width"]:
     """Put each frame beside its neighbours, with zeros past the ends."""
     padded = jnp.pad(x, ((0, 0), ((size - 1) // 2, size // 2), (0, 0)))
     return jnp.concatenate([padded[:, at : at + x.shape[1]] for at in range(size)], -1)
 
 
-def max_pool(h: Hidden, mask: Mask, size: int) -> Float[Array, "batch positions width"]:
+def max_pool(
+    h: Float[Array, "batch frames width"], mask: Bool[Array, "batch frames"], size: int
+) -> Hidden:
     """Take the largest value in each `size` frames, ignoring padding."""
     if size == 1:
         return h

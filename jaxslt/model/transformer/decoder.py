@@ -12,7 +12,7 @@ from jaxslt.config.schema import ModelConfig
 from jaxslt.model import beam_cache
 from jaxslt.model.beam_cache import BeamCache
 from jaxslt.model.layers import Dropout, LayerNorm
-from jaxslt.model.network import Beams, Hidden, Mask, Mode
+from jaxslt.model.network import Beams, Hidden, Mask, Mode, TokenStates
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer.attention import Attention, KeysValues, dense
 from jaxslt.model.transformer.embeddings import WordEmbedding, drop_positions, positional_encoding
@@ -27,6 +27,8 @@ class ClipMemory(NamedTuple):
 
 
 class DecoderLayer(nn.Module):
+    """Attention to the earlier tokens, attention to the clip, and a feed-forward block."""
+
     config: ModelConfig
     mode: Mode
 
@@ -39,13 +41,13 @@ class DecoderLayer(nn.Module):
 
     def __call__(
         self,
-        h: Hidden,
+        h: TokenStates,
         add_to_past: Callable[[KeysValues], KeysValues],
-        visible: Bool[Array, "#batch queries slots"],
+        visible: Bool[Array, "#batch tokens slots"],
         clip: KeysValues,
         clip_mask: Mask,
         noise: Noise,
-    ) -> tuple[Hidden, KeysValues, Float[Array, "batch heads queries positions"]]:
+    ) -> tuple[TokenStates, KeysValues, Float[Array, "batch heads tokens positions"]]:
         """Return the new states, the tokens' keys and values, and the attention to the clip."""
         x = self.self_norm(h)
         past = add_to_past(self.self_attention.keys_values(x, noise))
@@ -58,6 +60,8 @@ class DecoderLayer(nn.Module):
 
 
 class Decoder(nn.Module):
+    """The word embedding, the decoder's layers, and the layer that gives the logits."""
+
     config: ModelConfig
     mode: Mode
     words: int
@@ -81,7 +85,7 @@ class Decoder(nn.Module):
         mask: Bool[Array, "batch tokens"],
         clips: ClipMemory,
         noise: Noise,
-    ) -> tuple[Float[Array, "batch tokens words"], Hidden]:
+    ) -> tuple[Float[Array, "batch tokens words"], TokenStates]:
         """Decode given sentences. See `Network.decode`."""
         positions = jnp.arange(tokens.shape[1])
         causal = positions[None, :, None] >= positions[None, None, :]
@@ -119,7 +123,7 @@ class Decoder(nn.Module):
         mask: Bool[Array, "batch tokens"],
         positions: Int[Array, "#tokens"],
         noise: Noise,
-    ) -> Hidden:
+    ) -> TokenStates:
         h = self.embedding(tokens, mask, noise)
         h = drop_positions(h, "target", self.config.target_dropout, noise)
         return self.dropout(h + positional_encoding(positions, self.config.width), noise)

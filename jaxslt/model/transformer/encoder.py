@@ -21,6 +21,8 @@ from jaxslt.model.transformer.feed_forward import FeedForward
 
 
 class EncoderLayer(nn.Module):
+    """Self-attention and a feed-forward block, each after a layer norm."""
+
     config: ModelConfig
     mode: Mode
 
@@ -30,7 +32,7 @@ class EncoderLayer(nn.Module):
         self.dropout = Dropout(self.config.dropout)
         self.feed_forward = FeedForward(self.config, self.mode)
 
-    def __call__(self, h: Hidden, mask: Bool[Array, "batch frames"], noise: Noise) -> Hidden:
+    def __call__(self, h: Hidden, mask: Mask, noise: Noise) -> Hidden:
         x = self.norm(h)
         update = self.attention(x, self.attention.keys_values(x, noise), mask[:, None], noise)
         h += self.dropout(self.config.encoder_attention_scale * update, noise)
@@ -38,6 +40,8 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
+    """An embedding and the encoder's layers. The paper has no convolutions and no pooling."""
+
     config: ModelConfig
     mode: Mode
     glosses: int | None

@@ -39,6 +39,8 @@ def activation(
 
 
 class FeedForward(nn.Module):
+    """A residual block of two dense layers. In the paper, the units between them compete."""
+
     config: ModelConfig
     mode: Mode
 

@@ -5,7 +5,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.config.schema import ModelConfig
 from jaxslt.model.beam_cache import BeamCache, empty_cache
-from jaxslt.model.network import Beams, Encoding, Hidden, Mode, Source, TokenAxis
+from jaxslt.model.network import Beams, Encoding, Mode, Source, TokenAxis, TokenStates
 from jaxslt.model.noise import Noise
 from jaxslt.model.transformer.attention import dense
 from jaxslt.model.transformer.decoder import ClipMemory, Decoder
@@ -43,7 +43,7 @@ class Transformer(nn.Module):
         mask: Bool[Array, "batch tokens"],
         context: ClipMemory,
         noise: Noise,
-    ) -> tuple[Float[Array, "batch tokens words"], Hidden]:
+    ) -> tuple[Float[Array, "batch tokens words"], TokenStates]:
         return self.decoder(tokens, mask, context, noise)
 
     def init_cache(self, context: ClipMemory, beam: int, max_length: int) -> BeamCache:
