@@ -33,7 +33,7 @@ def parameter(module: nn.Module, name: str, initialize: Initializer, shape: Shap
 
     The result is an array, except that a search on a CPU holds its kernels as `cpu.Transposed`.
     """
-    value = module.get_variable("params", name)
+    value: Any = module.get_variable("params", name)
     if value is None or value.shape != shape:
         return module.param(name, initialize, shape)
     return value
