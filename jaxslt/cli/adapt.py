@@ -28,7 +28,7 @@ def adapt(
         str | None, Option(metavar="W:H", help="The images' shape, for points in other units.")
     ] = None,
     model_fps: o.ModelFps = None,
-    overrides: o.Overrides = None,
+    overrides: o.SetOption = None,
 ) -> None:
     """Tune a trained model on a few clips of a new signer or of new signs."""
     o.configure_jax()

@@ -26,7 +26,7 @@ def check(
     ] = None,
     root: o.Root = None,
     column: o.Column = None,
-    overrides: o.Overrides = None,
+    overrides: o.SetOption = None,
     json: o.Json = False,
 ) -> None:
     """Report a corpus's figures and every problem. Exits with 1 if there is a problem."""

@@ -20,7 +20,7 @@ def distill(
         str | None,
         Option("--config", metavar="CONFIG", help="The student's, if not the first teacher's."),
     ] = None,
-    overrides: o.Overrides = None,
+    overrides: o.SetOption = None,
     beam: Annotated[int | None, Option(metavar="K", help="The teachers' beam size.")] = None,
     alpha: Annotated[float | None, Option(metavar="A", help="Their length penalty.")] = None,
 ) -> None:

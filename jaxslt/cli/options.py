@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run folder or a model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Overrides = Annotated[
+SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a config key; repeatable."),
 ]

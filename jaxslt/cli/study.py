@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import jaxslt
-from jaxslt.cli.options import Overrides, configure_jax
+from jaxslt.cli.options import SetOption, configure_jax
 from jaxslt.cli.train import exit_when_stopped
 from jaxslt.progress import say
 
@@ -23,7 +23,7 @@ def study(
     out: Annotated[
         Path, Option(metavar="DIR", help="The study's folder. An existing one resumes.")
     ],
-    overrides: Overrides = None,
+    overrides: SetOption = None,
     measure: Annotated[
         Literal["all", "scores"] | None,
         Option(help="scores leaves out ensembles, sampling, compression, confidence and timing."),

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import jaxslt
-from jaxslt.cli.options import Overrides, print_scores
+from jaxslt.cli.options import SetOption, print_scores
 from jaxslt.progress import say
 
 RunFolder = Annotated[
@@ -40,7 +40,7 @@ def train(
         ),
     ],
     out: RunFolder,
-    overrides: Overrides = None,
+    overrides: SetOption = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Join the other tasks of a Slurm or Open MPI job.")
     ] = False,

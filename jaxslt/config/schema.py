@@ -30,7 +30,9 @@ PoseLayout = Literal[
     "wholebody",
     "openpose",
 ]
-Part = Literal["input", "encoder", "ctc_head", "bridge", "text_encoder", "embeddings", "decoder"]
+NetworkPart = Literal[
+    "input", "encoder", "ctc_head", "bridge", "text_encoder", "embeddings", "decoder"
+]
 # Every key that holds a path has this type. `loading.PATH_KEYS` lists those keys.
 PathString = Annotated[str, Meta(extra={"path": True})]
 Files = PathString | tuple[PathString, ...] | None
@@ -251,7 +253,7 @@ class PlateauConfig(Section, frozen=True):
 
 
 class Rates(Section, frozen=True):
-    """Factors on the learning rate: one for each `Part`, and one more for every ρ."""
+    """Factors on the learning rate: one for each `NetworkPart`, and one more for every ρ."""
 
     input: Positive = 1.0
     encoder: Positive = 1.0
@@ -272,7 +274,7 @@ class TrainConfig(Section, frozen=True):
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 1e-3
     rates: Rates = Rates()
-    freeze: tuple[Part, ...] = ()
+    freeze: tuple[NetworkPart, ...] = ()
     freeze_statistics: bool = False
     warmup: Natural = 0
     decay: Literal["none", "linear"] = "none"
@@ -289,7 +291,7 @@ class TrainConfig(Section, frozen=True):
     select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
     init_from: PathString | None = None
-    init_parts: tuple[Part, ...] = ()
+    init_parts: tuple[NetworkPart, ...] = ()
     distilled: PathString | None = None
     tensorboard: bool = False
 

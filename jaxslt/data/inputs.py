@@ -22,7 +22,7 @@ from jaxslt.data.poses.units import usual_units
 from jaxslt.errors import JaxsltError
 
 FrameValues = Float32[np.ndarray, "frames width"]
-Source = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of glosses.
+ClipInput = Shaped[np.ndarray, "frames *width"]  # Feature vectors, or the ids of glosses.
 
 
 class Inputs(Struct, frozen=True, dict=True):
@@ -149,7 +149,7 @@ class Inputs(Struct, frozen=True, dict=True):
         """Count a clip's frames at the model's rate."""
         return frame_rates.resampled_length(clip.frames, self.frame_step(clip.fps))
 
-    def of_glosses(self, glosses: str) -> Source:
+    def of_glosses(self, glosses: str) -> ClipInput:
         """Return the ids of glosses. A language model gets them as a sentence, with an end."""
         assert self.glosses is not None
         if self.glosses.level == "word":
@@ -171,7 +171,7 @@ class Inputs(Struct, frozen=True, dict=True):
             return values
         return features(values.reshape(len(values), -1, 2), self.kind, self.pose)
 
-    def of_frames(self, values: FrameValues) -> Source:
+    def of_frames(self, values: FrameValues) -> ClipInput:
         """Prepare frames at the model's rate for the network."""
         values = self.derived(values)
         values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
@@ -179,7 +179,7 @@ class Inputs(Struct, frozen=True, dict=True):
 
     def augmented(
         self, values: FrameValues, config: AugmentConfig, most: int, random: Random
-    ) -> Source:
+    ) -> ClipInput:
         """Return a randomly changed copy of a clip, which has at most `most` positions."""
         if config.tempo:
             values = retime(values, config.tempo, most * self.stride, random)
@@ -188,7 +188,7 @@ class Inputs(Struct, frozen=True, dict=True):
             values = augment(points, self.kind, self.pose, config, random).reshape(values.shape)
         return self.of_frames(values)
 
-    def of_clip(self, corpus: Corpus, index: int) -> Source:
+    def of_clip(self, corpus: Corpus, index: int) -> ClipInput:
         """Read a clip, and prepare its frames or glosses for the network."""
         if self.glosses is None:
             return self.of_frames(self.frames_of(corpus, index))

@@ -14,7 +14,7 @@ from jaxslt import progress
 from jaxslt.backend import runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
-from jaxslt.data.inputs import Source
+from jaxslt.data.inputs import ClipInput
 from jaxslt.errors import JaxsltError
 from jaxslt.inference import ctc_decoding, predictive, sampler
 from jaxslt.trained.card import Model
@@ -29,7 +29,7 @@ class Sources:
     """Clips as a network takes them. Each is read when its batch is due."""
 
     lengths: Sequence[int]
-    read: Callable[[int], Source]
+    read: Callable[[int], ClipInput]
     frames: Sequence[int] = ()  # Before the stride.
     padded: int | None = None  # One length for all, for a stream. It has its own progress bar.
 

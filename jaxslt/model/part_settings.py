@@ -7,12 +7,12 @@ dropouts, only affect training.
 from collections.abc import Collection
 from typing import NamedTuple
 
-from jaxslt.config.schema import ModelConfig, Part
+from jaxslt.config.schema import ModelConfig, NetworkPart
 from jaxslt.model.extensions import IN_NETWORK
 
 _LAYERS = ("heads", "feed_forward", "activation", "competitors", "feed_forward_scale")
 _ENCODER_LAYERS = (*_LAYERS, "encoder_attention_scale")
-_KEYS: dict[Part, tuple[str, ...]] = {
+_KEYS: dict[NetworkPart, tuple[str, ...]] = {
     "input": ("width", "frame_activation", "frame_norm_first"),
     "encoder": ("width", "convolutions", "convolution_frames", "frame_pool", "encoder_layers"),
     "ctc_head": ("width",),
@@ -22,7 +22,7 @@ _KEYS: dict[Part, tuple[str, ...]] = {
     "decoder": ("pretrained", "rank", "width", "decoder_layers", *_LAYERS),
 }
 # A language model's parts take their sizes from its own config.
-_KEYS_WITH_LANGUAGE_MODEL: dict[Part, tuple[str, ...]] = _KEYS | {
+_KEYS_WITH_LANGUAGE_MODEL: dict[NetworkPart, tuple[str, ...]] = _KEYS | {
     "embeddings": ("pretrained",),
     "decoder": ("pretrained", "rank"),
 }
@@ -41,7 +41,9 @@ def of_network() -> PartSettings:
     return PartSettings(list(dict.fromkeys([*keys, *_ENCODER_LAYERS])), set(IN_NETWORK))
 
 
-def of_parts(model: ModelConfig, chosen: Collection[Part], *, reads_glosses: bool) -> PartSettings:
+def of_parts(
+    model: ModelConfig, chosen: Collection[NetworkPart], *, reads_glosses: bool
+) -> PartSettings:
     """Return the settings that give the weights of the chosen parts their meaning."""
     of_part = _KEYS_WITH_LANGUAGE_MODEL if model.pretrained else _KEYS
     keys = [key for part in of_part if part in chosen for key in of_part[part]]

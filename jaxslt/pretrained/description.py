@@ -7,7 +7,7 @@ import msgspec
 from jaxslt.config.schema import Count, Natural
 from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.t5.architecture import Architecture
-from jaxslt.pretrained.model_source import CONFIG, Source
+from jaxslt.pretrained.model_source import CONFIG, ModelSource
 
 # Each name in a config: its activation, and whether that is gated.
 _FEED_FORWARDS = {
@@ -66,7 +66,7 @@ class Description(msgspec.Struct, frozen=True):
         return msgspec.convert(sizes, Architecture)
 
 
-def read_description(source: Source) -> Description:
+def read_description(source: ModelSource) -> Description:
     """Read a model's config, and refuse an architecture that is not T5's."""
     path = source.file(CONFIG)
     with reading(path, "the config of a T5"):

@@ -15,7 +15,7 @@ class _NotInCache(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
+class ModelSource:
     """A folder, or one revision of a model on the Hub.
 
     Attributes:
@@ -27,7 +27,7 @@ class Source:
     revision: str | None = None
 
     @classmethod
-    def named(cls, value: str) -> "Source":
+    def named(cls, value: str) -> "ModelSource":
         """Read the value of `model.pretrained`: an absolute path, NAME, or NAME@REVISION."""
         if Path(value).is_absolute():
             return cls(value)
@@ -43,11 +43,11 @@ class Source:
         """What a model calls its source. It does not tell where a folder is."""
         return Path(self.location).name if self.is_folder else self.location
 
-    def pinned(self) -> "Source":
+    def pinned(self) -> "ModelSource":
         """Return the source at today's commit, so that all of its files belong together."""
         if self.is_folder:
             return self
-        return Source(self.location, self.file(CONFIG).parent.name)  # The cache's layout.
+        return ModelSource(self.location, self.file(CONFIG).parent.name)  # The cache's layout.
 
     def file(self, *names: str) -> Path:
         """Return the local path of the first of these files that the model has."""

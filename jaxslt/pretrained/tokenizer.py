@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from jaxslt.data.vocabulary import BYTE_PIECE, SPECIALS, UNK, Vocabulary
 from jaxslt.errors import reading
 from jaxslt.pretrained.description import Description
-from jaxslt.pretrained.model_source import Source
+from jaxslt.pretrained.model_source import ModelSource
 
 
 def _empty_model() -> Any:
@@ -28,7 +28,7 @@ def _empty_model() -> Any:
 
 
 def read_tokenizer(
-    source: Source, description: Description
+    source: ModelSource, description: Description
 ) -> tuple[Vocabulary, Int[np.ndarray, "words"]]:
     """Return the whole vocabulary, and each token's row in the pretrained tables."""
     path = source.file("spiece.model", "tokenizer.json")
@@ -75,7 +75,7 @@ def _from_json(tokenizer: dict[str, Any]) -> Any:
     return model
 
 
-def _added_tokens(source: Source) -> dict[int, str]:
+def _added_tokens(source: ModelSource) -> dict[int, str]:
     """Return the tokens that were added to a tokenizer after its training, by their rows."""
     rows: dict[int, str] = {}
     if path := source.optional_file("tokenizer.json"):

@@ -12,7 +12,7 @@ from jaxslt.errors import JaxsltError, reading
 from jaxslt.model.parts import FROZEN
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.pretrained_layers import GAIN
-from jaxslt.pretrained.model_source import Source
+from jaxslt.pretrained.model_source import ModelSource
 
 Tensors = dict[str, np.ndarray]
 
@@ -36,7 +36,7 @@ _STACKS = {
 }
 
 
-def read_tensors(source: Source) -> Tensors:
+def read_tensors(source: ModelSource) -> Tensors:
     """Read all of a model's tensors, from one file or from shards, under Transformers' names."""
     path = source.file(*_FILES)
     if path.suffix != ".json":
@@ -107,7 +107,7 @@ def values_path(layer: str, params: Tensors) -> str:
 
 
 def with_pretrained(
-    params: Tensors, source: Source, t5: Architecture, rows: Int[np.ndarray, "words"]
+    params: Tensors, source: ModelSource, t5: Architecture, rows: Int[np.ndarray, "words"]
 ) -> Tensors:
     """Return a new network's flattened parameters with the pretrained values in their places."""
     tensors, params = read_tensors(source), dict(params)

@@ -5,7 +5,7 @@ Their text is plain. `pages.py`, `markdown.py` and `latex.py` each escape it for
 
 from typing import Any, NamedTuple
 
-MarkedText = list[tuple[str, bool]]  # Pieces of text, and whether each is marked as an error.
+from jaxslt.scoring.scores import MarkedText
 
 
 class ReportTable(NamedTuple):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from jaxslt.config.schema import Config
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.examples import BatchShape, Example
-from jaxslt.data.inputs import FrameValues, Inputs, Source
+from jaxslt.data.inputs import ClipInput, FrameValues, Inputs
 from jaxslt.data.poses.augmentation import Random, retime
 from jaxslt.data.poses.features import has_bare_hands, masked, seen
 from jaxslt.data.poses.points import by_spread
@@ -102,7 +102,7 @@ class JoinedClips:
         source, classes = self._of_step(seed, step)[row]
         return Example(lambda: source, labels=classes)
 
-    def _draw_step(self, seed: int, step: int) -> list[tuple[Source, list[int]]]:
+    def _draw_step(self, seed: int, step: int) -> list[tuple[ClipInput, list[int]]]:
         """Return the input and the classes of every row. They share one random generator."""
         random = np.random.RandomState([seed, step])
         whole = [self._random_window(random) for _ in range(self.batch_size)]
@@ -150,7 +150,7 @@ class JoinedClips:
             clips = [retime(clip, tempo, 2 * len(clip), random) for clip in clips]
         return joined(clips, self.usual_frames, random)
 
-    def _source(self, values: FrameValues, random: Random) -> Source:
+    def _source(self, values: FrameValues, random: Random) -> ClipInput:
         """Augment a window's frames, and prepare them as the network takes them."""
         inputs = self._inputs
         if inputs.pose and inputs.pose.normalize and has_bare_hands(inputs.kind):

@@ -17,7 +17,7 @@ from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus, raise_problems
 from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.frame_rates import unknown_rate_problems
-from jaxslt.data.inputs import Inputs, Source
+from jaxslt.data.inputs import ClipInput, Inputs
 from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus
 from jaxslt.data.overlap import shared_clips
@@ -98,12 +98,12 @@ class TrainingData:
         indices, clips = zip(*self.examples, strict=True)
         read_frames = card.inputs.reader_of(self.train)
 
-        def read(example: int) -> Source:
+        def read(example: int) -> ClipInput:
             if card.inputs.glosses:
                 return card.inputs.of_glosses(clips[example].gloss)
             return card.inputs.of_frames(read_frames(indices[example]))
 
-        def read_augmented(example: int, most: int, random: np.random.RandomState) -> Source:
+        def read_augmented(example: int, most: int, random: np.random.RandomState) -> ClipInput:
             values = read_frames(indices[example])
             return card.inputs.augmented(values, config.data.augment, most, random)
 

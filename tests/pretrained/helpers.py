@@ -9,7 +9,7 @@ from jaxslt.config.schema import Config, ModelConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.model.t5.architecture import Pretrained
 from jaxslt.pretrained.description import read_description
-from jaxslt.pretrained.model_source import Source
+from jaxslt.pretrained.model_source import ModelSource
 from jaxslt.pretrained.tokenizer import read_tokenizer
 from jaxslt.trained.card import Card
 
@@ -24,7 +24,7 @@ def recorded(name):
 
 def card_of(name, **model):
     """Return a card of glosses to text, and each token's row in the pretrained tables."""
-    source = Source.named(name).pinned()
+    source = ModelSource.named(name).pinned()
     description = read_description(source)
     words, rows = read_tokenizer(source, description)
     config = Config(model=ModelConfig(pretrained=name, **model))

@@ -18,7 +18,7 @@ from jaxslt.config.loading import load
 from jaxslt.data.clips import Clip
 from jaxslt.data.vocabulary import BOS, UNK
 from jaxslt.pretrained import tokenizer, weights
-from jaxslt.pretrained.model_source import Source
+from jaxslt.pretrained.model_source import ModelSource
 from jaxslt.training.initialization import first_variables
 from jaxslt.training.transfer import language_model
 from tests.pretrained.helpers import MT5, T5, card_of, recorded
@@ -35,7 +35,7 @@ def change_config(folder, **fields):
 
 
 def test_shards_in_bfloat16_give_the_same_weights(folder):
-    whole = weights.read_tensors(Source(T5))
+    whole = weights.read_tensors(ModelSource(T5))
     (folder / "model.safetensors").unlink()
     index = {name: f"part{number % 2}.safetensors" for number, name in enumerate(whole)}
     narrow = {name: x.astype(ml_dtypes.bfloat16) for name, x in whole.items()}
@@ -50,7 +50,7 @@ def test_shards_in_bfloat16_give_the_same_weights(folder):
 
     (folder / "model.safetensors.index.json").write_text('{"weight_map": {"a": "../other"}}')
     with pytest.raises(JaxsltError, match="outside its folder"):
-        weights.read_tensors(Source(str(folder)))
+        weights.read_tensors(ModelSource(str(folder)))
 
 
 def test_code_in_a_file_of_weights_is_not_run(folder, tmp_path):
@@ -61,7 +61,7 @@ def test_code_in_a_file_of_weights_is_not_run(folder, tmp_path):
     (folder / "model.safetensors").unlink()
     (folder / "pytorch_model.bin").write_bytes(pickle.dumps({"shared.weight": Copies()}))
     with pytest.raises(JaxsltError, match="is refused"):
-        weights.read_tensors(Source(str(folder)))
+        weights.read_tensors(ModelSource(str(folder)))
     assert not (tmp_path / "ran").exists()
 
 
@@ -95,7 +95,7 @@ def test_a_folder_is_relative_to_its_config_and_a_name_stays(folder, tmp_path):
     (tmp_path / "config.yaml").write_text("model: {pretrained: model}")
     assert load(str(tmp_path / "config.yaml")).model.pretrained == str(folder)
     name = load("t5-gloss2text", ["model.pretrained=owner/name@v1"]).model.pretrained
-    assert Source.named(name) == Source("owner/name", "v1")
+    assert ModelSource.named(name) == ModelSource("owner/name", "v1")
 
 
 class DroppedConnection(Exception):
@@ -212,7 +212,7 @@ def test_a_cut_vocabulary_spells_its_corpus_as_before_and_other_words_by_letter(
 def test_tokenizer_json_spells_as_sentencepiece_does(tmp_path):
     name = "google/flan-t5-small"
     for file in ("config.json", "tokenizer.json"):
-        shutil.copy(Source(name).file(file), tmp_path)
+        shutil.copy(ModelSource(name).file(file), tmp_path)
     (card, rows), theirs = card_of(str(tmp_path)), recorded(name)
     for (_, text), ids in zip(theirs["pairs"], theirs["targets"], strict=True):
         assert rows[card.vocabulary.encode(text)].tolist() == ids[:-1]

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
-from jaxslt.config.schema import Part
+from jaxslt.config.schema import NetworkPart
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.model import part_settings, parts
 from jaxslt.model.extensions import Extensions
@@ -51,7 +51,7 @@ def from_parent(
     return variables, _prior(card, variables, carried, parent)
 
 
-def _taken_parts(card: Card, present: set[Part], parent: Model) -> set[Part]:
+def _taken_parts(card: Card, present: set[NetworkPart], parent: Model) -> set[NetworkPart]:
     """Return the chosen parts that both networks have. A part that is named must be among them."""
     shared = present & parts.present(parent.variables["params"])
     named = card.config.train.init_parts
@@ -68,12 +68,12 @@ def _taken_parts(card: Card, present: set[Part], parent: Model) -> set[Part]:
     return taken
 
 
-def _listed(chosen: set[Part]) -> str:
+def _listed(chosen: set[NetworkPart]) -> str:
     """List parts in the order in which a clip passes through them."""
-    return listing(part for part in get_args(Part) if part in chosen)
+    return listing(part for part in get_args(NetworkPart) if part in chosen)
 
 
-def _require_same_settings(card: Card, parent: Model, taken: set[Part]) -> None:
+def _require_same_settings(card: Card, parent: Model, taken: set[NetworkPart]) -> None:
     """Refuse the keys and extensions that would give the parent's weights another meaning."""
     model, reads_glosses = card.config.model, bool(card.inputs.glosses)
     if card.config.train.init_parts:
@@ -106,7 +106,7 @@ def _another_network(parent: Model, cause: str) -> JaxsltError:
 
 
 def _carried_arrays(
-    card: Card, extensions: Extensions, parent: Model, taken: set[Part]
+    card: Card, extensions: Extensions, parent: Model, taken: set[NetworkPart]
 ) -> dict[str, _Carried]:
     """Return the parent's arrays of the taken parts, by their paths."""
     axes = {f"params/{name}": x for name, x in card.network(extensions).token_axes().items()}
@@ -148,7 +148,7 @@ def _in_new_order(values: np.ndarray, by_token: TokenAxis, old: Card, new: Card)
     return _Carried(values.take(rows, by_token.axis), np.expand_dims(rows >= 0, other_axes))
 
 
-def _report(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> None:
+def _report(card: Card, parent: Model, taken: set[NetworkPart], afresh: set[NetworkPart]) -> None:
     """Say what the run takes and what starts afresh."""
     say(f"Taken from {parent.name}: {_listed(taken) or 'the network'}.")
     if afresh:
@@ -157,7 +157,9 @@ def _report(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> N
         say(f"Starting afresh: {_listed(afresh)}.{reason if 'input' in afresh else ''}")
 
 
-def _require_learnable(card: Card, parent: Model, taken: set[Part], afresh: set[Part]) -> None:
+def _require_learnable(
+    card: Card, parent: Model, taken: set[NetworkPart], afresh: set[NetworkPart]
+) -> None:
     """Refuse to freeze weights that start at random."""
     freeze = set(card.config.train.freeze)
     if random := afresh & freeze:

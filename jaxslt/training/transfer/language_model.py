@@ -15,7 +15,7 @@ from jaxslt.model.t5.architecture import Pretrained
 from jaxslt.model.variables import Variables, flatten
 from jaxslt.pretrained import tokenizer, weights
 from jaxslt.pretrained.description import read_description
-from jaxslt.pretrained.model_source import Source
+from jaxslt.pretrained.model_source import ModelSource
 from jaxslt.progress import say
 from jaxslt.trained.card import Card
 
@@ -35,7 +35,7 @@ def describe(
     texts = [clip.text for clip in clips]
     if reads_text:
         texts += [gloss_text(clip.gloss) for clip in clips]
-    source = Source.named(config.model.pretrained)
+    source = ModelSource.named(config.model.pretrained)
     if parent and parent.pretrained and parent.pretrained.name == source.name:
         return _with_missing_letters(parent.pretrained, parent.vocabulary, texts)
     source.require_no_adapter()
@@ -76,7 +76,9 @@ def with_glosses_as_text(prepared: Inputs, words: Vocabulary) -> Inputs:
 def with_pretrained_weights(card: Card, fresh: Variables) -> Variables:
     """Put the language model's weights into a new network's variables."""
     assert card.pretrained is not None and card.config.model.pretrained is not None
-    source = Source(Source.named(card.config.model.pretrained).location, card.pretrained.revision)
+    source = ModelSource(
+        ModelSource.named(card.config.model.pretrained).location, card.pretrained.revision
+    )
     say(f"Starting from {card.pretrained}.")
     whole, rows = tokenizer.read_tokenizer(source, read_description(source))
     ids = {token: index for index, token in enumerate(whole.tokens)}

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from jaxslt.config.schema import Config, Part
+from jaxslt.config.schema import Config, NetworkPart
 from jaxslt.data import labels, vocabulary
 from jaxslt.data.clips import Clip
 from jaxslt.data.inputs import Inputs
@@ -22,9 +22,9 @@ from jaxslt.trained.card import Card
 _POSE_KEYS = ("normalize", "sort_hands", "relative", "velocities", "bones")
 
 
-def chosen_parts(config: Config) -> set[Part]:
+def chosen_parts(config: Config) -> set[NetworkPart]:
     """Return the parts that `train.init_parts` asks for. An encoder comes with its input layer."""
-    chosen = set(config.train.init_parts or get_args(Part))
+    chosen = set(config.train.init_parts or get_args(NetworkPart))
     if "encoder" in chosen:
         chosen.add("input")
     return chosen
