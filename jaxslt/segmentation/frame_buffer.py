@@ -21,7 +21,6 @@ from jaxslt.data.inputs import FrameValues, Inputs
 from jaxslt.data.poses.layouts import LAYOUTS
 from jaxslt.data.poses.point_arrays import frame_width, of_array
 from jaxslt.data.poses.points import NobodyFound, Poses
-from jaxslt.data.poses.targets import target_of
 from jaxslt.errors import JaxsltError
 
 Piece = Frames | Poses
@@ -74,17 +73,17 @@ def _open(location: Location) -> tuple[Piece, Callable[[slice], Piece]]:
 
 
 def with_surroundings(
-    location: Location, before: int, after: int, config: DataConfig
+    location: Location, before: int, after: int, inputs: Inputs, config: DataConfig
 ) -> tuple[FrameValues, int]:
     """Read a clip with up to `before` and `after` more frames of its recording around it.
 
-    Returns the values, and the frame among them at which the clip starts.
+    Returns the values as the model takes them, and the frame among them at which the clip starts.
     """
     whole, read = _open(location)
     part = readers.clip_part(location, whole, config.fps)
     first, end = max(0, part.start - before), min(part.stop + after, readers.frame_count(whole))
     piece = _with_zeros_for_nobody(read(slice(first, end)))
-    signal = readers.signal_of(piece, config.pose, location.path, target_of(config.pose))
+    signal = readers.signal_of(piece, config.pose, location.path, inputs.target(config))
     return signal.values, part.start - first
 
 

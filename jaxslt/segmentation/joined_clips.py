@@ -128,10 +128,12 @@ class JoinedClips:
             )
             location = corpus.locations[index]
             try:
-                values, start = frame_buffer.with_surroundings(location, before, after, data)
+                values, start = frame_buffer.with_surroundings(
+                    location, before, after, self._inputs, data
+                )
             except JaxsltError:
                 continue  # Only the clips were checked. The frames between them may be damaged.
-            # A file may have been cut to its clip already, or hold only some of joined features.
+            # The recording may end with the clip, or hold only a part of the joined features.
             if len(values) > start + clip.frames and values.shape[1] == corpus.width:
                 span = round(start / step), round((start + clip.frames) / step)
                 values = self._inputs.unmirrored(self._inputs.resampled(values, clip.fps))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxslt.config.schema import Config, DataConfig
+from jaxslt.config.schema import Config, DataConfig, PoseConfig
 from jaxslt.data.batching import Batches
 from jaxslt.data.inputs import Inputs
 from jaxslt.segmentation import joined_clips
@@ -55,3 +55,16 @@ def test_nans_between_the_clips_of_a_recording_do_not_stop_the_segmenters_traini
     source = first_batch(corpus, config).source
     real = source[(source == 9).any((1, 2))]
     assert np.isfinite(source).all() and set(real.flat) == {0, 1, 9}
+
+
+def test_an_adapted_models_real_windows_have_the_units_of_its_clips(tmp_path):
+    pixels = np.random.default_rng(0).uniform(100, 900, (75, 2))  # The signer keeps still.
+    np.save(tmp_path / "film.npy", np.tile(pixels, (100, 1, 1)))
+    table = "id,path,start,end,text\na,film.npy,2,4,one\nb,film.npy,5,7,two\n"
+    (tmp_path / "clips.csv").write_text(table)
+    pose = PoseConfig(layout="body_hands", aspect_ratio=2.0)
+    config = Config(data=DataConfig(fps=10, pose=pose))
+    inputs = Inputs("holistic", 150, pose=pose, units="shares")
+    corpus = load_corpus(tmp_path / "clips.csv", inputs.reading(config.data))
+    first, _ = joined_clips.JoinedClips(corpus, [0, 1], inputs, config, 1)._real
+    np.testing.assert_allclose(first.values[first.start : first.end], corpus.read(0), atol=1e-6)
