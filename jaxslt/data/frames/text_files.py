@@ -1,5 +1,6 @@
 """Reads a text file of numbers that has one frame on each line, and perhaps a header."""
 
+import collections
 import csv
 import io
 import itertools
@@ -25,7 +26,11 @@ _DESCRIBING_COLUMN = re.compile(
     f"|label|class|target|sign|gloss|word|gesture|action){_NUMBER}?"
     "|(time|timestamp)(s|sec|seconds|ms)?|id|idx|index|fps|unnamed0"
 )
-_AXIS = re.compile("(?<![a-z])([xyzv]|visibility)(?![a-z])")
+# The names of a point's values, each with its place in the point.
+_AXES = {"x": 0, "y": 1, "z": 2} | dict.fromkeys(
+    ("v", "visibility", "c", "conf", "confidence", "score"), 3
+)
+_AXIS = re.compile(f"(?<![a-z])({'|'.join(_AXES)})(?![a-z])")
 
 
 def read_text_frames(path: Path) -> Frames:
@@ -115,13 +120,16 @@ def _read_named_columns(header: str, lines: list[str], path: Path) -> Frames:
 
 
 def _point_order(names: list[str]) -> tuple[int, ...]:
-    """Order the columns point by point, so that x0, x1, y0, y1 becomes x0, y0, x1, y1."""
-    places: dict[tuple[str, int], list[int]] = {}
-    for place, name in enumerate(names):
+    """Order the columns point by point, so that y0, y1, x0, x1 becomes x0, y0, x1, y1."""
+    points: dict[tuple[str, int], list[tuple[int, int]]] = {}
+    repeats = collections.Counter[str]()
+    for place, name in enumerate(map(str.lower, names)):
+        axis = _AXIS.search(name)
         # Two hands may have the same names, and are then told apart by their order.
-        point = _AXIS.sub("", name.lower(), count=1), names[:place].count(name)
-        places.setdefault(point, []).append(place)
-    return tuple(itertools.chain(*places.values()))
+        point = _AXIS.sub("", name, count=1), repeats[name]
+        points.setdefault(point, []).append((_AXES[axis[0]] if axis else 0, place))
+        repeats[name] += 1
+    return tuple(place for columns in points.values() for _, place in sorted(columns))
 
 
 def _require_one_row_a_frame(name: str, cells: list[str], path: Path) -> None:

@@ -70,3 +70,15 @@ def test_named_coordinates_give_the_same_points_in_any_order(tmp_path, name):
         np.savetxt(tmp_path / "a.csv", values, delimiter=",", header=",".join(names), comments="")
         found, clean = (read_signal(Location(tmp_path / x), pose) for x in ("a.csv", "a.npy"))
         np.testing.assert_equal(found.values, clean.values)
+
+
+@pytest.mark.parametrize("score", ["visibility", "score"])
+@pytest.mark.parametrize("name", ["p{point:02}_{axis}", "{axis}_p{point:02}"])
+def test_columns_in_alphabetical_order_give_the_same_points(tmp_path, name, score):
+    points, pose = np.random.default_rng(0).random((3, 42, 4)), PoseConfig(layout="hands")
+    np.save(tmp_path / "a.npy", points)
+    names = [name.format(point=p, axis=axis) for p in range(42) for axis in (*"xyz", score)]
+    values, header = points.reshape(3, -1)[:, np.argsort(names)], ",".join(sorted(names))
+    np.savetxt(tmp_path / "a.csv", values, delimiter=",", header=header, comments="")
+    found, clean = (read_signal(Location(tmp_path / x), pose) for x in ("a.csv", "a.npy"))
+    np.testing.assert_equal(found.values, clean.values)
