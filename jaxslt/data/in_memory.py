@@ -73,9 +73,8 @@ def corpus_in_memory(name: str, rows: Rows, config: DataConfig) -> Corpus:
     return scan(name, [(clip, functools.cache(read)) for clip, read in clip_readers(rows, config)])
 
 
-def corpus_of_bare_clips(clips: Sequence[Any], config: DataConfig) -> Corpus:
+def corpus_of_bare_clips(rows: Rows, config: DataConfig) -> Corpus:
     """Return the checked corpus of arrays, paths or glosses. It may be empty or repeat a clip."""
-    rows = rows_of_bare_clips(clips, config)
     require_openable(location for _, location in rows)
     for warning in counted(gap_warnings(at.path for _, at in rows if not at.content)):
         progress.warn(warning)

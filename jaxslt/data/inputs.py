@@ -118,12 +118,11 @@ class Inputs(Struct, frozen=True, dict=True):
             return values
         return np.ascontiguousarray(mirror(points, self.kind, self.pose)).reshape(values.shape)
 
-    def frames_of(self, corpus: Corpus, index: int) -> FrameValues:
-        """Read a clip's frames at the model's rate, and turn them back if they are mirrored."""
-        return self.reader_of(corpus)(index)
-
     def reader_of(self, corpus: Corpus) -> Callable[[int], FrameValues]:
-        """Return `frames_of` for one corpus. It remembers which clips are not mirrored."""
+        """Return a function that reads a clip at the model's rate, and undoes any mirroring.
+
+        It remembers the clips that are not mirrored, so that it checks each of them only once.
+        """
         as_filmed: set[int] = set()
 
         def read(index: int) -> FrameValues:
@@ -191,7 +190,7 @@ class Inputs(Struct, frozen=True, dict=True):
     def of_clip(self, corpus: Corpus, index: int) -> ClipInput:
         """Read a clip, and prepare its frames or glosses for the network."""
         if self.glosses is None:
-            return self.of_frames(self.frames_of(corpus, index))
+            return self.of_frames(self.reader_of(corpus)(index))
         return self.of_glosses(corpus.clips[index].gloss)
 
 
@@ -222,10 +221,9 @@ def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
     )
     if not config.standardize:
         return plain
+    read = plain.reader_of(corpus)
     derived = dataclasses.replace(
-        corpus,
-        width=plain.features,
-        read=lambda index: plain.derived(plain.frames_of(corpus, index)),
+        corpus, width=plain.features, read=lambda index: plain.derived(read(index))
     )
     mean, deviation = moments(derived, used)
     deviation = np.where(deviation > 1e-8, deviation, 1)
@@ -241,7 +239,7 @@ def with_mirror_detector(inputs: Inputs, corpus: Corpus, used: Sequence[int]) ->
         return inputs
 
     def read(number: int) -> Points:
-        values = inputs.frames_of(corpus, used[number])
+        values = inputs.reader_of(corpus)(used[number])
         return values.reshape(len(values), -1, 2)
 
     return replace(inputs, mirroring=fit_detector(read, len(used), inputs.kind, inputs.pose))

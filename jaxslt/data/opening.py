@@ -32,8 +32,7 @@ def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
     need a sentence, and an empty list of them gives an empty corpus of width 0.
     """
     if spec.bare_clips is not None:
-        _protect_bare_clips(spec)
-        return in_memory.corpus_of_bare_clips(spec.bare_clips, spec.config)
+        return in_memory.corpus_of_bare_clips(open_rows(spec), spec.config)
     if spec.mappings is not None:
         needed = ["id", "gloss" if spec.config.source == "gloss" else "frames"]
         if references:
@@ -64,7 +63,8 @@ def open_rows(
 ) -> Rows:
     """Return a spec's clips and their locations, without reading any frames.
 
-    There must be a clip, and no id may occur twice. Of joined manifests, the first is read.
+    Except among bare clips, there must be a clip, and no id may occur twice. Of joined manifests,
+    the first is read.
 
     Args:
         spec: the data.
@@ -72,8 +72,10 @@ def open_rows(
         suffixes: the suffixes to try, in order, on a clip's name that has none.
     """
     if spec.bare_clips is not None:
-        _protect_bare_clips(spec)
-        return in_memory.rows_of_bare_clips(spec.bare_clips, spec.config)
+        rows = in_memory.rows_of_bare_clips(spec.bare_clips, spec.config)
+        paths = (at.path for _, at in rows if not at.content)
+        guard.protect(paths, "a part of a clip", _FRAME_FILES)
+        return rows
     if spec.mappings is not None:
         name, rows = spec.name, in_memory.rows_of_mappings(spec.mappings, spec.name, ["id"])
     else:
@@ -94,11 +96,6 @@ def read_rows(
     rows = _rows_of_manifest(path, spec, warn, suffixes)
     guard.protect((at.path for _, at in rows), f"a clip of {path}", _FRAME_FILES)
     return rows
-
-
-def _protect_bare_clips(spec: DataSpec) -> None:
-    rows = in_memory.rows_of_bare_clips(spec.bare_clips or (), spec.config)
-    guard.protect((at.path for _, at in rows if not at.content), "a part of a clip", _FRAME_FILES)
 
 
 def _rows_of_manifest(path: Path, spec: DataSpec, warn: Warn, suffixes: tuple[str, ...]) -> Rows:

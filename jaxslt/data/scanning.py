@@ -35,7 +35,7 @@ def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
             pass  # Reading the clip reports it.
 
     videos = [path for path in dict.fromkeys(at.path for _, at in rows) if video.is_video(path)]
-    new = [path for path in videos if path.exists() and not video.cached(path).exists()]
+    new = [path for path in videos if not video.cached(path).exists()]
     if len(new) > 1:
         video.in_parallel(estimate, new, None)
     target = targets.target_of(config.pose)

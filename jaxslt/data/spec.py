@@ -27,7 +27,6 @@ class MissingSplit(JaxsltError):
 
     def __init__(self, split: str) -> None:
         super().__init__(f"data.{split} is not set.")
-        self.split = split
 
 
 def is_paths(data: object) -> bool:
@@ -73,7 +72,7 @@ class DataSpec:
         fps: float | None = None,
     ) -> "DataSpec":
         """Describe a config's or a model's own split. Raise `MissingSplit` if it has none."""
-        require_split_name(split)
+        _require_split_name(split)
         if not (paths := getattr(config, split)):
             raise MissingSplit(split)
         return cls(
@@ -99,7 +98,7 @@ class DataSpec:
     ) -> "DataSpec":
         """Describe data that a user passed as the argument `name`. `config.root` is ignored."""
         if split is not None:
-            require_split_name(split)
+            _require_split_name(split)
         config = _with_options(replace(config, root=None), root, fps)
         spec = cls(name, config, split=split, columns=_as_columns(columns))
         if isinstance(data, str | os.PathLike):
@@ -124,7 +123,7 @@ class DataSpec:
         return cls("clips", _with_options(config, None, fps), bare_clips=tuple(clips))
 
 
-def require_split_name(split: object) -> None:
+def _require_split_name(split: object) -> None:
     """Refuse any name but train, dev and test."""
     if split not in SPLITS:
         raise JaxsltError(f"There is no split {split!r}. Use train, dev or test.")

@@ -21,7 +21,7 @@ from jaxslt.trained.card import Model
 from jaxslt.trained.tracing import memory_use
 
 ADVICE = "Lower `batch_size=` (decode.batch_size), `samples=`, `beam=` or `max_length=`."
-_ALPHAS = 8  # Several are padded to a multiple of this, so that they share a program.
+_ALPHAS = 8  # A list of length penalties is padded to a multiple of this, to share a program.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,8 +30,7 @@ class Sources:
 
     lengths: Sequence[int]
     read: Callable[[int], ClipInput]
-    frames: Sequence[int] = ()  # Before the stride.
-    padded: int | None = None  # One length for all, for a stream. It has its own progress bar.
+    padded: int | None = None  # A stream pads all clips to this length, and shows no bar here.
 
 
 class Search(NamedTuple):

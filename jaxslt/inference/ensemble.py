@@ -93,9 +93,8 @@ class Ensemble:
         inputs = self.card.inputs
         if corpus.clips:
             inputs.require(corpus.kind, corpus.width, corpus.name)
-        frames = [clip.frames for clip in corpus.clips]
         lengths = [inputs.length_of(clip) for clip in corpus.clips]
-        return Sources(lengths, functools.partial(inputs.of_clip, corpus), frames, self._padded)
+        return Sources(lengths, functools.partial(inputs.of_clip, corpus), self._padded)
 
     def translate(self, corpus: Corpus) -> list[str]:
         """Return a sentence for each clip."""

@@ -1,4 +1,4 @@
-"""Numeric arrays: .npy, keys of .npz and HDF5 files, and text with a frame a line."""
+"""Reads a clip's array from an .npy file, an archive, a pickle or a text file, and checks it."""
 
 import itertools
 import math
@@ -184,7 +184,7 @@ def _choose(container: Any, names: Collection[str], key: str | None, path: Path)
         raise JaxsltError(
             f"{path} keeps its arrays in nested HDF5 groups, such as {nested}, and has none named "
             f"{wanted}. Write {path.name}:KEY in a path column. Or load the file yourself, and "
-            "pass the arrays from Python (see docs/reference/data.md)."
+            "pass the arrays from Python (see docs/reference/python.md)."
         )
     problem = f"has no array named {wanted}" if key else "holds several arrays"
     raise JaxsltError(f"{path} {problem}. Write {path.name}:KEY with one of {listing(names, 4)}.")

@@ -1,6 +1,5 @@
 """Folders that have one numbered file for each frame: the order of their files, and gaps."""
 
-import collections
 import itertools
 import os
 import re
@@ -80,10 +79,10 @@ def numbering_with_gaps(folder: Path) -> Numbering | None:
         return None
     if not (numbers := _frame_numbers(paths)):
         return None
-    distances = collections.Counter(b - a for a, b in itertools.pairwise(numbers))
+    distances = {b - a for a, b in itertools.pairwise(numbers)}
     step = min(distances)
     if not step or len(distances) == 1 or any(distance % step for distance in distances):
-        return None  # Or the numbers are no count of frames, but times or the like.
+        return None  # Uneven numbers may be times, and so do not show which frames are missing.
     return Numbering(numbers, step)
 
 

@@ -88,7 +88,7 @@ def _name(location: Location) -> str:
     return f"{path}:{key.removeprefix('?')}" if key else str(path)
 
 
-def require_file(location: Location) -> None:
+def _require_file(location: Location) -> None:
     """Refuse a clip whose file is missing. A clip in memory needs none."""
     if not (location.content or os.path.exists(location.path)):
         raise JaxsltError(f"{location.path} is missing. Check the path, and data.root or `root=`.")
@@ -97,7 +97,7 @@ def require_file(location: Location) -> None:
 def require_openable(locations: Iterable[Location]) -> None:
     """Refuse a missing file or a damaged video, before the poses of any video are estimated."""
     for location in locations:
-        require_file(location)
+        _require_file(location)
         if video.is_video_file(location.path):
             video.require_playable(location.path)
 
@@ -107,7 +107,7 @@ def read_stored(location: Location) -> Frames | points.Poses:
     path, suffix = location.path, location.path.suffix.lower()
     if location.content:
         return location.content()
-    require_file(location)
+    _require_file(location)
     if location.span and suffix != ".npy":  # A long .npy file is mapped, and not read.
         key = location.key
         if suffix in arrays.CONTAINERS and key and key.startswith("?"):
@@ -212,19 +212,12 @@ def clip_frames(
 
 
 def clip_part(location: Location, found: Frames | points.Poses, fps: float | None) -> slice:
-    """Return which of a file's frames are the clip's."""
+    """Return which of a file's frames are the clip's. Missing frame files shift no others."""
     timed = location.span is not None and location.span.unit == "seconds"
     times = _clock(location, found, fps) if timed else None
-    return part_of(location, frame_count(found), times)
-
-
-def part_of(
-    location: Location, frames: int, times: Float[np.ndarray, "frames_and_one"] | None
-) -> slice:
-    """Return which of a recording's frames are the clip's. Missing frame files shift no others."""
     gaps = numbering.numbering_with_gaps(location.path) if location.span else None
     if gaps is None:
-        return spans.frames_of(location.span, frames, times, _name(location))
+        return spans.frames_of(location.span, frame_count(found), times, _name(location))
     positions = gaps.positions
     limits.check_cells(whole := positions[-1] + 1, location.path)
     clock = None if times is None else np.linspace(0, times[-1], whole + 1)

@@ -120,16 +120,6 @@ def _frame_counter(video: Path, name: str) -> Iterator[Callable[[int], None]]:
         yield on_frames
 
 
-def frames_and_rate(video: Path) -> tuple[int, float | None]:
-    """Return a video's number of frames and its rate, without decoding it. Images have no rate."""
-    if video.is_dir():
-        return len(images_in(video)), None
-    with video_files.opened(video) as container:
-        stream = container.streams.video[0]
-        frames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
-        return frames, float(stream.average_rate or 0) or None
-
-
 def timestamps(path: Path, frames: int) -> Float[np.ndarray, "frames_and_one"] | None:
     """Return the times of a video file that has this many frames. Anything else gives None."""
     if not is_video_file(path):
@@ -163,6 +153,7 @@ def regular_times(frames: int, fps: float) -> Float[np.ndarray, "frames_and_one"
 
 @functools.lru_cache(maxsize=256)
 def _timestamps(path: Path, identity: Path) -> Float[np.ndarray, "frames_and_one"]:
+    """Read a video's times. `identity` changes with the video, so that they are read again."""
     with contextlib.suppress(JaxsltError):  # A user's estimator may read what PyAV cannot.
         return video_files.read_times(path)
     return np.empty(0)
