@@ -11,6 +11,8 @@ _INITIAL, _TRAINING, _INFERENCE = range(3)
 
 
 class Streams(NamedTuple):
+    """A separate key for each kind of noise."""
+
     weights: PRNGKeyArray
     winners: PRNGKeyArray
     dropout: PRNGKeyArray
@@ -28,12 +30,15 @@ def _streams(key: PRNGKeyArray) -> Streams:
 
 
 def initial(seed: ArrayLike) -> PRNGKeyArray:
+    """Return the key that draws a model's first parameters."""
     return _derive(seed, _INITIAL)
 
 
 def for_step(seed: ArrayLike, step: ArrayLike) -> Streams:
+    """Return the keys of one training step."""
     return _streams(_derive(seed, _TRAINING, step))
 
 
 def for_sample(seed: ArrayLike, member: ArrayLike, sample: ArrayLike) -> Streams:
+    """Return the keys of one sample of one member of an ensemble, in translation."""
     return _streams(_derive(seed, _INFERENCE, member, sample))

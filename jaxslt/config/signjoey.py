@@ -1,7 +1,7 @@
-"""The YAML files of SignJoey and of the paper's authors, in our keys.
+"""Translates the YAML files of SignJoey and of the paper's authors into our keys.
 
 Each key is translated, checked against the one value that we implement, or known to change no
-result. Anything else is refused by name. Defaults are theirs, for a key that their file omits.
+result. Anything else is refused by name. A key that a file omits has SignJoey's default.
 """
 
 from pathlib import Path
@@ -74,7 +74,7 @@ _TRAINING = {
     "model.embed_init_gain": "1",
     **{f"{part}.freeze": "false" for part in (*_SIDES, _FRAMES, _WORDS)},
 }
-# Where leaving the key out asks for something that we lack.
+# SignJoey's defaults that differ from the value that we implement.
 _THEIR_DEFAULTS = {
     "training.optimizer": "radam",
     "model.embed_initializer": "normal",
@@ -95,6 +95,7 @@ _WITHOUT_EFFECT = {
 
 
 def recognize(tree: dict[str, Any]) -> bool:
+    """Tell whether a config is SignJoey's, which has a section `model.encoder`."""
     return isinstance(model := tree.get("model"), dict) and "encoder" in model
 
 
@@ -130,7 +131,10 @@ class _Keys:
 
 
 def translate(flat: dict[str, Any], path: Path, *, training: bool = True) -> dict[str, Any]:
-    """Our dotted keys. Without `training`, only what a trained network computes must be ours."""
+    """Return our dotted keys for SignJoey's, and refuse what jaxslt does not implement.
+
+    Without `training`, only the keys that decide what a trained network computes are checked.
+    """
     keys = _Keys(flat)
     ours = {new: keys.take(old, default) for old, (new, default) in _RENAMED.items()}
     ours |= _network(keys) | _data(keys) | _schedule(keys, training)

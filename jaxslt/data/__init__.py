@@ -1,1 +1,1 @@
-"""Reading, checking and batching clips and sentences. NumPy only."""
+"""Reads, checks and batches clips and their sentences. It uses NumPy, and no JAX."""

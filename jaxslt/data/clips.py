@@ -1,4 +1,4 @@
-"""The records that readers pass on."""
+"""The records that describe a clip: its row, where it is, and the frames that were read."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec import Struct
 Kind = Literal[
     "features", "holistic", "holistic_reduced", "openpose", "wholebody", "hands", "gloss"
 ]
-Units = Literal["pixels", "shares"]  # Of a point's x and y; see `poses.units`.
+Units = Literal["pixels", "shares"]  # The units of a point's x and y. See `poses.units`.
 KIND_NAMES = {
     "features": "feature arrays",
     "holistic": "MediaPipe Holistic poses",
@@ -32,13 +32,13 @@ class Clip(Struct, frozen=True):
     signer: str = ""
     frames: int = 0
     digest: str = ""
-    split: str = ""  # As its table writes it.
+    split: str = ""  # The split's name, as the clip's table writes it.
     fps: float | None = None
     units: Units | None = None
 
 
 class Span(NamedTuple):
-    """A part of a recording. An end of None is the recording's."""
+    """A part of a recording. If `end` is None, it runs to the end of the recording."""
 
     start: float
     end: float | None
@@ -46,11 +46,17 @@ class Span(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """An array as a file holds it."""
+    """An array as a file holds it.
+
+    Attributes:
+        values: the array, with the frames along its first axis.
+        are_points: whether the file says that the values are points.
+        point_order: for named columns, the order that puts each point's values together.
+    """
 
     values: np.ndarray
-    are_points: bool = False  # The file says so.
-    point_order: tuple[int, ...] | None = None  # Named columns, with each point's values together.
+    are_points: bool = False
+    point_order: tuple[int, ...] | None = None
 
 
 class Location(NamedTuple):
@@ -59,13 +65,15 @@ class Location(NamedTuple):
     path: Path
     key: str | None = None
     span: Span | None = None
-    content: Callable[[], Frames] | None = None  # Where the file is a whole split's.
+    content: Callable[[], Frames] | None = None  # Gives frames that are already in memory.
 
 
 Rows = list[tuple[Clip, Location]]  # The rows of a manifest: each clip, and where it is.
 
 
 class Signal(NamedTuple):
+    """A clip's frames once they are read, cut and normalised, with their rate and their units."""
+
     kind: Kind
     values: Float32[np.ndarray, "frames width"]
     fps: float | None = None

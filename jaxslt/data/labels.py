@@ -14,14 +14,18 @@ from jaxslt.data.vocabulary import PAD, Vocabulary
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.progress import say
 
-BLANK = PAD  # No sentence holds it.
+BLANK = PAD  # CTC's blank label takes the id of a token that no sentence has.
 
 
 class Labels(Struct, frozen=True):
     """The labels of a CTC head.
 
-    `joint` says that a label has the id of an output token, so that the head can score sentences.
-    With `words`, the output's vocabulary, a clip's sentence gives those ids, and it needs no gloss.
+    Attributes:
+        vocabulary: the labels' names.
+        source: the field of a clip that the labels come from.
+        joint: whether each label has the id of an output token. The head can then score sentences.
+        words: the output's vocabulary, if the ids are taken from a clip's sentence. The clip then
+            needs no glosses.
     """
 
     vocabulary: Vocabulary
@@ -30,6 +34,7 @@ class Labels(Struct, frozen=True):
     words: Vocabulary | None = None
 
     def of(self, clip: Clip) -> list[int]:
+        """Return the ids of a clip's labels."""
         if self.words:
             return self.words.encode(clip.text)
         return self.vocabulary.encode(getattr(clip, self.source))
@@ -38,6 +43,7 @@ class Labels(Struct, frozen=True):
 def choose(
     clips: Sequence[Clip], words: Vocabulary, source: Literal["auto", "gloss", "text"]
 ) -> Labels:
+    """Choose the labels for these training clips. `source` is `train.ctc_labels`."""
     glossed = [clip for clip in clips if clip.gloss]
     if source == "gloss" and not glossed:
         raise JaxsltError("No training clip has glosses. Add them, or set train.ctc_labels: text.")

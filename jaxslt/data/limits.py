@@ -7,9 +7,9 @@ from jaxslt.errors import JaxsltError
 
 FRAMES = 16_384  # Nine minutes at 30 frames a second.
 WIDTH = 65_536
-VALUES = 2**28  # Of one array.
-CELLS = 2**24  # Of a table.
-CHARACTERS = 4_000  # Of one sentence.
+VALUES = 2**28  # The values of one array.
+CELLS = 2**24  # The cells of one table.
+CHARACTERS = 4_000  # The characters of one sentence.
 UNPACKED_BYTES = 64 * 2**30
 
 

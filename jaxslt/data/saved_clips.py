@@ -1,8 +1,7 @@
 """Saves clips from memory as files, and reads the manifest that lists them.
 
 The manifest has one JSON object a line, with the keys of `_SavedClip`. Its text was checked before
-it was saved. So it is read back exactly, without the guesses that other tables need, and whatever
-`data.root` and `data.columns` say about those tables.
+it was saved. So it is read back exactly, and `data.root` and `data.columns` do not apply to it.
 """
 
 import io

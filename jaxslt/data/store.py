@@ -20,6 +20,8 @@ _MAGIC = b"jaxslt-store"
 
 
 class Index(msgspec.Struct, frozen=True):
+    """What a store holds, apart from its frames."""
+
     version: int
     stamp: str  # Changes when the files that the store was made from do.
     kind: Kind
@@ -28,15 +30,19 @@ class Index(msgspec.Struct, frozen=True):
 
 
 class Store(NamedTuple):
+    """An open store. Its frames are mapped into memory, and are not read until they are used."""
+
     contents: Index
     frames: Float32[np.ndarray, "frames width"]
 
 
 def append(file: BinaryIO, values: Float32[np.ndarray, "frames width"]) -> None:
+    """Write the next clip's frames."""
     file.write(np.ascontiguousarray(values, "<f4").data)
 
 
 def finish(file: BinaryIO, index: Index) -> None:
+    """Write the index after the last clip."""
     encoded = msgspec.json.encode(index)
     file.write(encoded + _TRAILER.pack(len(encoded), _MAGIC))
 

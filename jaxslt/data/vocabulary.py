@@ -23,6 +23,8 @@ BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")  # mT5 spells rare letters in bytes
 
 
 class Vocabulary(Struct, frozen=True, dict=True):
+    """The tokens in the order of their ids, and the way in which a sentence is split into them."""
+
     tokens: tuple[str, ...]
     level: Literal["word", "char", "subword"] = "word"
     lowercase: bool = False
@@ -43,12 +45,14 @@ class Vocabulary(Struct, frozen=True, dict=True):
         return sentencepiece.SentencePieceProcessor(model_proto=self.sentencepiece)
 
     def split(self, sentence: str) -> list[str]:
+        """Split a sentence into words, characters or subwords."""
         words = (sentence.lower() if self.lowercase else sentence).split()
         if self.level == "subword":
             return self._subwords.encode(" ".join(words), out_type=str)
         return words if self.level == "word" else list(_SPACE.join(words))
 
     def encode(self, sentence: str) -> list[int]:
+        """Return the ids of a sentence's tokens, without BOS and EOS."""
         return [self._ids.get(token, UNK) for token in self.split(sentence)]
 
     def encode_in_any_case(self, sentence: str) -> list[int]:
@@ -118,6 +122,7 @@ class Vocabulary(Struct, frozen=True, dict=True):
         return " ".join(re.sub(f"(?:{BYTE_PIECE.pattern})+", letters, word).split())
 
     def decode(self, ids: Iterable[int]) -> str:
+        """Return the sentence that the ids spell, up to the first `</s>`."""
         return " ".join(word for word, _ in self.words(ids))
 
 

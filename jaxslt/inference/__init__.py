@@ -1,1 +1,1 @@
-"""Translates clips with a model: samples the posterior, searches, and gives a confidence."""
+"""Translates clips with a model: samples the posterior, and searches for sentences."""

@@ -29,9 +29,10 @@ class SearchLimits(NamedTuple):
     """The limits that a model's training sentences set to a search.
 
     Attributes:
-        longest: the tokens of the longest. A phrase costs almost nothing once it repeats, so the
-            length penalty would reward a sentence that runs on. Past this length it therefore
-            gains nothing, and if it has not ended at `max_length`, any that did end comes first.
+        longest: the number of tokens in the longest of them. A phrase costs almost nothing once it
+            repeats, so the length penalty would reward a sentence that runs on. The penalty
+            therefore stops at this length, and a sentence that has not ended at `max_length` ranks
+            below all that have.
         writes_unknown: whether `<unk>` may be written. A model of subwords can spell every word.
     """
 

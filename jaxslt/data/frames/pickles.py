@@ -28,7 +28,7 @@ _STORAGES = {
     "Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": "<u2", "Bool": "?",
     "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1",
 }  # fmt: skip
-_FACTORIES = ("dict", "list", "int", "str")  # Of a defaultdict, which is read as a dict.
+_FACTORIES = ("dict", "list", "int", "str")  # A defaultdict names one, but is read as a dict.
 
 # NumPy reads a header with Python's parser. In some versions of Python, such as 3.11.7, that parser
 # fails by chance when two threads use it at once, as the threads that build batches would.

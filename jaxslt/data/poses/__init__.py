@@ -1,1 +1,1 @@
-"""Points of the body: their layouts, their estimation from video, features and augmentation."""
+"""Points of the body: their layouts, units, features and augmentation."""

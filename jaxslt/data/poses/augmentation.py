@@ -1,6 +1,7 @@
-"""Other ways in which a clip might have been signed, filmed or tracked.
+"""Changes a clip at random, as if it had been signed, filmed or tracked in another way.
 
-Each is a pure function of its input and a generator, which training seeds by (seed, step, clip).
+Each change is a pure function of its input and a random generator. In training, that generator
+depends only on the seed, the step and the clip.
 """
 
 import math
@@ -73,7 +74,7 @@ def _normalized(points: Points, hands: list[slice]) -> Points:
 def augment(
     points: Points, kind: Kind, pose: PoseConfig, config: AugmentConfig, random: Random
 ) -> Points:
-    """Missing points stay missing."""
+    """Mirror, turn, stretch and move the points at random. Missing points stay missing."""
     parts, points = layouts.parts(kind, pose), points.copy()
     hands = [parts[name] for name in HANDS if name in parts]
     if random.random() < config.mirror:

@@ -12,23 +12,25 @@ Points = Float32[np.ndarray, "frames points 2"]  # A missing point is (0, 0).
 _JOINT_BEFORE = [start for start, _ in HAND_BONES]  # For the points 1 to 20.
 
 
-def _whole(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
+def _as_complex(points: Points) -> Complex64[np.ndarray, "frames points 1"]:
     """Return the points as complex numbers x + iy, since NumPy is slow along an axis of two."""
     return np.ascontiguousarray(points, np.float32).view(np.complex64)
 
 
 def seen(points: Points) -> Bool[np.ndarray, "frames points 1"]:
-    return _whole(points) != 0
+    """Say which points are not missing."""
+    return _as_complex(points) != 0
 
 
 def masked(points: Points, present: Bool[np.ndarray, "frames points 1"]) -> Points:
-    return (_whole(points) * present).view(np.float32)
+    """Set the points that are not `present` to 0, which marks them as missing."""
+    return (_as_complex(points) * present).view(np.float32)
 
 
 def centre(points: Points) -> Float32[np.ndarray, "frames 1 2"]:
     """Return the mean of the points that are not missing."""
     count = seen(points).sum(1, keepdims=True, dtype=np.float32)
-    return _whole(points).sum(1, keepdims=True).view(np.float32) / np.maximum(count, 1)
+    return _as_complex(points).sum(1, keepdims=True).view(np.float32) / np.maximum(count, 1)
 
 
 def has_bare_hands(kind: Kind) -> bool:
@@ -47,14 +49,15 @@ def sort_hands(points: Points, left: slice, right: slice) -> Points:
     return points
 
 
-def _from(origin: Points, points: Points) -> Points:
-    start, end = _whole(origin), _whole(points)
+def _vectors(origin: Points, points: Points) -> Points:
+    """Return the vector from `origin` to each point, or 0 where either of them is missing."""
+    start, end = _as_complex(origin), _as_complex(points)
     return ((end - start) * ((start != 0) & (end != 0))).view(np.float32)
 
 
 def bones(hand: Float32[np.ndarray, "frames 21 2"]) -> Float32[np.ndarray, "frames 20 2"]:
     """Return the bones' directions, which do not depend on the size of a hand or a finger."""
-    along = _whole(_from(hand[:, _JOINT_BEFORE], hand[:, 1:]))
+    along = _as_complex(_vectors(hand[:, _JOINT_BEFORE], hand[:, 1:]))
     return (along / np.maximum(abs(along), np.float32(1e-12))).view(np.float32)
 
 
@@ -74,14 +77,16 @@ def features(
     places, shapes = points, []
     if pose.relative:
         origins = layouts.origins(kind, pose)
-        shapes = [_from(points[:, [at]], points[:, parts[name]]) for name, at in origins.items()]
+        shapes = [_vectors(points[:, [at]], points[:, parts[name]]) for name, at in origins.items()]
         whole = [
             centre(points[:, at]) if n in origins else points[:, at] for n, at in parts.items()
         ]
         if len(hands) == 2:
-            whole.append(_from(*(centre(points[:, hand]) for hand in hands)))
+            whole.append(_vectors(*(centre(points[:, hand]) for hand in hands)))
         places = np.concatenate(whole, 1)
     if pose.bones:
         shapes += [bones(points[:, hand]) for hand in hands]
-    motion = [_from(np.concatenate([places[:1], places[:-1]]), places)] if pose.velocities else []
+    motion = (
+        [_vectors(np.concatenate([places[:1], places[:-1]]), places)] if pose.velocities else []
+    )
     return np.concatenate([places, *shapes, *motion], 1).reshape(len(points), -1)

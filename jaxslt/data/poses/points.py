@@ -19,8 +19,8 @@ class Poses(NamedTuple):
 
     layout: Layout
     components: dict[str, Detections]  # Those that the file has.
-    fps: float | None = None  # None for a plain array, and 0 where a file does not say.
-    units: Units | None = None  # If the file says.
+    fps: float | None = None  # None for a plain array, and 0 for a pose file that states no rate.
+    units: Units | None = None  # None unless the file states them.
 
 
 class NobodyFound(JaxsltError):
