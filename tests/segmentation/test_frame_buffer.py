@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from jaxslt.config.schema import PoseConfig
+from jaxslt.config.schema import DataConfig, PoseConfig
 from jaxslt.data.clips import Frames, Location
 from jaxslt.data.frame_rates import nearest_frames
 from jaxslt.data.frames import pose_files, readers
