@@ -1,6 +1,6 @@
-"""The cues of SubRip and WebVTT files, read and written so that their text stays as it is.
+"""Reads and writes the cues of SubRip and WebVTT files, and keeps their text as it is.
 
-pysubs2 reads and writes only the times. It would take braces and backslashes in the text for
+pysubs2 only formats the times. As a reader, it would take braces and backslashes in the text for
 markup, and any line with two times for the start of a cue.
 """
 
@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from jaxslt import progress
 from jaxslt.data import limits
-from jaxslt.errors import JaxsltError, reading
+from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
 from jaxslt.progress import Warn
 
 SUFFIXES = (".srt", ".vtt", ".eaf")
 
-_TIME = r"\d+(:\d+){1,2}[.,]\d+"
-TIMING = re.compile(rf"\s*{_TIME}\s*-+\s*>\s*{_TIME}(\s|$)")
+_TIME = r"\d{1,9}(:\d{1,9}){1,2}[.,]\d+"
+TIMING = re.compile(rf"\s*(?P<start>{_TIME})\s*-+\s*>\s*(?P<end>{_TIME})(\s|$)")
 # A line that was meant to start a cue: it has a time and an arrow, or two times with fractions.
 _BROKEN_TIMING = re.compile(
     rf"\s*\d+:\d[\d:.,]*\W*[>→]\s*(\d+:\d[\d:.,]*\s*)?$|\s*{_TIME}\D{{1,12}}\d+:\d|.*{_TIME}\W+{_TIME}"
@@ -34,6 +34,7 @@ _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _START_OF_MARKUP = re.compile(f"(?={_MARKUP.pattern}|{_LINE_BREAK.pattern}).", re.IGNORECASE)
 _WEBVTT_BLOCK = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _INVISIBLE = "\u200b"  # A space without width.
+_MOMENT = 0.05  # Seconds. Nobody can read a cue that is this short, or see a gap that is.
 
 
 class Cue(NamedTuple):
@@ -48,16 +49,16 @@ class Cue(NamedTuple):
 
 def read_subtitles(path: Path, warn: Warn = progress.warn) -> list[Cue]:
     """Read a SubRip or WebVTT file's cues, without their markup."""
-    import pysubs2
-
     text = read_text(path)
     form = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
     lines = text.split("\n")
     starts: list[int] = []
+    times = []
     for index, line in enumerate(lines):
         starts_text = starts[-1:] == [index - 1]  # A sentence may well be about two times.
-        if TIMING.match(line):
+        if timing := TIMING.match(line):
             starts.append(index)
+            times.append((_seconds(timing["start"]), _seconds(timing["end"])))
         elif not starts_text and _BROKEN_TIMING.match(line[:200]):
             raise _broken(path, lines, index)
     if not starts:
@@ -65,17 +66,22 @@ def read_subtitles(path: Path, warn: Warn = progress.warn) -> list[Cue]:
     if form == "srt":
         _text_lines(path, lines, -1, starts[0], form)  # The first cue may be the broken one.
     cues = []
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+    for start, end, seconds in zip(starts, [*starts[1:], len(lines)], times, strict=True):
         body = "\n".join(_text_lines(path, lines, start, end, form))
         if len(body) > 4 * limits.CHARACTERS:
             raise JaxsltError(f"{path}, line {start + 1}: the cue is far too long. Split it.")
-        timing = lines[start].replace(",", ".") if form == "vtt" else lines[start]
-        with reading(f"{path}, line {start + 1},", "a cue with a start and an end"):
-            (timed,) = pysubs2.SSAFile.from_string(f"{timing}\n.", format_=form)
         body = _MARKUP.sub("", _LINE_BREAK.sub("\n", body))
         body = html.unescape(body) if form == "vtt" else body
-        cues.append(Cue(timed.start / 1000, timed.end / 1000, body.replace(_INVISIBLE, "")))
-    return [cue._replace(text=" ".join(cue.text.split())) for cue in _unrolled(cues, path, warn)]
+        cues.append(Cue(*seconds, body.replace(_INVISIBLE, "")))
+    cues = _unrolled(cues, path, warn)
+    _warn_of_growing(cues, path, warn)
+    return cues
+
+
+def _seconds(time: str) -> float:
+    """Return a time such as 01:02:03,500 or 02:03.500 in seconds, to the millisecond."""
+    parts = reversed(time.replace(",", ".").split(":"))
+    return round(sum(float(part) * 60**power for power, part in enumerate(parts)), 3)
 
 
 def _broken(path: Path, lines: list[str], index: int) -> JaxsltError:
@@ -116,22 +122,44 @@ def _text_lines(path: Path, lines: list[str], start: int, end: int, form: str) -
 
 
 def _unrolled(cues: list[Cue], path: Path, warn: Warn) -> list[Cue]:
-    """Keep only the new lines of rolling captions, in which a cue repeats the lines before it."""
-    shown = [[" ".join(x.split()) for x in cue.text.split("\n") if x.strip()] for cue in cues]
-    new = shown[:1] + [_new_lines(*pair) for pair in itertools.pairwise(shown)]
-    repeating = [lines for lines, whole in zip(new, shown, strict=True) if lines != whole]
-    if len(repeating) > len(cues) / 3 and any(repeating):
-        warn(f"{path} has rolling captions. Each line is read once, in the cue where it appears.")
-        pairs = zip(cues, new, strict=True)
-        return [cue._replace(text=" ".join(lines)) for cue, lines in pairs if lines]
-    texts = [" ".join(lines) for lines in shown]
-    growing = sum(after.startswith(f"{before} ") for before, after in itertools.pairwise(texts))
-    if growing > len(cues) / 2:
+    """Return the cues with their text on one line. Of rolling captions, only new lines are kept.
+
+    Captions start to roll where a cue follows the one before it at once, repeats that one's last
+    lines, and either adds a line or lasts only a moment. They roll for as long as lines repeat.
+    """
+    kept, rolled = [], []
+    before: list[str] = []
+    previous_end, is_rolling = 0.0, False
+    for number, cue in enumerate(cues, 1):
+        lines = [" ".join(line.split()) for line in cue.text.split("\n") if line.strip()]
+        new = _new_lines(before, lines)
+        follows_at_once = cue.start - previous_end < _MOMENT
+        is_brief = cue.end - cue.start < _MOMENT
+        if new != lines:
+            is_rolling = is_rolling or (follows_at_once and (bool(new) or is_brief))
+        elif lines:
+            is_rolling = False
+        if is_rolling:
+            rolled.append(number)
+        if new or not is_rolling:
+            kept.append(cue._replace(text=" ".join(new if is_rolling else lines)))
+        before, previous_end = lines, cue.end
+    if rolled:
         warn(
-            f"{path} seems to have rolling captions: most cues repeat the one before and add some "
+            f"{path} has rolling captions (cue {listing(rolled, 3)}). Each line is read once, in "
+            "the cue where it appears."
+        )
+    return kept
+
+
+def _warn_of_growing(cues: list[Cue], path: Path, warn: Warn) -> None:
+    """Warn of three cues in a row of which each repeats the one before and adds words."""
+    grows = [after.text.startswith(f"{cue.text} ") for cue, after in itertools.pairwise(cues)]
+    if any(map(all, itertools.pairwise(grows))):
+        warn(
+            f"{path} seems to have rolling captions: some cues repeat the one before and add "
             "words. Each is read as a sentence. Keep only the complete ones."
         )
-    return cues
 
 
 def _new_lines(before: list[str], lines: list[str]) -> list[str]:

@@ -76,6 +76,7 @@ class Dialect(NamedTuple):
         recording: a path column that names a clip's recording. The corpus also comes as cut clips
             that are named after their ids, and such a file is read in place of the recording.
         gloss_separator: what stands between two glosses, if the corpus settles that.
+        frame_columns: time columns that count frames, although their names do not say so.
     """
 
     header: Collection[str] = ()
@@ -83,6 +84,7 @@ class Dialect(NamedTuple):
     label: str | None = None
     recording: str | None = None
     gloss_separator: Literal["spaces", "slashes"] | None = None
+    frame_columns: Collection[str] = ()
 
 
 DIALECTS = {
@@ -93,9 +95,11 @@ DIALECTS = {
     "How2Sign": Dialect(("sentence_name", "video_name"), ("sentence_id",), recording="video_name"),
     "INCLUDE": Dialect(("category", "word", "video", "filepath"), ("video",), label="word"),
     "LSA-T": Dialect(("id", "video", "playlist"), recording="video"),
-    # Its `start` and `end` are frame numbers, and its `signer` is often -1 for "unknown".
+    # Its `signer` is often -1 for "unknown". Some copies have no `start_time` and `end_time`.
     "MS-ASL": Dialect(
-        ("clean_text", "signer_id", "start_time", "end_time"), ("label", "signer", "start", "end")
+        ("clean_text", "signer_id", "start", "end"),
+        ("label", "signer"),
+        frame_columns=("start", "end"),
     ),
     "OpenASL": Dialect(("vid", "yid"), recording="yid"),
     "PHOENIX": Dialect(("name", "video", "orth"), recording="video"),

@@ -1,4 +1,4 @@
-"""The columns that say where a clip is in its recording, and their cells as a span."""
+"""Chooses the columns that say where a clip is in its recording, and reads their cells."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ from jaxslt.data.manifests import columns, dialects
 from jaxslt.data.manifests.tables import Table, column_name
 from jaxslt.errors import JaxsltError, listing
 
+_Units = Mapping[str, dialects.TimeUnit | None]  # By the name of the column.
 _NUMBER = r"(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?"
 _TIME = re.compile(rf"-1([.,]0*)?|(\d{{1,3}}:){{0,2}}{_NUMBER}")
 _MAY_HAVE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -95,15 +96,18 @@ def choose(
         return TimeColumns()
     free = [name for name in header if name not in dialect.ignored]
     free = [name for name in free if name not in map(column_name, given.values())]
-    starts, ends = (_candidates(role, header, free, given, path) for role in columns.TIME_ROLES)
+    units: _Units = dialects.TIMES | dict.fromkeys(dialect.frame_columns, "frames")
+    starts, ends = (
+        _candidates(role, header, free, given, units, path) for role in columns.TIME_ROLES
+    )
     pairs = {}
     for start in starts:
         for end in ends:
             if pair := _pair(start, end, given):
-                is_twin = start.name.replace("start", "end") == end.name
-                # A column that the user named has its twin as its partner, as start has end.
-                is_stranger = not is_twin and not given.keys().isdisjoint(columns.TIME_ROLES)
-                pairs[pair] = (is_stranger, pair.are_frames, end.is_length)
+                # If the user named only start_ms, then end_ms is preferred to any other end.
+                one_is_named = not given.keys().isdisjoint(columns.TIME_ROLES)
+                names_differ = start.name.replace("start", "end") != end.name
+                pairs[pair] = (one_is_named and names_differ, pair.are_frames, end.is_length)
     if pairs:
         first, *others = (pair for pair, rank in pairs.items() if rank == min(pairs.values()))
         for other in others:
@@ -121,18 +125,23 @@ def choose(
 
 
 def _candidates(
-    role: str, header: Sequence[str], free: Sequence[str], given: Mapping[str, str], path: Path
+    role: str,
+    header: Sequence[str],
+    free: Sequence[str],
+    given: Mapping[str, str],
+    units: _Units,
+    path: Path,
 ) -> list[TimeColumn]:
     """Return the column that the user named for a role, or else the `free` ones that fit it."""
     if role not in given:
         usual = [columns.require(header, x, path) for x in dialects.NAMES[role] if x in free]
-        return [TimeColumn(x, dialects.TIMES[x], x in dialects.LENGTHS) for x in usual]
+        return [TimeColumn(x, units[x], x in dialects.LENGTHS) for x in usual]
     name, word = columns.split_option(given[role], columns.UNIT_WORDS)
     name = columns.require(header, name, path)
     words = [word] if word else [each for each in name.split("_") if len(each) > 1]
     stated = next((columns.UNIT_WORDS[each] for each in words if each in columns.UNIT_WORDS), None)
     is_length = role == "end" and bool(_NAMES_A_LENGTH.search(name))
-    return [TimeColumn(name, stated or dialects.TIMES.get(name), is_length)]
+    return [TimeColumn(name, stated or units.get(name), is_length)]
 
 
 def _pair(start: TimeColumn, end: TimeColumn, given: Mapping[str, str]) -> TimeColumns | None:

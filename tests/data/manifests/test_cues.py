@@ -112,6 +112,25 @@ def test_rolling_captions_give_each_line_once(tmp_path, capsys, space):
     assert "rolling captions" in err and "square brackets, such as [Music]" in err
 
 
+def test_captions_roll_whatever_the_other_cues_do(tmp_path):
+    others = "".join(f"\n01:{n:02}.000 --> 01:{n:02}.500\nline {n}\n" for n in range(20))
+    found = texts(tmp_path / "a.vtt", ROLLING.format(space=" ") + others)
+    assert found == ["the river rose", "[Music]", *(f"line {n}" for n in range(20))]
+
+
+def test_a_line_that_is_said_again_is_kept(tmp_path):
+    content = f"{TIMES[0]}\nNo.\n\n{TIMES[1]}\nNo.\nNever.\n"
+    assert texts(tmp_path / "a.srt", content) == ["No.", "No. Never."]
+    assert texts(write(tmp_path / "b.srt", ["No.", "No."])) == ["No.", "No."]
+
+
+@pytest.mark.parametrize("start", ["", "WEBVTT\n\n"])
+def test_times_may_lack_their_hours_or_digits_of_their_fraction(tmp_path, start):
+    (path := tmp_path / "a.srt").write_text(f"{start}01:02.50 --> 100:00:03,007\nHello\n")
+    ((_, at),) = read_manifest(path, None, Columns())
+    assert (at.span.start, at.span.end) == (62.5, 360003.007)
+
+
 def test_captions_that_grow_word_by_word_are_named(tmp_path, capsys):
     texts(write(tmp_path / "a.srt", ["the", "the river", "the river rose"]))
     assert "rolling captions" in capsys.readouterr().err

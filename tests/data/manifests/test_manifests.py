@@ -208,12 +208,16 @@ INSTANCE = {"video_id": "007", "signer_id": 1, "frame_start": 90, "frame_end": 1
             ("a.mp4", Span(1, 2, "seconds")),
         ),
         (
+            "file,text,clean_text,label,signer,signer_id,start,end\na.mp4,kite,kite,3,-1,1,30,60",
+            ("a.mp4", Span(30, 60, "frames")),
+        ),
+        (
             "id,text,signer,path,clip_start_frame,clip_end_frame,file,label,start_time,end_time,"
             "split\na,kite,1,clips/a.npy,3,6,a.npy,7,3,6,train",
             ("clips/a.npy", Span(3, 6, "frames")),
         ),
     ],
-    ids=["WLASL", "ASL Citizen", "INCLUDE", "MS-ASL", "data split"],
+    ids=["WLASL", "ASL Citizen", "INCLUDE", "MS-ASL", "MS-ASL in frames", "data split"],
 )
 def test_a_dialect_settles_what_its_columns_mean(tmp_path, content, wanted):
     ((clip, at),) = rows_of(tmp_path, content)
