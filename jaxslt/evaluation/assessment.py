@@ -103,7 +103,7 @@ def coverage(
     points = []
     for tenths in range(1, 11):
         kept = order[: math.ceil(len(order) * tenths / 10)]
-        bleu4 = scorer.bleu4_of(hypotheses, kept)
+        bleu4 = scorer.bleu4_of([hypotheses[index] for index in kept], kept)
         points.append(CoveragePoint(tenths / 10, confidences[kept[-1]], bleu4))
     return points
 

@@ -72,16 +72,13 @@ def diagnose(
         metric = "wer"
 
     def bleu4(outputs: Sequence[int], references: Sequence[int]) -> float:
-        wanted = [scorer.references[index] for index in references]
-        return scorer.bleu.corpus_score([hypotheses[index] for index in outputs], [wanted]).score
+        return scorer.bleu4_of([hypotheses[index] for index in outputs], references)
 
     def other_metric(outputs: Sequence[int], references: Sequence[int]) -> float:
         if glosses and metric == "gloss_wer":
             recognized = [glosses[index][0] for index in outputs]
             return word_error_rate(recognized, [glosses[index][1] for index in references])
-        wanted = [scorer.references[index] for index in references]
-        of_group = Scorer(wanted, scorer.tokenizer, scorer.bleu.lowercase)
-        return getattr(of_group([hypotheses[index] for index in outputs]), metric)
+        return getattr(scorer.subset(references)([hypotheses[index] for index in outputs]), metric)
 
     measure = bleu4 if metric == "bleu4" else other_metric
 

@@ -62,7 +62,7 @@ def score_hypotheses(
         hypotheses = [hypotheses[index] for index in subset]
         if glosses is not None:
             glosses = [glosses[index] for index in subset]
-        scorer = Scorer([clip.text for clip in clips], scorer.tokenizer, card.vocabulary.lowercase)
+        scorer = scorer.subset(subset)
     counts = None
     if training_hashes:
         counts = recitation.count(
@@ -72,12 +72,12 @@ def score_hypotheses(
     return ModelScores(
         **vars(scorer(hypotheses)),
         clips=len(clips),
-        gloss_wer=None if glosses is None else gloss_wer(glosses, clips),
+        gloss_wer=None if glosses is None else _gloss_wer(glosses, clips),
         recitation=counts,
     )
 
 
-def gloss_wer(glosses: Sequence[str], clips: Sequence[Clip]) -> float | None:
+def _gloss_wer(glosses: Sequence[str], clips: Sequence[Clip]) -> float | None:
     """Return the error rate of recognised glosses on the clips that have glosses, if any do."""
     annotated = [index for index, clip in enumerate(clips) if clip.gloss]
     if not annotated:

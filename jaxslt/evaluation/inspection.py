@@ -48,8 +48,9 @@ class Layer:
 class Competition:
     """An LWTA layer over so many `positions` of data.
 
-    `entropy` is the mean over positions and blocks of that of the winner, in bits: 0 for a sure
-    one, log₂(`competitors`) for a coin toss. A `dead` unit is nowhere its block's likeliest.
+    `entropy` says how uncertain a block's winner is, in bits, averaged over positions and blocks.
+    It is 0 if the winner is certain, and log₂(`competitors`) if all are equally likely. `dead`
+    counts the units that are never the likeliest winner of their block.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""A report on a corpus before training: its figures, and every problem at once."""
+"""Checks a corpus before training, and reports its figures and all its problems at once."""
 
 import collections
 import dataclasses
@@ -72,6 +72,7 @@ def splits_in(path: Path, config: DataConfig) -> list[str]:
 
 
 def check(config: Config) -> DataCheck:
+    """Read every split that a config names, and compare the splits with each other."""
     report, loaded = DataCheck({}, [], []), {}
     for split in SPLITS:
         if not getattr(config.data, split):
@@ -155,7 +156,7 @@ def _uninformative_clips(corpus: Corpus, config: DataConfig) -> dict[str, list[s
 
 
 def _word_count(text: str) -> float:
-    """Roughly: a word of Chinese or Japanese has two characters."""
+    """Estimate the number of words. Two characters of Chinese or Japanese count as one."""
     return max(len(text.split()), sum(unicodedata.east_asian_width(c) == "W" for c in text) / 2)
 
 

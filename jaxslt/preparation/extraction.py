@@ -1,4 +1,4 @@
-"""Videos to .pose files: in parallel, resumable, and past a video that fails."""
+"""Turns videos into .pose files, in parallel. A video that fails does not stop the others."""
 
 import collections
 import functools

@@ -1,4 +1,4 @@
-"""Parts of a corpus that share no signer or no sentence, and manifests for them."""
+"""Divides a corpus into parts, or into folds, that share no signer or no sentence."""
 
 import collections
 import unicodedata
@@ -22,7 +22,7 @@ def sentence_key(text: str) -> str:
 
 
 def groups(clips: Sequence[Clip], by: str, name: object) -> dict[str, list[int]]:
-    """Group the clips by signer or sentence. Groups are named and sorted by first spelling."""
+    """Group the clips by signer or sentence. The groups are sorted by their names."""
     role, key = ("signer", str.casefold) if by == "signer" else ("text", sentence_key)
     values = [getattr(clip, role) for clip in clips]
     if not any(values):

@@ -86,10 +86,15 @@ class Scorer:
         spaces = [" ", *pieces[2::2]]
         return [space + token for space, token in zip(spaces, pieces[1::2], strict=False)]
 
-    def bleu4_of(self, hypotheses: Sequence[str], chosen: Sequence[int]) -> float:
-        """Return BLEU-4 of the sentences at the indices `chosen`, with the same tokeniser."""
+    def subset(self, chosen: Sequence[int]) -> "Scorer":
+        """Return a scorer for the references at the indices `chosen`, with the same settings."""
         references = [self.references[index] for index in chosen]
-        return self.bleu.corpus_score([hypotheses[index] for index in chosen], [references]).score
+        return Scorer(references, self.tokenizer, self.bleu.lowercase)
+
+    def bleu4_of(self, hypotheses: Sequence[str], chosen: Sequence[int]) -> float:
+        """Return BLEU-4 of some hypotheses, whose references have the indices `chosen`."""
+        references = [self.references[index] for index in chosen]
+        return self.bleu.corpus_score(hypotheses, [references]).score
 
     def edits(self, hypotheses: Sequence[str]) -> list[tuple[int, int]]:
         """Return each sentence's edit distance in tokens and its reference's length."""

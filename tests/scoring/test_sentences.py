@@ -212,19 +212,51 @@ SENTENCES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".joi
 @given(
     st.lists(SENTENCES, min_size=1, max_size=3),
     st.sampled_from(["c{}", "my clip {}", "{}", "dev/é{}.mp4", "v={}"]),
-    st.sampled_from(["txt", "hyp"]),
+    st.sampled_from(["txt", "hyp", "csv", "tsv"]),
 )
 @example(["a|0.93", "b|0.87"], "c{}", "txt")
 @example(["a|", "b|"], "c{}", "txt")
 def test_our_own_output_reads_back_whatever_it_holds(tmp_path_factory, texts, name, suffix):
     path = tmp_path_factory.getbasetemp() / f"own.{suffix}"
     said = {name.format(number): text for number, text in enumerate(texts)}
-    path.write_text(format_lines(said, texts), "utf-8")
+    path.write_text(sentences.format_for(path, list(said), texts), "utf-8")
     other = dict.fromkeys(said, "other words")
-    match = "id" if all("|" in text for text in texts) else "auto"
     for meant in (other, list(other.values())):
-        assert jaxslt.score(path, meant, match=match).first_hypothesis == " ".join(texts[0].split())
-    assert jaxslt.score(said, path, tokenizer="none", match=match).sentence_accuracy == 100
+        assert jaxslt.score(path, meant).first_hypothesis == " ".join(texts[0].split())
+    assert jaxslt.score(said, path, tokenizer="none").sentence_accuracy == 100
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv"])
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"gold": "gold", "rain": "rain"},
+        {"name": "sign", "rain": "rain"},
+        {"thank you": "thanks", "rain": "rain"},
+        {"rain": "rain", "total": ""},
+        {'"a" 1': "rain", '["b"]': "snow"},
+        {"a": "x 1 0.5 2", "b": "rain"},
+    ],
+)
+def test_our_own_output_is_scored_whatever_its_ids_are(tmp_path, said, suffix):
+    path = tmp_path / f"own.{suffix}"
+    path.write_text(sentences.format_for(path, list(said), list(said.values())))
+    meant = {name: text or "sum" for name, text in said.items()}
+    for references in (meant, list(meant.values())):
+        assert jaxslt.score(path, references).wer == jaxslt.score(said, meant).wer
+
+
+@pytest.mark.parametrize("said", [{"gold": "gold"}, {"a": "मौसम अच्छा है|", "b": "सुनो| कल आओ|"}])
+def test_printed_lines_are_scored_where_the_references_settle_the_doubt(tmp_path, said):
+    (path := tmp_path / "printed.txt").write_text(format_lines(said, said.values()), "utf-8")
+    assert jaxslt.score(path, said).sentence_accuracy == 100
+
+
+def test_the_json_of_translate_is_scored_with_its_glosses_and_recordings(score):
+    further = {"glosses": [{"text": "DOG", "start": 0, "end": 3}], "recording": "my film.mp4"}
+    clips = [record | further for record in records(id="{0}", text="{1}")]
+    said = json.dumps({"translations": clips, "calibrated": False})
+    assert score(said, OWN, ("json", "txt")).wer == 20
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which of a table's columns, or of an ELAN file's tiers, plays each role."""
+"""Chooses which of a table's columns has each role, such as the path or the sentence."""
 
 import dataclasses
 from collections.abc import Collection, Sequence

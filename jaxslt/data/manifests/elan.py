@@ -1,4 +1,4 @@
-"""An ELAN file's videos and tiers, with every annotation at its time.
+"""Reads an ELAN file's videos and tiers, and finds the times of every annotation.
 
 The XML is read directly, because pympi gives no times to a tier that is nested two deep.
 """
@@ -26,7 +26,7 @@ class TierEntry(NamedTuple):
 
 
 class Tier(NamedTuple):
-    """A tier's annotations in their order. `orphans` more refer to one that does not exist."""
+    """A tier's annotations in their order. `orphans` counts those whose parent is missing."""
 
     name: str
     participant: str
@@ -105,7 +105,10 @@ def _tiers(root: ElementTree.Element) -> list[Tier]:
 
 
 def _aligned_annotations(root: ElementTree.Element) -> dict[str, TierEntry]:
-    """Return the annotations that have time slots, by id. A slot without a time gets the last."""
+    """Return the annotations that have time slots, by id.
+
+    A slot without a time gets the time of the slot before it.
+    """
     slots = {slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
     estimates: dict[str, int] = {}
     found, time = {}, 0

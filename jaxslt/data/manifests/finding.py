@@ -19,8 +19,8 @@ from jaxslt.errors import JaxsltError, listing
 
 # Tried in this order on a name that is written without one. "" is a folder.
 SUFFIXES = (".npy", ".pose", ".npz", ".h5", ".hdf5", *VIDEOS, *PICKLES, ".parquet", "", ".txt")
-_TIMED = (".pose", *VIDEOS)
-_DEPTH = 2  # Of folders between the root and a clip, as in dev/signer/.
+_TIMED = (".pose", *VIDEOS)  # These state their frame rate.
+_DEPTH = 2  # The most folders between the root and a clip, as in dev/signer/.
 _IN_CONTAINER = re.compile(rf"(.*(?:{'|'.join(map(re.escape, CONTAINERS))})):(.+)", re.IGNORECASE)
 
 
@@ -87,6 +87,7 @@ class Finder:
         return next((each for each in found if os.path.exists(each.path)), found[0])
 
     def _at(self, path: Path, name: str, span: Span | None) -> Location:
+        """Return a file's location. The key ?NAME means that array, or else the only one."""
         return Location(path, f"?{name}" if path.suffix.lower() in CONTAINERS else None, span)
 
     def _inside(self, key: str, span: Span | None) -> Location:
@@ -104,7 +105,7 @@ class Finder:
 
     @functools.cached_property
     def _records(self) -> dict[str, Any] | JaxsltError:
-        """Read when a clip is first needed, and once only, even if that fails."""
+        """The root's records by id. An error is kept too, so that the file is read only once."""
         try:
             found = records.records_in(pickles.load(self.root), self.root)
         except JaxsltError as error:
@@ -153,7 +154,7 @@ class Finder:
 
     @functools.cached_property
     def _below(self) -> dict[str, list[Path]]:
-        """List the paths under the root by name. dev/a also matches where the root is that dev."""
+        """The absolute paths of the clips under the root, by their names."""
         found, root = collections.defaultdict(list), self.root.absolute()
         ends = tuple(filter(None, self.suffixes))
         for folder, folders, names in os.walk(root):

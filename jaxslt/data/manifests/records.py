@@ -1,6 +1,6 @@
-"""Python's own containers, as toolkits pickle their labels and clips."""
+"""Reads the lists and dicts in which toolkits keep their labels and clips, as JSON or pickles."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -95,8 +95,10 @@ def frames_key(record: Record, chosen: str | None = None) -> Any:
 
 
 def frames_of_record(record: Record, key: Any, what: object) -> Frames:
+    """Return the frames under a record's `key`. Points get their scores as a last coordinate."""
     values = _stacked(record[key], what)
-    if (scored := _first(record, _SCORES)) and key in _POINTS:
+    scored = next((name for name in _SCORES if _is_numeric(record.get(name))), None)
+    if scored and key in _POINTS:
         scores = _stacked(record[scored], what)
         if scores.shape not in (values.shape[:-1], (*values.shape[:-1], 1)):
             raise JaxsltError(
@@ -131,10 +133,6 @@ def frames_of_clip(value: Any, what: object) -> Frames:
             "Count them in frames, or leave them out."
         )
     return frames._replace(values=frames.values[start:end])
-
-
-def _first(record: Record, names: Collection[str]) -> str | None:
-    return next((name for name in names if _is_numeric(record.get(name))), None)
 
 
 def _stacked(value: Any, what: object) -> np.ndarray:

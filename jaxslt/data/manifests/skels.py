@@ -1,4 +1,4 @@
-"""Progressive Transformers' .skels: a clip a line, with its labels in the files beside it."""
+"""Reads the .skels files of Progressive Transformers, which have one clip on each line."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +15,8 @@ _LABELS = (".files", ".text", ".gloss")
 
 
 def read_skels(path: Path) -> Iterator[tuple[Clip, Location]]:
+    """Yield each line's clip. Its id, sentence and glosses are in the files beside this one."""
+
     def frames(start: int, size: int, number: int) -> Frames:
         what = f"{path}, line {number}"
         with reading(what, "a line of numbers"), path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Delimited text, JSON, xlsx and Parquet as rows of text cells. No cell is ever given a type."""
+"""Reads delimited text, JSON, xlsx and Parquet as rows of cells. Every cell stays text."""
 
 import csv
 import datetime
@@ -21,7 +21,7 @@ from jaxslt.errors import JaxsltError, listing, reading
 
 Lines = list[tuple[int, list[str]]]  # Each row's cells with the number of its line.
 _DELIMITERS = "\t,;|"
-_TITLE_LINES = 50
+TITLE_LINES = 50  # A header is looked for in so many lines.
 _OLD_WORKBOOK, _PARQUET, _ZIP = b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"PK\3\4"  # First bytes.
 _FORMULA = re.compile(r"'*\s*[-=+@]")  # A spreadsheet would compute it, but for an apostrophe.
 _FENCE = re.compile(r"\s*```\w*\s*")
@@ -74,7 +74,7 @@ def _escaped(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def unescaped(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     """Remove the apostrophe that keeps a cell from being a formula."""
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
@@ -131,7 +131,7 @@ def refuse_totals(rows: Lines, path: Path) -> None:
     *others, (number, cells) = rows
     is_number = _NUMBER_OR_EMPTY.fullmatch
     words = [cell.strip('" ') for cell in cells if not is_number(cell.strip('" '))]
-    if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or not re.search(r"\d", "".join(cells)):
         return
     for place, cell in enumerate(cells):
         column = [row[place] for _, row in others if place < len(row)]
@@ -140,7 +140,7 @@ def refuse_totals(rows: Lines, path: Path) -> None:
 
 
 def _below_header(lines: Lines, known: Container[str], path: Path) -> Table:
-    lines = [(number, [unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
+    lines = [(number, [_unescaped(tidy(cell)) for cell in cells]) for number, cells in lines]
     lines = [line for line in lines if not all(map(_RULE.fullmatch, line[1]))]
     if not lines:
         raise JaxsltError(f"{path} is empty. It needs a header and a row for each clip.")
@@ -172,17 +172,19 @@ def tidy(cell: str) -> str:
 
 def _header(lines: Lines, known: Container[str]) -> tuple[int, int]:
     """Return the number of known names in the header, and the header's index."""
-    scores = [sum(column_name(c) in known for c in cells) for _, cells in lines[:_TITLE_LINES]]
+    scores = [sum(column_name(c) in known for c in cells) for _, cells in lines[:TITLE_LINES]]
     best = max(scores, default=0)
     return best, scores.index(best) if scores else 0
 
 
 def _delimited(text: str, known: Container[str], path: Path) -> Lines:
+    """Cut the lines from the header on into cells, at the separator that gives the best header."""
+
     def split(delimiter: str, lines: list[str]) -> Lines:
         return [(number, line.split(delimiter)) for number, line in enumerate(lines, 1)]
 
     lines = text.split("\n")
-    first = lines[:_TITLE_LINES]
+    first = lines[:TITLE_LINES]
     delimiter = max(_DELIMITERS, key=lambda each: _header(split(each, first), known)[0])
     bare = split(delimiter, lines)
     top = _header(bare, known)[1]
@@ -325,6 +327,7 @@ def _sheet(sheet: Any, formulas: Any, path: Path) -> Lines:
 
 
 def _shown(cell: Any, formula: Any) -> str:
+    """Return the text that a workbook shows in a cell, or a key of `FAULTS`."""
     from openpyxl.utils.escape import unescape
 
     value, form = cell.value, (cell.number_format or "").lower()

@@ -1,4 +1,4 @@
-"""Which tiers and which video of an ELAN file belong to each signer, and the signer's cues."""
+"""Finds each signer's tiers and video in an ELAN file, and turns those tiers into cues."""
 
 import bisect
 import os

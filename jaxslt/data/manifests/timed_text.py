@@ -1,4 +1,4 @@
-"""Files of subtitles and ELAN files as clips, each of which is a part of a recording."""
+"""Reads subtitles and ELAN files as clips, each of which is a part of a recording."""
 
 import collections
 import os

@@ -7,8 +7,6 @@ from jaxslt.data.manifests import dialects, records, tables
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.scoring.sentences.sentence_file import ORDER_ADVICE, SentenceFile, Sentences
 
-_TITLE_LINES = 50
-
 
 def _with_text_or_gloss(*names: str) -> frozenset[str]:
     return frozenset(name + ending for name in names for ending in ("", "_text", "_gloss"))
@@ -26,6 +24,8 @@ _EITHER_SIDE = {*dialects.NAMES["text"], *dialects.NAMES["gloss"], "caption", "t
 SENTENCES = HYPOTHESES | REFERENCES | _EITHER_SIDE
 _IDS = (*dialects.NAMES["id"], "clip", "sample", "key", "video_id", *dialects.NAMES["path"])
 KNOWN_NAMES = SENTENCES.union(_IDS, *dialects.NAMES.values())
+# `translate` writes JSON with these keys. Its records have glosses and more beside the sentence.
+_KEYS_OF_TRANSLATE = {"translations", "calibrated"}
 
 
 def header_of(file: SentenceFile) -> list[str] | None:
@@ -34,7 +34,9 @@ def header_of(file: SentenceFile) -> list[str] | None:
     A line with two known names is a header, also below a title. In the first line one known name
     is enough, if it is `id` or a name that only a header has, such as `prediction`.
     """
-    for place, line in enumerate(list(file.filled_lines.values())[:_TITLE_LINES]):
+    for place, line in enumerate(list(file.filled_lines.values())[: tables.TITLE_LINES]):
+        if line.partition("|")[0] in (file.known.ids or ()) and line != "id|text":
+            return None  # In a dictionary, `gold|gold` is a clip and its sign.
         if not (separator := re.search(r"[|\t,;]", line)):
             continue
         names = [tables.column_name(cell) for cell in line.split(separator[0])]
@@ -122,6 +124,9 @@ def _is_one_sentence(value: Any) -> bool:
 def _records(value: Any, file: SentenceFile) -> list[records.Record]:
     """Return the records of a JSON value, which may be {"preds": [...], "refs": [...]}."""
     if isinstance(value, dict):
+        if value.keys() == _KEYS_OF_TRANSLATE and not file.field:
+            clips = records.records_in(value, file.path)
+            return [{"id": clip.get("id"), "text": clip.get("text")} for clip in clips]
         lists = {key: cells for key, cells in value.items() if _is_list_of_texts(cells)}
         has_sentences = not SENTENCES.isdisjoint(map(tables.column_name, lists))
         if has_sentences and len(set(map(len, lists.values()))) == 1:

@@ -23,7 +23,6 @@ _QUOTED = r'"(?:[^"]|"")*"'
 # A first word that may be an id: it has a digit, or a separator follows it.
 _POSSIBLE_ID = re.compile(r"[!-~]+?(?=[,;]\S|[,;]$| *\|)|(?=[!-~]*\d)[!-~]+(?= |$)")
 _SCORE_OR_ID_AT_END = re.compile(r"(\d\.\d+(e-?\d+)?\]?|\(\S*\d\S*\))$")  # As in "[0.93]".
-_FURTHER_BAR = re.compile(r"(?<! )\||\|\S")
 
 
 def read_lines(file: SentenceFile) -> Sentences:
@@ -72,7 +71,10 @@ def _read_form(file: SentenceFile, form: str) -> Sentences:
         has_further_fields = any("\t" in text for text in texts)
         rows = {number: _unquoted_row(name, text, file) for number, (name, text) in rows.items()}
     else:
-        has_further_fields = all(map(_FURTHER_BAR.search, texts))
+        # Where the references have bars too, one that ends a word is a full stop.
+        bars_end_words = any("|" in text for text in file.known.texts)
+        further_bar = r"\|\S" if bars_end_words else r"(?<! )\||\|\S"
+        has_further_fields = all(re.search(further_bar, text) for text in texts)
     if has_further_fields:
         raise JaxsltError(
             f"{file.path} seems to have more fields than an id and a sentence. {_id_advice(file)}"

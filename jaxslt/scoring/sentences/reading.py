@@ -91,6 +91,17 @@ def _read_lines_or_one_column(file: SentenceFile) -> Sentences:
     )
 
 
+def reads_back(lines_with_ids: list[str], ids: list[str]) -> bool:
+    """Tell whether hypotheses in these lines are read with these ids, whatever their references."""
+    file = SentenceFile(Path(), references=Sentences("", None, []), unwritten=lines_with_ids)
+    try:
+        if _named_reader(file) or fields.header_of(file):
+            return False
+        return lines.read_lines(file).ids == ids
+    except JaxsltError:
+        return False
+
+
 def read_references(path: Path, match: Match, field: int | None) -> Sentences:
     """Read a file of reference sentences. Empty lines at its end are left out."""
     found = read_sentences(path, match, field)

@@ -1,4 +1,4 @@
-"""What every reader of sentences takes and returns."""
+"""The file that every reader of sentences takes, and the sentences that it returns."""
 
 import dataclasses
 import functools
@@ -72,17 +72,19 @@ class SentenceFile:
         field: which field is the sentence, counted from 1.
         references: what its sentences will be scored against. Without them, the file holds
             references itself.
+        unwritten: the lines of a file that is not written yet. They are read in place of `path`.
     """
 
     path: Path
     match: Match = "auto"
     field: int | None = None
     references: Sentences | None = None
+    unwritten: list[str] | None = None
 
     @functools.cached_property
     def lines(self) -> list[str]:
         """The file's lines. They are read once, because the file may be a pipe."""
-        lines = read_lines(self.path)
+        lines = read_lines(self.path) if self.unwritten is None else self.unwritten
         refuse_fence(lines, self.path)
         return lines
 
