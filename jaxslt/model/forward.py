@@ -9,9 +9,10 @@ from jaxtyping import Array, Bool, Float
 
 from jaxslt.data.batching import Batch
 from jaxslt.data.vocabulary import PAD
+from jaxslt.errors import JaxsltError
 from jaxslt.model.extensions import DecoderOutput
 from jaxslt.model.layers import Params
-from jaxslt.model.lwta import COMPETITIONS, KL
+from jaxslt.model.lwta import COMPETITIONS, KL, LWTA
 from jaxslt.model.network import Encoding, Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import GaussianDense
@@ -68,7 +69,7 @@ class Forward(NamedTuple):
 
 
 def count(batch: Batch, downsampling: int = 1) -> Counts:
-    """Count a batch, of which `downsampling` frames make one position of the encoder."""
+    """Return a batch's counts. `downsampling` frames make one position of the encoder."""
     frames = batch.lengths
     each = (frames > 0, frames, -(-frames // downsampling), batch.tokens[..., 1:] != PAD)
     return Counts(*(jnp.sum(x).astype(jnp.float32) for x in each))
@@ -99,6 +100,8 @@ def forward(
             "decode", variables, inputs, token_mask, encoding.context
         )
 
+    competing = [layer for layer, _ in calls if isinstance(layer, LWTA)]
+    _require_winners(competing, by_encoder, by_decoder)
     source_masks = [(frame_mask, counts.frames), (encoding.mask, counts.positions)]
     return Forward(
         encoding,
@@ -108,6 +111,22 @@ def forward(
         by_decoder.get("batch_stats", {}),
         counts,
     )
+
+
+def _require_winners(layers: list[LWTA], *sown: Variables) -> None:
+    """Refuse a network in which an LWTA layer's KL would be missing from the loss.
+
+    Under `nn.scan` or `nn.vmap`, Linen drops what a layer sows unless its collection is listed.
+    """
+    for collection in (KL, COMPETITIONS):
+        paths = {path[:-1] for each in sown for path in flatten_dict(each.get(collection, {}))}
+        if lost := [layer for layer in layers if layer.path not in paths]:
+            raise JaxsltError(
+                f"The winners' KL of {'/'.join(lost[0].path)} cannot reach the loss. List "
+                f'"{KL}" and "{COMPETITIONS}" in the `variable_axes` of the nn.scan or nn.vmap '
+                "around that layer. For a stack of layers, write "
+                f'variable_axes={{"params": 0, "{KL}": 2, "{COMPETITIONS}": 2}}.'
+            )
 
 
 _CountedMask = tuple[Bool[Array, "batch _"], Float[Array, ""]]  # The masks differ in length.

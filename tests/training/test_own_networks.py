@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import jaxslt
+from jaxslt.data.batching import Batch
+from jaxslt.model.forward import count, forward
 from jaxslt.storage import runs
 from jaxslt.training.tracking import read_log
-from tests.helpers import assert_same_bits, read_clips
+from tests.helpers import WIDTH, assert_same_bits, random_model, read_clips
 
 
 class Strided(nn.Module):
@@ -155,6 +157,47 @@ def test_an_encoder_that_forgets_to_shorten_its_mask_is_told(config, tmp_path):
     extensions = jaxslt.Extensions(encoder=lambda width, training: Other(width, every=2))
     with pytest.raises(jaxslt.JaxsltError, match=r"return mask\[:, ::2\]"):
         jaxslt.train(config, tmp_path / "run", extensions=extensions)
+
+
+def winners_under_scan(**collections):
+    """Trace a pass through an encoder that is a scan of three layers, and return its winners."""
+
+    class Block(nn.Module):
+        @nn.compact
+        def __call__(self, h, noise):
+            return jaxslt.LWTA(role="own")(nn.Dense(h.shape[-1])(h), noise), None
+
+    class Stack(nn.Module):
+        width: int
+        training: bool
+
+        @nn.compact
+        def __call__(self, x, mask, noise):
+            axes, rngs = {"params": 0} | collections, {"params": True}
+            scan = nn.scan(Block, axes, split_rngs=rngs, in_axes=nn.broadcast, length=3)
+            return scan()(nn.Dense(self.width)(x), noise)[0], mask
+
+    card, extensions = random_model().card, jaxslt.Extensions(encoder=Stack)
+    source, tokens = np.zeros((2, 7, WIDTH), np.float32), np.full((2, 4), 4)
+    batch = Batch(source, np.array([7, 5]), tokens, np.arange(2))
+
+    def masks(variables):
+        noise = jaxslt.Noise(winners=jax.random.key(0))
+        result = forward(card.network(extensions), variables, batch, noise, count(batch))
+        return [layer.mask for layer in result.winners if layer.role == "own"]
+
+    return jax.eval_shape(masks, card.structure(extensions).variables)
+
+
+def test_the_winners_of_every_layer_of_a_scan_reach_the_loss():
+    (mask,) = winners_under_scan(kl=2, competitions=2)
+    assert mask.shape == (2, 7, 3)
+
+
+@pytest.mark.parametrize("collections", [{}, {"kl": 2}, {"competitions": 2}])
+def test_a_scan_that_would_drop_the_winners_kl_is_refused(collections):
+    with pytest.raises(jaxslt.JaxsltError, match=r"encoder/.*LWTA_0 cannot reach the loss"):
+        winners_under_scan(**collections)
 
 
 def test_another_network_trains_resumes_searches_and_is_compressed(config, tmp_path):
