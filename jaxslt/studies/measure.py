@@ -23,6 +23,7 @@ from jaxslt.studies.paired_tests import HeldOutOutput
 from jaxslt.studies.plan import Plan
 from jaxslt.studies.results import (
     REPORTED,
+    SCORED_SPLITS,
     EnsembleResult,
     ExampleTranslation,
     LearningCurve,
@@ -38,7 +39,6 @@ from jaxslt.trained.card import Model
 from jaxslt.training import step, training_data
 from jaxslt.training.tracking import read_log
 
-_SCORED_SPLITS = ("dev", "test")
 _TIMED_STEPS = 30
 
 
@@ -68,7 +68,7 @@ class _TrainedVariant:
         self.extensions, self.settings, self.folders = variant.extensions, settings, folders
         self.models = {seed: variant.load(folder) for seed, folder in folders.items()}
         self.first = next(iter(self.models.values()))
-        self.corpora = {split: open_split(self.first.card, split) for split in _SCORED_SPLITS}
+        self.corpora = {split: open_split(self.first.card, split) for split in SCORED_SPLITS}
         self.cache = ResultCache(out, list(self.corpora.values()))
 
     def measure(self) -> tuple[SplitResult, HeldOutOutput]:
@@ -99,7 +99,7 @@ class _TrainedVariant:
                     key: Summary.of([getattr(run[split], key) for run in singles.values()])
                     for key in REPORTED
                 }
-                for split in _SCORED_SPLITS
+                for split in SCORED_SPLITS
             },
             ensemble=ensemble,
             sampling=self._sampling(searches),
@@ -148,7 +148,7 @@ class _TrainedVariant:
         self, models: list[Model], search: UsedSearch, **decoding: Any
     ) -> dict[str, Evaluation]:
         return {
-            split: self._evaluation(models, search, split, **decoding) for split in _SCORED_SPLITS
+            split: self._evaluation(models, search, split, **decoding) for split in SCORED_SPLITS
         }
 
     def _best_ensemble(
@@ -198,7 +198,7 @@ class _TrainedVariant:
         def bleu4(models: dict[int, Model], **decoding: Any) -> dict[str, Summary]:
             runs = [self._evaluations([models[s]], searches[s], **decoding) for s in models]
             return {
-                split: Summary.of([run[split].bleu4 for run in runs]) for split in _SCORED_SPLITS
+                split: Summary.of([run[split].bleu4 for run in runs]) for split in SCORED_SPLITS
             }
 
         table = {
@@ -230,7 +230,7 @@ class _TrainedVariant:
         chosen = [step.local_batch(batches, card.config.train, n) for n in range(_TIMED_STEPS)]
         take_step = step.make_step(card, self.extensions)
         state = step.replicate(
-            step.initial_state(self.first.variables, self.extensions, self.first.card.config.train)
+            step.initial_state(self.first.variables, self.extensions, card.config.train)
         )
         ensemble = self._ensemble([self.first])
         for _ in range(2):  # The first round compiles, and only the second counts.

@@ -173,7 +173,9 @@ def _expand(
         config = loading.resolve(keys | chosen, where)
         baseline = Variant(baseline_of(config), extensions.get(label, baseline_extensions(common)))
         if baseline != Variant(config, common):
-            yield label, baseline
+            # A baseline is not the recipe's config, but what the user set holds for it too.
+            own_keys = {key: x for key, x in source.own_keys.items() if key not in ignored}
+            yield label, dataclasses.replace(baseline, origin=runs.Origin(None, own_keys | chosen))
 
 
 def _sweeps(source: ConfigSource) -> dict[str, list[Any]]:

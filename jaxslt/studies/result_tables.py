@@ -7,9 +7,14 @@ from jaxslt.reports import evaluation_report
 from jaxslt.reports.sections import ReportTable
 from jaxslt.scoring.metrics import label, signed
 from jaxslt.scoring.significance import RESAMPLES
-from jaxslt.studies.results import FoldsResult, SplitResult, StudyResult, Summary, VariantResult
-
-_SCORED_SPLITS = ("dev", "test")
+from jaxslt.studies.results import (
+    SCORED_SPLITS,
+    FoldsResult,
+    SplitResult,
+    StudyResult,
+    Summary,
+    VariantResult,
+)
 
 
 def caveats(study: StudyResult[Any]) -> list[str]:
@@ -165,7 +170,7 @@ def _significance(study: StudyResult[Any]) -> ReportTable:
 
 def _sampling(study: StudyResult[SplitResult], name: str) -> ReportTable:
     variant = study.variants[name]
-    columns = [(form, split) for form in ("32-bit", "reduced") for split in _SCORED_SPLITS]
+    columns = [(form, split) for form in ("32-bit", "reduced") for split in SCORED_SPLITS]
     table = ReportTable(
         f"BLEU-4 by the number of samples ({name})",
         _spread(study),
@@ -174,8 +179,8 @@ def _sampling(study: StudyResult[SplitResult], name: str) -> ReportTable:
             [samples, *(_cell(row[form][split]) for form, split in columns)]
             for samples, row in variant.sampling.items()
         ],
-        details="A 32-bit model draws weights and winners. A reduced one, which is compressed by "
-        f"the paper's rule, draws only winners. Search: {_searches(variant)}.",
+        details="A 32-bit model draws weights and winners. A reduced one, which is what compress "
+        f"writes by default, draws only winners. Search: {_searches(variant)}.",
         key=f"samples {name}",
     )
     return _with_best_in_bold(table, study, [None, *("bleu4" for _ in columns)])

@@ -15,6 +15,7 @@ from jaxslt.studies.settings import Settings
 VERSION = 2  # Older ones lack fields that have defaults.
 # The keys of `scoring.metrics.METRICS` that a study reports.
 REPORTED = ("bleu4", "chrf", "rouge_l", "wer", "sentence_accuracy")
+SCORED_SPLITS = ("dev", "test")  # In a study without folds.
 
 
 class Summary(Struct, frozen=True):

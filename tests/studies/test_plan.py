@@ -8,6 +8,7 @@ from jaxslt import Extensions, JaxsltError
 from jaxslt.config.loading import load
 from jaxslt.studies.plan import load_plan
 from jaxslt.studies.variants import baseline_of
+from jaxslt.training.segmenter_training import step_count
 from tests.training.test_resuming import record_with
 
 
@@ -23,6 +24,13 @@ def test_shipped_studies(name):
     assert [variants[v].config.model.weights for v in variants] == ["gaussian", "ordinary"]
     assert all(variant.config.train.steps == 7 for variant in variants.values())
     assert baseline_of(variants["stochastic"].config).model == variants["baseline"].config.model
+
+
+@pytest.mark.parametrize(("settings", "wanted"), [({}, 600), ({"train.steps": 60}, 60)])
+def test_a_trial_shortens_the_segmenter_of_an_added_baseline_too(settings, wanted):
+    plan = load_plan({"baselines": True, "variants": {"ours": "poses"}}, settings)
+    steps = [step_count(x.config.train, x.origin, 60) for x in plan.variants.values()]
+    assert steps == [wanted, wanted]
 
 
 def test_the_study_of_t5_gives_the_baseline_its_own_learning_rate():
