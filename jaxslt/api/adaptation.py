@@ -15,7 +15,7 @@ from jaxslt.data.manifests import manifests
 from jaxslt.data.spec import Data, DataSpec, is_paths
 from jaxslt.errors import JaxsltError
 from jaxslt.files import AnyPath
-from jaxslt.model.extensions import Extensions, checked
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.training.transfer import adaptation
 
 
@@ -49,7 +49,7 @@ def adapt(
         settings: config keys to override, as in {"train.steps": 400}.
         extensions: the Python parts that the model was trained with, if it has any.
     """
-    parent, run, given = as_path(model, "model"), as_path(out, "out"), checked(extensions)
+    parent, run, given = as_path(model, "model"), as_path(out, "out"), extensions or NONE
     base = adaptation.parent_card(parent, run, given)
     if model_fps is not None:
         base = base.with_frame_rate(model_fps)

@@ -167,7 +167,7 @@ def new_file(value: Any, name: str, *inputs: Any, writes: Format | None = None) 
 
 
 def _holds_a_pretrained_model(folder: Path) -> bool:
-    """Tell a folder that Transformers has saved by its config."""
+    """Tell whether a folder has the config.json of a model that Transformers has saved."""
     with contextlib.suppress(OSError):
         return b'"model_type"' in (folder / "config.json").read_bytes()
     return False

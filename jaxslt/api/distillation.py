@@ -15,7 +15,7 @@ from jaxslt.config.schema import Config
 from jaxslt.errors import CannotResume
 from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.model.extensions import Extensions, checked
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.progress import say
 from jaxslt.scoring.sentences import format_lines
 from jaxslt.storage import runs
@@ -67,7 +67,7 @@ def distill(
     del ensemble, models  # The teachers' weights would hold memory during training.
 
     student = replace(student, train=replace(student.train, distilled=str(sentences)))
-    end = loop.train(student, run, None, checked(extensions), origin)
+    end = loop.train(student, run, None, extensions or NONE, origin)
     return Run(run, end.step, end.best_step)
 
 

@@ -8,7 +8,7 @@ from jaxslt.api.arguments import as_path, public
 from jaxslt.config.loading import Overrides
 from jaxslt.data.spec import Data, is_paths
 from jaxslt.files import AnyPath
-from jaxslt.model.extensions import Extensions, checked
+from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.training import loop, resuming
 
 
@@ -51,5 +51,5 @@ def train(
             clips[split] = data
     name, run = str(as_path(config, "config")), as_path(out, "out")
     loaded, origin = resuming.config_for_run(name, run, settings or {}, paths)
-    end = loop.train(loaded, run, clips, checked(extensions), origin)
+    end = loop.train(loaded, run, clips, extensions or NONE, origin)
     return Run(run, end.step, end.best_step)

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from msgspec import Meta
 from numpy.typing import ArrayLike
@@ -35,6 +35,7 @@ class Translator:
         self._ensemble = Ensemble(models, extensions, **options)
 
     @classmethod
+    @public
     def load(
         cls,
         path: Paths,
@@ -43,7 +44,7 @@ class Translator:
         aspect_ratio: float | str | None = None,
         model_fps: FrameRate | None = None,
         **options: Any,
-    ) -> "Translator":
+    ) -> Self:
         """Open a run folder or a model file, or a list of them as an ensemble.
 
         Args:
@@ -152,7 +153,8 @@ class Translator:
             glosses=glosses,
         )
 
-    def recognize(self, clips: BareClips, *, fps: float | None = None) -> list[list[Gloss]]:
+    @public
+    def recognize(self, clips: BareClips, *, fps: FrameRate | None = None) -> list[list[Gloss]]:
         """Return each clip's signs as the CTC head reads them. An ensemble uses its first member.
 
         A sign's span holds the frames at which the head names it, which may be fewer than it lasts.

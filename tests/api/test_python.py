@@ -51,6 +51,8 @@ def test_a_result_has_the_fields_of_the_json(cli, config, trained):
         (lambda config, run: jaxslt.evaluate(run, data=[]), "no clips"),
         (lambda config, run: jaxslt.evaluate(run, data=np.zeros((2, 4, 6))), "not a dict of id"),
         (lambda config, run: jaxslt.evaluate(run, split="dev", beams=2), "Did you mean beam"),
+        (lambda config, run: jaxslt.Translator.load(run, model_fps=-25), "`model_fps=`"),
+        (lambda config, run: jaxslt.Translator.load(run).recognize([], fps=0), "`fps=`"),
         (lambda config, run: jaxslt.Extensions(optimizer="adam"), "an Optax optimiser"),
     ],
 )
