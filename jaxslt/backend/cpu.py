@@ -26,6 +26,7 @@ _OPTIONS = {
 
 
 def in_use() -> bool:
+    """Tell whether JAX runs on a CPU."""
     return jax.default_backend() == "cpu"
 
 
@@ -64,6 +65,7 @@ class Transposed:
 
 
 def for_few_rows(kernel: Float[Array, "*stacked inputs outputs"]) -> Any:
+    """Return a kernel in the form that is fastest for the few rows of a search step."""
     return Transposed(kernel.swapaxes(-1, -2)) if in_use() else kernel
 
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from jaxslt.backend import cpu
 
-BLOCK = 512  # Queries.
+BLOCK = 512  # The most queries that `in_blocks` takes at once.
 
 
 def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:

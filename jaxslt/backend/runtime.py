@@ -22,7 +22,7 @@ _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune
 _CACHE_BYTES = 2e9
 _MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
 _USUAL_MAP_LIMIT = 65_530
-_COMPILERS = 4  # At once. Tracing, which is serial, would not feed more.
+_COMPILERS = 4  # The most compilations at once. Tracing is serial, and could not keep more busy.
 
 
 def configure() -> None:

@@ -1,4 +1,4 @@
-"""`data check` and `extract`."""
+"""The commands `data check` and `extract`."""
 
 import dataclasses
 from pathlib import Path
@@ -33,18 +33,13 @@ def check(
     report = jaxslt.check_data(
         target, source=source, root=root, columns=o.columns(column), settings=overrides
     )
+    splits = [dataclasses.asdict(figures) for figures in report.splits.values()]
+    first = splits[0] if splits else {}
     if json:
-        totals = {
-            key: sum(getattr(f, key) for f in report.splits.values()) for key in ("clips", "frames")
-        }
-        first = [dataclasses.asdict(figures) for figures in report.splits.values()][:1]
-        o.print_json((first[0] if first else {}) | totals | dataclasses.asdict(report))
+        totals = {key: sum(split[key] for split in splits) for key in ("clips", "frames")}
+        o.print_json(first | totals | dataclasses.asdict(report))
     else:
-        columns = [dataclasses.asdict(figures) for figures in report.splits.values()]
-        rows = [
-            [key.replace("_", " "), *(_cell(c[key]) for c in columns)]
-            for key in (columns or [{}])[0]
-        ]
+        rows = [[key.replace("_", " "), *(_cell(split[key]) for split in splits)] for key in first]
         if rows:
             o.print_table(["", *report.splits], rows)
         for manifest, use in report.columns.items():

@@ -1,4 +1,4 @@
-"""`distill`."""
+"""The `distill` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`data split`."""
+"""The `data split` command."""
 
 import dataclasses
 from pathlib import Path
@@ -27,9 +27,10 @@ def split(
         manifest, out, by=by, dev=dev, test=test, seed=seed, root=root, columns=o.columns(column)
     )
     if json:
-        return o.print_json(
+        o.print_json(
             {name: dataclasses.asdict(x) | {"path": str(x.path)} for name, x in parts.items()}
         )
+        return
     total = sum(part.clips for part in parts.values())
     rows = [
         [x.path, f"{x.clips:,}", f"{x.clips / total:.0%}", x.sentences, listing(x.signers, 5)]
@@ -38,4 +39,3 @@ def split(
     o.print_table(["manifest", "clips", "share", "sentences", "signers"], rows)
     if "unused" in parts:
         print("Unused clips have the signer of one part and the sentence of another.")
-    return None

@@ -24,6 +24,7 @@ The rest is not in the paper:
     t5/                 A pretrained language model in place of the paper's Transformer.
     extensions.py       A user's own functions and modules.
     parts.py            The parts of a network that a config can freeze.
+    part_settings.py    The config keys in which two networks must agree to share a part.
 
 Axes in shapes: `batch` clips, `frames` the source's length, `positions` the length of the encoder's
 output, `tokens` the target's length, `queries` and `slots` the two sides of an attention, `beams`,

@@ -59,7 +59,7 @@ def nearest_parameter(layer: nn.Module) -> Float[Array, "..."]:
 
 
 class OrdinaryDense(nn.Module):
-    """The baseline's dense layer, called like `GaussianDense`. By default it starts as Xavier's."""
+    """A dense layer that is called like `GaussianDense`. Its default initialiser is Xavier's."""
 
     features: int
     use_bias: bool = True

@@ -35,8 +35,8 @@ class TokenAxis(NamedTuple):
 class Mode(NamedTuple):
     """How our networks run.
 
-    Training uses the warm temperature. Unless `frozen_statistics` is set, its batch norms use the
-    batch's statistics, summed over `axis_name`.
+    Training uses `model.train_temperature`. Unless `frozen_statistics` is set, its batch norms use
+    the batch's statistics, summed over `axis_name`.
     """
 
     training: bool = False

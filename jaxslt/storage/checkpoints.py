@@ -1,4 +1,4 @@
-"""Checkpoints: the only use of Orbax.
+"""Writes and reads a run's checkpoints. No other module uses Orbax.
 
 A checkpoint is a folder named after its step. It is written under another name, synced and then
 renamed, so it exists whole or not at all. `model` and `optimizer` in it are Orbax checkpoints.
@@ -29,7 +29,7 @@ _RECORD = "checkpoint.json"
 
 
 class Progress(msgspec.Struct, frozen=True):
-    """The host's part of the training state."""
+    """How far a run has come: its step, its learning rate and its best validation."""
 
     step: int
     learning_rate: float

@@ -27,7 +27,6 @@ from jaxslt.storage.layout import (
 )
 from jaxslt.trained.card import Card, Model
 
-VERSION = migrations.RUN_VERSION
 _LOCK = ".lock"
 _TRIES = 20
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Checkpoints of SignJoey and of the paper's authors, as our models."""
+"""Converts a checkpoint of SignJoey, or of the paper's authors, into one of our models."""
 
 import re
 from collections.abc import Mapping

@@ -35,7 +35,7 @@ class Threshold(Struct, frozen=True):
 
     min_confidence: float
     max_error: float
-    decoding: DecodeConfig  # It holds for these settings alone.
+    decoding: DecodeConfig  # The threshold holds only with these options.
 
 
 class Card(Struct, frozen=True):

@@ -153,6 +153,7 @@ class _Trainer:
     recent: Smoothed = dataclasses.field(default_factory=Smoothed)
 
     def run_to_end(self) -> Progress:
+        """Take the steps that are left, with their validations and checkpoints."""
         config, first, began = self.card.config, self.progress.step, time.monotonic()
         train = config.train
         last = train.last_step(self.batches.per_epoch)
@@ -170,9 +171,7 @@ class _Trainer:
             f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
         )
         take_step = step.make_step(self.card, self.extensions, len(self.batches))
-        feed = prefetching.Prefetcher(
-            lambda n: step.place(step.local_batch(self.batches, train, n))
-        )
+        feed = prefetching.Prefetcher(self._placed_batch)
         # The first step comes before the other shapes, so that a fault shows without that wait.
         self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
@@ -221,7 +220,7 @@ class _Trainer:
         return too_low
 
     def _record(self, *, leave: int) -> None:
-        """Wait for the pending steps and log them, except the last `leave`."""
+        """Wait for the pending steps and log them, until only `leave` of them are pending."""
         while len(self.pending) > leave:
             number, rate, on_device = self.pending.popleft()
             named = step.to_host(on_device)._asdict().items()

@@ -43,7 +43,7 @@ def direction(
     if config.optimizer == "adam":
         return updates, after
     flat, gradients, momenta = map(flatten_dict, (updates, grads, after.mu))
-    alike = collections.defaultdict(list)  # Stacked, they compile as one.
+    alike = collections.defaultdict(list)  # Matrices of one shape are stacked, to compile once.
     for path, gradient in gradients.items():
         if path[-1] == "kernel" and gradient.ndim == 2 and "/".join(path) not in by_token:
             alike[gradient.shape].append(path)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from jaxslt.config.schema import PlateauConfig, TrainConfig
 from jaxslt.storage.checkpoints import Progress
 
-_GAIN = 1e-4
+_GAIN = 1e-4  # The least rise in the score that counts as an improvement.
 
 
 def learning_rate(progress: Progress, config: TrainConfig, per_epoch: int) -> float:

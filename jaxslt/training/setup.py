@@ -15,7 +15,7 @@ from jaxslt.model.layers import Params
 from jaxslt.model.posterior import point_values
 from jaxslt.model.variables import flatten
 from jaxslt.scoring import recitation
-from jaxslt.storage import checkpoints, runs
+from jaxslt.storage import checkpoints, migrations, runs
 from jaxslt.trained.card import Card, Model
 from jaxslt.trained.tracing import downsampling
 from jaxslt.training.training_data import TrainingData
@@ -69,7 +69,7 @@ def new_record(
     parent = _load_parent(config)
     card = _new_card(config, data, extensions, parent.card if parent else None, like)
     return runs.RunRecord(
-        version=runs.VERSION,
+        version=migrations.RUN_VERSION,
         fingerprints=data.fingerprints(),
         environments=[runs.current_environment()],
         card=card,

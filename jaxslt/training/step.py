@@ -36,8 +36,8 @@ class State(NamedTuple):
     params: Params
     batch_stats: Params
     optimizer: Any
-    average: Variables | None = None  # Of `latest`, under train.moving_average.
-    prior: Prior | None = None  # Under kl.parent.prior. It never changes.
+    average: Variables | None = None  # The moving average of `latest`, if the config has one.
+    prior: Prior | None = None  # The prior from a parent model, if any. It never changes.
 
     @property
     def latest(self) -> Variables:

@@ -27,7 +27,10 @@ def open_tensorboard(run: Path) -> Any:
 
 
 class Log:
-    """A run's log, cut to `size` bytes: steps after the last checkpoint will be taken again."""
+    """Appends lines to a run's log.
+
+    It first cuts the log to `size` bytes, since the steps after the checkpoint are taken again.
+    """
 
     def __init__(self, run: Path, size: int, tensorboard: bool) -> None:
         self._path = run / LOG
@@ -58,7 +61,7 @@ class Log:
 
 
 class Smoothed:
-    """The loss over the last steps, as people are shown it."""
+    """Averages the loss and the speed over the last 50 steps, for the progress messages."""
 
     def __init__(self) -> None:
         self._steps: collections.deque[tuple[float, float, float]] = collections.deque(maxlen=50)

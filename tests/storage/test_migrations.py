@@ -53,7 +53,7 @@ def test_both_versions_of_a_checkpoint_keep_their_scores(name):
 def test_a_record_that_is_written_again_still_knows_which_defaults_have_changed(tmp_path):
     record = runs.read_record(FORMATS / "run-1")
     runs.write_record(tmp_path, record)
-    assert json.loads((tmp_path / "run.json").read_bytes())["version"] == runs.VERSION
+    assert json.loads((tmp_path / "run.json").read_bytes())["version"] == migrations.RUN_VERSION
     assert runs.read_record(tmp_path) == record and "data.max_frames" in record.changed_defaults
     assert not runs.read_record(FORMATS / "run-5").changed_defaults
 

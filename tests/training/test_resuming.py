@@ -11,6 +11,7 @@ from jaxslt.config.loading import load
 from jaxslt.errors import CannotResume
 from jaxslt.model.extensions import NONE
 from jaxslt.storage import runs
+from jaxslt.storage.migrations import RUN_VERSION
 from jaxslt.training import resuming, setup
 from jaxslt.training.training_data import open_training_data
 from tests.helpers import saved_state, write_corpus
@@ -42,7 +43,7 @@ def test_a_student_resumes_after_its_recipe_has_changed(change_recipe, run, tmp_
     assert runs.read_record(out).card.config.model.dropout == 0.2
 
 
-def record_with(run, folder, config, origin, version=runs.VERSION):
+def record_with(run, folder, config, origin, version=RUN_VERSION):
     """Write the record of `run` into `folder`, as if it had begun with another config."""
     record = runs.read_record(run)
     card = replace(record.card, config=config)

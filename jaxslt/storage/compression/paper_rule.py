@@ -1,4 +1,4 @@
-"""Compression by the posterior: σ says how many bits a layer's means deserve, and is dropped."""
+"""The paper's compression: a layer's σ says how finely its means are rounded, and is dropped."""
 
 import dataclasses
 import math

@@ -54,7 +54,7 @@ def _signal_to_noise(logits: Gaussian) -> PerWord:
 
 
 def _extra_bits(importance: PerWord) -> PerWord:
-    """Return how many more bits each word gets, in halves, so that few groups need own counts."""
+    """Return how many more bits each word gets, in halves, so that the words form few groups."""
     relative = (importance**2 + 1e-30) / (np.mean(importance**2) + 1e-30)
     extra = np.rint(np.log2(relative)).clip(-12, 12) / 2
     extra[: len(SPECIALS)] = extra.max()  # <s> is never predicted, yet begins every sentence.
