@@ -14,6 +14,7 @@ def plan_of(config, **keys):
     return plan | {"adaptations": {"plain": {"train.steps": 2}}} | keys
 
 
+@pytest.mark.slow
 def test_adapted_runs_are_scored_on_sentences_that_they_never_saw(config, tmp_path):
     plan = plan_of(config, new_sentences={"every": 5, "first": 3})
     results = jaxslt.study(plan, tmp_path)["variants"]["a"]["adaptations"]

@@ -170,6 +170,7 @@ class Strided(nn.Module):
         return nn.Conv(self.width, (3,), strides=2)(x), mask[:, ::2]
 
 
+@pytest.mark.slow
 def test_a_variant_is_trained_and_measured_with_its_extensions(config, trained, tmp_path):
     shutil.copytree(trained, tmp_path / "runs/theirs/seed1")
     theirs = {"base": config, "train": {"steps": 300, "validate_every": 300}}
@@ -186,6 +187,7 @@ def test_a_variant_is_trained_and_measured_with_its_extensions(config, trained, 
     assert variants["mine"]["significance"] is None  # One seed cannot show it.
 
 
+@pytest.mark.slow
 def test_folds_of_any_column_are_scored_with_extensions_glosses_and_shuffles(config, tmp_path):
     header, *rows = (config.parent / "train.tsv").read_text().splitlines()
     rows = [f"{row}\t{'ab'[number < 12]}" for number, row in enumerate(rows)]

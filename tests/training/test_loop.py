@@ -218,6 +218,7 @@ def test_a_folder_of_other_files_is_left_alone(cli, config, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
 
 
+@pytest.mark.slow
 def test_a_moving_average_of_respelt_subwords_resumes_to_the_same_bits(config, tmp_path):
     keys = {"text.level": "subword", "text.subwords": 24, "text.subword_dropout": 0.3}
     keys |= {"train.moving_average": 0.5, "decode.deterministic": True}

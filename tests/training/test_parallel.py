@@ -36,6 +36,7 @@ def assert_same_step(one, other):
         )
 
 
+@pytest.mark.slow
 def test_two_devices(config, single, tmp_path):
     flags = f"{ON_CPU.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count=2"
     two = ON_CPU | {"XLA_FLAGS": flags}
@@ -43,6 +44,7 @@ def test_two_devices(config, single, tmp_path):
     assert_same_step(single, tmp_path)
 
 
+@pytest.mark.slow
 def test_two_processes_on_loopback(config, single, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = ("--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--processes", 2)
