@@ -146,7 +146,7 @@ def test_from_video_to_translation(cli, shared, tmp_path):
         pytest.importorskip("uv")
     clip, nobody = (next((shared / "formats/video").glob(p)) for p in ("_fZ*", "no_signer*"))
     sentence = "the next area is rhythm"
-    rows = f"whole,{clip},,,{sentence}\nstart,{clip},0,0.5,hello\nend,{clip},1,,goodbye now\n"
+    rows = f"whole,{clip},0,0,{sentence}\nstart,{clip},0,0.5,hello\nend,{clip},1,,goodbye now\n"
     (tmp_path / "clips.csv").write_text("id,path,start,end,text\n" + rows)
     cli("extract", tmp_path / "clips.csv", "--out", tmp_path)
     assert len(read_signal(Location(tmp_path / "whole.pose"), PoseConfig()).values) == 47
