@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 
 import beartype
 import jax
@@ -13,7 +14,8 @@ def install():
     """Add the checks, switched off. This must happen before `jaxslt.model` is imported."""
     jaxtyping.Array = jax.Array | np.ndarray  # JAX takes NumPy's arrays wherever it takes its own.
     jaxtyping.config.update("jaxtyping_disable", True)
-    jaxtyping.install_import_hook("jaxslt.model", f"{__name__}.checked_when_called")
+    if sys.version_info < (3, 15):  # jaxtyping's hook fails on this Python.
+        jaxtyping.install_import_hook("jaxslt.model", f"{__name__}.checked_when_called")
 
 
 @contextlib.contextmanager
