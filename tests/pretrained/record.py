@@ -97,5 +97,6 @@ if __name__ == "__main__":
         model, pieces = make_tiny(kind)
         record(model, lambda text, pieces=pieces: pieces.encode(text, add_eos=True), kind)
     for name in HUB:
-        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name).eval()
+        # In float32, these deep models' own rounding would use up most of the tests' tolerance.
+        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name).double().eval()
         record(model, transformers.AutoTokenizer.from_pretrained(name).encode, name.split("/")[1])
