@@ -12,6 +12,7 @@ from jaxslt.api.arguments import Paths, as_path, public
 from jaxslt.api.training import Run
 from jaxslt.config import loading
 from jaxslt.config.schema import Config
+from jaxslt.data.opening import open_corpus
 from jaxslt.errors import CannotResume
 from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
@@ -74,7 +75,7 @@ def distill(
 def _translated_training_clips(teachers: Ensemble, student: Config, run: Path) -> str:
     """Return the teachers' translations of the student's training clips, as id|sentence lines."""
     data = training_data.with_synthetic_data(student, run).data
-    corpus = training_data.open_config_split(teachers.card.inputs.reading(data), "train")
+    corpus = open_corpus(teachers.card.inputs.reading(training_data.config_split(data, "train")))
     say(f"The teachers translate {len(corpus.clips):,} training clips.")
     return format_lines((clip.id for clip in corpus.clips), teachers.translate(corpus))
 

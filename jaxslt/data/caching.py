@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Float32
 
 from jaxslt import files
-from jaxslt.config.schema import Columns
 from jaxslt.data import store
 from jaxslt.data.corpus import Corpus, digest
 from jaxslt.data.scanning import ClipReaders, scan
@@ -24,11 +23,8 @@ _READING_RULES = 2
 def store_path(manifest: Path, spec: DataSpec) -> Path:
     """Return where the cache keeps this manifest's frames, as the spec reads them."""
     config = spec.config
-    options: list[object] = [config.pose, config.root, config.columns, config.fps, spec.split]
-    if spec.columns != Columns():
-        options.append(spec.columns)
-    if config.columns != Columns() and not spec.is_own_split:
-        options.append("optional columns")
+    of_config = config.pose, config.root, config.columns, config.fps
+    options = (*of_config, spec.split, spec.columns, spec.is_own_split, spec.target)
     name = digest(os.fsencode(manifest.resolve()) + msgspec.json.encode(options))
     return files.cache_folder() / "stores" / f"{name}.store"
 

@@ -18,6 +18,7 @@ from jaxslt.data.frames.numbering import gap_warnings
 from jaxslt.data.frames.readers import as_array, require_openable
 from jaxslt.data.manifests.finding import locate
 from jaxslt.data.scanning import clip_readers, gloss_corpus, scan
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError, counted, listing
 
 
@@ -66,21 +67,21 @@ def rows_of_bare_clips(clips: Sequence[Any], config: DataConfig) -> Rows:
     return rows
 
 
-def corpus_in_memory(name: str, rows: Rows, config: DataConfig) -> Corpus:
+def corpus_in_memory(name: str, rows: Rows, spec: DataSpec) -> Corpus:
     """Read the rows' frames once, and return a corpus that keeps them in memory."""
-    if config.source == "gloss":
+    if spec.config.source == "gloss":
         return gloss_corpus(name, [clip for clip, _ in rows])
-    return scan(name, [(clip, functools.cache(read)) for clip, read in clip_readers(rows, config)])
+    return scan(name, [(clip, functools.cache(read)) for clip, read in clip_readers(rows, spec)])
 
 
-def corpus_of_bare_clips(rows: Rows, config: DataConfig) -> Corpus:
+def corpus_of_bare_clips(rows: Rows, spec: DataSpec) -> Corpus:
     """Return the checked corpus of arrays, paths or glosses. It may be empty or repeat a clip."""
     require_openable(location for _, location in rows)
     for warning in counted(gap_warnings(at.path for _, at in rows if not at.content)):
         progress.warn(warning)
     # All its clips have one kind and width, so a message about those can name the first clip.
-    corpus = corpus_in_memory(rows[0][0].id if rows else "clips", rows, config)
-    if config.source == "gloss":
+    corpus = corpus_in_memory(rows[0][0].id if rows else "clips", rows, spec)
+    if spec.config.source == "gloss":
         for clip in corpus.clips:
             gloss_corpus(clip.id, [clip]).checked(references=False)
     elif corpus.problems:

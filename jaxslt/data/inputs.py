@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float32, Float64, Shaped
@@ -14,11 +15,12 @@ from jaxslt.config.schema import AugmentConfig, DataConfig, FrameRate, PoseConfi
 from jaxslt.data import frame_rates, vocabulary
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Units
 from jaxslt.data.corpus import Corpus
-from jaxslt.data.poses.augmentation import Random, augment, mirror, retime
-from jaxslt.data.poses.features import Points, features
+from jaxslt.data.poses.augmentation import Random, augment, retime
+from jaxslt.data.poses.features import Points, features, mirror
 from jaxslt.data.poses.mirroring import MirrorDetector, can_detect, fit_detector
-from jaxslt.data.poses.targets import PoseWithTarget, Target
+from jaxslt.data.poses.targets import Target
 from jaxslt.data.poses.units import usual_units
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
 FrameValues = Float32[np.ndarray, "frames width"]
@@ -72,12 +74,11 @@ class Inputs(Struct, frozen=True, dict=True):
         ignored.append("mirroring")  # The first model's detector serves all.
         return [name for name in ours if ours[name] != theirs[name] and name not in ignored]
 
-    def reading(self, config: DataConfig) -> DataConfig:
-        """Return the config by which clips are read for this model. `config` is its card's."""
-        config = replace(config, source="gloss" if self.kind == "gloss" else "frames")
-        if self.pose is None:
-            return config
-        return replace(config, pose=PoseWithTarget(**asdict(self.pose), target=self.target(config)))
+    def reading(self, spec: DataSpec) -> DataSpec:
+        """Return the data as this model reads it. The spec was made from its card's config."""
+        source: Literal["gloss", "frames"] = "gloss" if self.kind == "gloss" else "frames"
+        config = replace(spec.config, source=source, pose=self.pose or spec.config.pose)
+        return dataclasses.replace(spec, config=config, target=self.target(spec.config))
 
     def target(self, config: DataConfig) -> Target | None:
         """Return what points are converted to for this model. `config` is its card's."""

@@ -32,13 +32,13 @@ def open_corpus(spec: DataSpec, *, references: bool = True) -> Corpus:
     need a sentence, and an empty list of them gives an empty corpus of width 0.
     """
     if spec.bare_clips is not None:
-        return in_memory.corpus_of_bare_clips(open_rows(spec), spec.config)
+        return in_memory.corpus_of_bare_clips(open_rows(spec), spec)
     if spec.mappings is not None:
         needed = ["id", "gloss" if spec.config.source == "gloss" else "frames"]
         if references:
             needed.append("text")
         rows = in_memory.rows_of_mappings(spec.mappings, spec.name, needed)
-        corpus = in_memory.corpus_in_memory(spec.name, rows, spec.config)
+        corpus = in_memory.corpus_in_memory(spec.name, rows, spec)
         return corpus.checked(references=references)
     try:
         return read_corpus(spec).checked(references=references)
@@ -121,7 +121,7 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
         return cached
     warnings: list[str] = []
     rows = read_rows(path, spec, warnings.append)
-    rows = manifests.of_split(rows, spec.split, path, warnings.append)
+    rows = manifests.of_split(rows, spec.split, path)
     if config.source != "gloss":
         warnings += counted(numbering.gap_warnings(at.path for _, at in rows))
     for warning in warnings:
@@ -131,7 +131,7 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
         corpus = gloss_corpus(name, [clip for clip, _ in rows])
     elif not config.pose.layout and all(_is_npy_file(at) for _, at in rows):
         paths = [at.path for at in locations]
-        corpus = caching.uncached_corpus(name, clip_readers(rows, config), paths)
+        corpus = caching.uncached_corpus(name, clip_readers(rows, spec), paths)
     else:
         sources = list(dict.fromkeys(at.path for at in locations))
         if sources == [path] and path.suffix != ".skels" and not warnings:
@@ -143,7 +143,7 @@ def _read_one_corpus(path: Path, spec: DataSpec, warn: Warn) -> Corpus:
             corpus = cached
         else:
             progress.say(f"Reading {path} into the feature store.")
-            corpus = caching.cache_corpus(name, clip_readers(rows, config), store, stamp)
+            corpus = caching.cache_corpus(name, clip_readers(rows, spec), store, stamp)
     return dataclasses.replace(corpus, locations=locations)
 
 

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from jaxslt import guard
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, to_keys
 from jaxslt.config.schema import SPLITS, Config
@@ -30,9 +28,8 @@ def protect_named_files(config: Config, role: str) -> None:
     for split in SPLITS:
         if getattr(config.data, split):
             _protect_clips(DataSpec.of_split(config.data, split))
-    if (replay := config.data.replay).train:
-        data = replace(config.data, columns=replay.columns)
-        _protect_clips(DataSpec.of(replay.train, data, root=replay.root))
+    if config.data.replay.train:
+        _protect_clips(DataSpec.of_replay(config.data))
 
 
 def _protect_clips(spec: DataSpec) -> None:

@@ -10,20 +10,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from jaxslt import progress
-from jaxslt.config.schema import DataConfig
 from jaxslt.data import store
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Rows, Signal
 from jaxslt.data.corpus import Corpus, digest
 from jaxslt.data.frames import video
 from jaxslt.data.frames.estimator import NoEstimator
 from jaxslt.data.frames.readers import read_signal
-from jaxslt.data.poses import targets, units
+from jaxslt.data.poses import units
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
 
 
-def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
+def clip_readers(rows: Rows, spec: DataSpec) -> ClipReaders:
     """Return a reader for each row. The poses of new videos are estimated first, in parallel."""
 
     def estimate(path: Path) -> None:
@@ -38,8 +38,8 @@ def clip_readers(rows: Rows, config: DataConfig) -> ClipReaders:
     new = [path for path in videos if not video.cached(path).exists()]
     if len(new) > 1:
         video.in_parallel(estimate, new, None)
-    target = targets.target_of(config.pose)
-    return [(clip, partial(read_signal, at, config.pose, config.fps, target)) for clip, at in rows]
+    pose, fps = spec.config.pose, spec.config.fps
+    return [(clip, partial(read_signal, at, pose, fps, spec.target)) for clip, at in rows]
 
 
 def scan(name: str, readers: ClipReaders, store_file: BinaryIO | None = None) -> Corpus:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from jaxslt.config.loading import absolute
 from jaxslt.config.schema import SPLITS, Columns, DataConfig
+from jaxslt.data.poses.targets import Target
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import AnyPath
 
@@ -38,7 +39,7 @@ def is_paths(data: object) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class DataSpec:
-    """Where some clips are, and how they are read. Build it with one of the three class methods.
+    """Where some clips are, and how they are read. Build it with one of its class methods.
 
     Attributes:
         name: what messages call the data.
@@ -50,6 +51,7 @@ class DataSpec:
         columns: the columns that the caller named. They must exist.
         is_own_split: the config itself names this data. Then `config.columns` must exist too.
             In other data, they are used where the table has them.
+        target: what points are converted to, if they are read for a trained model.
     """
 
     name: str
@@ -60,6 +62,7 @@ class DataSpec:
     split: str | None = None
     columns: Columns = dataclasses.field(default_factory=Columns)
     is_own_split: bool = False
+    target: Target | None = None
 
     @classmethod
     def of_split(
@@ -111,6 +114,14 @@ class DataSpec:
         if is_paths(items):
             return dataclasses.replace(spec, paths=_as_paths(items))
         return dataclasses.replace(spec, mappings=items)
+
+    @classmethod
+    def of_replay(cls, config: DataConfig) -> "DataSpec":
+        """Describe the clips of `data.replay.train`, which must be set."""
+        replay = config.replay
+        assert replay.train
+        config = replace(config, columns=replay.columns)
+        return cls.of(replay.train, config, split="train", root=replay.root, fps=replay.fps)
 
     @classmethod
     def of_clips(

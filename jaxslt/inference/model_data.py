@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxslt.config.schema import DataConfig
 from jaxslt.data import unknown_glosses
 from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
@@ -18,11 +17,6 @@ from jaxslt.progress import say
 from jaxslt.scoring import recitation
 from jaxslt.scoring.references import open_references
 from jaxslt.trained.card import Card
-
-
-def data_config(card: Card) -> DataConfig:
-    """Return the config by which the model's training clips were read."""
-    return card.inputs.reading(card.config.data)
 
 
 def open_split(
@@ -48,17 +42,17 @@ def open_split(
         references: whether every clip needs a sentence.
         argument: the name under which the user passes `data`, for messages.
     """
-    config = data_config(card)
+    config, reading = card.config.data, card.inputs.reading
     if data is not None:
         spec = DataSpec.of(
             data, config, split=split, root=root, columns=columns, fps=fps, name=argument
         )
-        corpus = open_corpus(spec, references=references)
+        corpus = open_corpus(reading(spec), references=references)
     else:
         assert split is not None
         try:
             spec = DataSpec.of_split(config, split, root=root, columns=columns, fps=fps)
-            corpus = open_corpus(spec, references=references)
+            corpus = open_corpus(reading(spec), references=references)
         except MissingSplit:
             message = f"The model has no data.{split}. Name a file with `{argument}=`."
             raise JaxsltError(message) from None
@@ -74,7 +68,7 @@ def open_split(
 
 def open_clips(card: Card, clips: Iterable[Any], fps: float | None = None) -> Corpus:
     """Open a list of arrays, paths of clips, or strings of glosses."""
-    corpus = open_corpus(DataSpec.of_clips(clips, data_config(card), fps))
+    corpus = open_corpus(card.inputs.reading(DataSpec.of_clips(clips, card.config.data, fps)))
     _require_frame_rate(card, corpus)
     unknown_glosses.check(card.inputs, corpus, is_scored=False)
     return corpus
@@ -89,7 +83,7 @@ def require_held_out(card: Card, corpus: Corpus) -> None:
     """Refuse clips that trained the model or chose its checkpoint, where those can be found."""
     for split in ("train", "dev") if card.config.validates else ("train",):
         try:
-            own = open_corpus(DataSpec.of_split(data_config(card), split))
+            own = open_corpus(card.inputs.reading(DataSpec.of_split(card.config.data, split)))
         except JaxsltError:  # Someone else's model does not name its data, and data may move.
             say(f"The model's data.{split} is not here. Make sure that it has none of these clips.")
             continue
@@ -110,9 +104,9 @@ def open_recordings(
     fps: float | None,
 ) -> Rows:
     """List the recordings that `clips` or else `data` names, without reading any of them."""
-    config = data_config(card)
+    config = card.config.data
     if clips is not None:
-        return open_rows(DataSpec.of_clips(clips, config))
+        return open_rows(card.inputs.reading(DataSpec.of_clips(clips, config)))
     assert data is not None
     return open_rows(DataSpec.of(data, config, root=root, columns=columns, fps=fps))
 
@@ -122,7 +116,7 @@ def training_hashes(card: Card, train_data: Path | None = None) -> bytes:
 
     They come from `train_data` if it is given, then from the card, then from the config's file.
     """
-    config = data_config(card)
+    config = card.config.data
     if train_data is not None:
         spec = DataSpec.of(train_data, config, split="train")
     elif card.sentences or not config.train:

@@ -106,7 +106,7 @@ def _streams(
 def _for_search(arrays: Flat, step_kernels: frozenset[str]) -> Flat:
     """Lay out the fixed kernels that a step of search uses, since it has only a few rows."""
     fixed = (step_kernels & arrays.keys()) - posteriors(arrays).keys()
-    return arrays | {path: cpu.for_few_rows(arrays[path]) for path in fixed}
+    return arrays | {path: cpu.for_few_rows(arrays[path]) for path in sorted(fixed)}
 
 
 def _draw(

@@ -66,9 +66,10 @@ def resumed_record(
     """Return the record with which a run goes on, or raise `CannotResume` with what differs."""
     record = runs.read_record(run)
     latest = runs.latest_progress(run)
-    earlier = data.with_clips(migrations.with_earlier_ids)
-    if earlier.fingerprints() == record.fingerprints:
-        data = earlier
+    if data.fingerprints() != record.fingerprints:
+        earlier = data.with_clips(migrations.with_earlier_ids)
+        if earlier.fingerprints() == record.fingerprints:
+            data = earlier
     differences = [
         *_config_differences(record.card.config, config, data, latest.step if latest else 0),
         *_data_differences(record, config, data),

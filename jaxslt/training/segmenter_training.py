@@ -57,7 +57,7 @@ def add_segmenter(run: Path, data: TrainingData, extensions: Extensions, steps: 
         return  # A segmenter of the config's full length is not replaced by a shorter one.
     progress.say(f"Training the segmenter, which finds a recording's sentences, for {steps} steps.")
     segmenter = train_segmenter(model.with_extensions(extensions), data, steps)
-    # A recorded length may be that of a parent's clips. Runs of earlier releases have none.
+    # A recorded length may be that of a parent's clips.
     longest = record.card.longest_clip or data.longest_clip(model.card.inputs)
     card = replace(record.card, segmenter=segmenter, longest_clip=longest)
     runs.write_record(run, replace(record, card=card, segmenter_checkpoint=checkpoint))

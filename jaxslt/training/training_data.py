@@ -129,16 +129,28 @@ def open_training_data(
 
     With `like`, a trained model's inputs, points are converted to that model's layout and units.
     """
+    target = None
     if like and like.pose:
-        config = replace(config, data=replace(like, pose=config.data.pose).reading(config.data))
-    in_memory = {split: open_corpus(spec) for split, spec in _specs(config, clips or {}).items()}
-    own = in_memory.get("train") or open_config_split(config.data, "train")
+        target = replace(like, pose=config.data.pose).target(config.data)
+    in_memory = _specs(config, clips or {})
+
+    def open_data(spec: DataSpec) -> Corpus:
+        return open_corpus(dataclasses.replace(spec, target=target))
+
+    def open_split(split: str) -> Corpus:
+        return open_data(in_memory.get(split) or config_split(config.data, split))
+
+    train = own = open_split("train")
     if like:
         like.require(own.kind, own.width, own.name)
-    train, dev = replay.with_replayed_clips(own, config.data), None
+    if config.data.replay.train:
+        train = replay.with_replayed_clips(own, open_data(DataSpec.of_replay(config.data)))
+    dev = None
     if config.validates:
-        dev = in_memory.get("dev") or open_config_split(config.data, "dev")
+        dev = open_split("dev")
         Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
+    for split in in_memory.keys() - {"train", "dev" if dev else ""}:
+        open_split(split)  # The run keeps a copy of these clips, so they are checked too.
     all_clips = train.clips + (dev.clips if dev else [])
     raise_problems("data.train and data.dev" if dev else "data.train", mixture_problems(all_clips))
 
@@ -184,10 +196,10 @@ def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemor
     manifests.require_one_split(data.dev.clips, "dev", "data.dev")
 
 
-def open_config_split(config: DataConfig, split: str) -> Corpus:
-    """Open the split that a config names. If it names none, the error says how to set it."""
+def config_split(config: DataConfig, split: str) -> DataSpec:
+    """Describe the split that a config names. If it names none, the error says how to set it."""
     try:
-        return open_corpus(DataSpec.of_split(config, split))
+        return DataSpec.of_split(config, split)
     except MissingSplit as error:
         raise JaxsltError(f'{error} Add `settings={{"data.{split}": MANIFEST}}`.') from None
 

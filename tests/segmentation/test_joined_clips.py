@@ -5,6 +5,8 @@ import numpy as np
 from jaxslt.config.schema import Config, DataConfig, PoseConfig
 from jaxslt.data.batching import Batches
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.opening import open_corpus
+from jaxslt.data.spec import DataSpec
 from jaxslt.segmentation import joined_clips
 from tests.helpers import load_corpus
 
@@ -65,6 +67,6 @@ def test_an_adapted_models_real_windows_have_the_units_of_its_clips(tmp_path):
     pose = PoseConfig(layout="body_hands", aspect_ratio=2.0)
     config = Config(data=DataConfig(fps=10, pose=pose))
     inputs = Inputs("holistic", 150, pose=pose, units="shares")
-    corpus = load_corpus(tmp_path / "clips.csv", inputs.reading(config.data))
+    corpus = open_corpus(inputs.reading(DataSpec.of(tmp_path / "clips.csv", config.data)))
     first, _ = joined_clips.JoinedClips(corpus, [0, 1], inputs, config, 1)._real
     np.testing.assert_allclose(first.values[first.start : first.end], corpus.read(0), atol=1e-6)

@@ -35,7 +35,7 @@ _AXIS = re.compile(f"(?<![a-z])({'|'.join(_AXES)})(?![a-z])")
 
 def read_text_frames(path: Path) -> Frames:
     """Read the numbers, without the columns that the header names as counters, times or labels."""
-    lines = [line for line in read_lines(path) if line.strip(" \t,;")]
+    lines = _filled_lines(path)
     comments = [line[2:] for line in itertools.takewhile(lambda line: line[:2] == "# ", lines)]
     lines = [line for line in lines if line[:2] != "# "]
     if lines and re.match(r"\S+ +\[( |$)", lines[0]):
@@ -53,6 +53,21 @@ def read_text_frames(path: Path) -> Frames:
     if comments and len(_cells(comments[-1], separator)) == len(_cells(lines[0], separator)):
         return _read_named_columns(comments[-1], lines, path)  # As np.savetxt writes a header.
     return Frames(_read_numbers(lines, path))
+
+
+def _filled_lines(path: Path) -> list[str]:
+    """Return the lines that hold anything. Empty cells between two frames may be a lost frame."""
+    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()]
+    filled = {number: line for number, line in lines if line.strip(" \t,;")}
+    if len(filled) < len(lines):
+        frames = [n for n, line in filled.items() if line[:2] != "# " and not _is_heading(line)]
+        for number, _ in lines:
+            if frames and frames[0] < number < frames[-1] and number not in filled:
+                raise JaxsltError(
+                    f"{path}, line {number}: all its cells are empty. If it is a frame in which "
+                    "nothing was found, write nan in each cell. Otherwise delete the line."
+                )
+    return list(filled.values())
 
 
 def _is_heading(line: str) -> bool:

@@ -153,7 +153,10 @@ def _unrolled(cues: list[Cue], path: Path, warn: Warn) -> list[Cue]:
 
 
 def _warn_of_growing(cues: list[Cue], path: Path, warn: Warn) -> None:
-    """Warn of three cues in a row of which each repeats the one before and adds words."""
+    """Warn of three cues in a row of which each repeats the one before and adds words.
+
+    They are not refused, because a model may write such sentences, and those must be scored.
+    """
     grows = [after.text.startswith(f"{cue.text} ") for cue, after in itertools.pairwise(cues)]
     if any(map(all, itertools.pairwise(grows))):
         warn(

@@ -246,25 +246,19 @@ def split_of(clip: Clip) -> str:
     return SPLIT_NAMES.get(clip.split.lower(), clip.split)
 
 
-def of_split(
-    rows: list[tuple[Clip, T]],
-    split: str | None,
-    path: Path,
-    warn: Warn = progress.warn,
-) -> list[tuple[Clip, T]]:
+def of_split(rows: list[tuple[Clip, T]], split: str | None, path: Path) -> list[tuple[Clip, T]]:
     """Return the rows of `split`. Without one, or if the table has only one, return all rows."""
     counts = collections.Counter(split_of(clip) for clip, _ in rows)
     if split is None or len(counts) < 2:
         return rows
     found = _described(counts)
-    if not counts.keys() & SPLIT_NAMES or "" in counts:
+    if counts.keys() - SPLIT_NAMES:
         raise JaxsltError(
-            f"{path} has {found} as its splits. Name each row's train, dev or test. {_ALL_ROWS}"
+            f"{path} has {found} as its splits. Name each row's train, dev or test, or delete the "
+            f"row. {_ALL_ROWS}"
         )
     if split not in counts:
         raise JaxsltError(f"{path} has no clip of the split {split}, only {found}.")
-    if counts.keys() - SPLIT_NAMES:
-        warn(f"{path} has {found}. Only train, dev and test are ever read.")
     return [row for row in rows if split_of(row[0]) == split]
 
 

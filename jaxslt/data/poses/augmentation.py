@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float32
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
 from jaxslt.data.poses import layouts
-from jaxslt.data.poses.features import Points, centre, has_bare_hands, masked, seen
+from jaxslt.data.poses.features import Points, centre, has_bare_hands, masked, mirror, seen
 from jaxslt.data.poses.layouts import HANDS
 
 Random = np.random.RandomState  # NumPy keeps its stream fixed across versions.
@@ -27,13 +27,6 @@ def retime(
     count = min(most, max(1, round(len(frames) * math.exp(random.uniform(-tempo, tempo)))))
     times = np.linspace(0, len(frames) - 1, count) + random.uniform(-0.5, 0.5, count)
     return frames[np.rint(times).astype(int).clip(0, len(frames) - 1)]
-
-
-def mirror(points: Points, kind: Kind, pose: PoseConfig) -> Points:
-    """Mirror the points, as if signed with the other hand. Normalised ones turn about 0."""
-    axis = 0 if pose.normalize else centre(points.reshape(1, -1, 2))[0, 0, 0]
-    turned = np.concatenate([2 * axis - points[..., :1], points[..., 1:]], -1)
-    return np.where(seen(points), turned, np.float32(0))[:, layouts.mirrored(kind, pose)]
 
 
 def _turn_and_stretch(degrees: float, scale: float, random: Random) -> Float32[np.ndarray, "2 2"]:

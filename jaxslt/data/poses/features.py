@@ -49,6 +49,13 @@ def sort_hands(points: Points, left: slice, right: slice) -> Points:
     return points
 
 
+def mirror(points: Points, kind: Kind, pose: PoseConfig) -> Points:
+    """Mirror the points, as if signed with the other hand. Normalised ones turn about 0."""
+    axis = 0 if pose.normalize else centre(points.reshape(1, -1, 2))[0, 0, 0]
+    turned = np.concatenate([2 * axis - points[..., :1], points[..., 1:]], -1)
+    return np.where(seen(points), turned, np.float32(0))[:, layouts.mirrored(kind, pose)]
+
+
 def _vectors(origin: Points, points: Points) -> Points:
     """Return the vector from `origin` to each point, or 0 where either of them is missing."""
     start, end = _as_complex(origin), _as_complex(points)

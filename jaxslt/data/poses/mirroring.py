@@ -19,8 +19,8 @@ from msgspec.structs import replace
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
 from jaxslt.data.poses import layouts
-from jaxslt.data.poses.augmentation import augment, mirror
-from jaxslt.data.poses.features import Points, features
+from jaxslt.data.poses.augmentation import augment
+from jaxslt.data.poses.features import Points, features, mirror
 from jaxslt.progress import say
 
 _UNITS = 512  # The number of random features.

@@ -24,17 +24,6 @@ class Target(Struct, frozen=True):
     has_other_ratio: bool = False
 
 
-class PoseWithTarget(PoseConfig, frozen=True):
-    """Carries a target from `Inputs.reading` to `target_of`, and into the feature store's key."""
-
-    target: Target | None = None
-
-
-def target_of(pose: PoseConfig) -> Target | None:
-    """Return the target of a config that `Inputs.reading` made. A user's config has none."""
-    return pose.target if isinstance(pose, PoseWithTarget) else None
-
-
 def in_kind(poses: Poses, kind: Kind) -> Poses:
     """Return MediaPipe's hands alone if the kind is `hands`. Other poses stay as they are."""
     hands = {name: each for name, each in poses.components.items() if name in HANDS}

@@ -5,21 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float32
-from msgspec.structs import replace
 
-from jaxslt.config.schema import DataConfig
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.opening import open_corpus
-from jaxslt.data.spec import DataSpec
 
 
-def with_replayed_clips(own: Corpus, config: DataConfig) -> Corpus:
-    """Return a run's own clips, followed by those of `data.replay.train` if that is set."""
-    if not (manifest := config.replay.train):
-        return own
-    config = replace(config, columns=config.replay.columns, fps=config.replay.fps or config.fps)
-    replayed = open_corpus(DataSpec.of(manifest, config, split="train", root=config.replay.root))
+def with_replayed_clips(own: Corpus, replayed: Corpus) -> Corpus:
+    """Return a run's own clips, followed by the replayed ones."""
     Inputs(own.kind, own.width).require(replayed.kind, replayed.width, replayed.name)
 
     def read(index: int) -> Float32[np.ndarray, "frames width"]:

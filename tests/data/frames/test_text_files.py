@@ -82,3 +82,9 @@ def test_columns_in_alphabetical_order_give_the_same_points(tmp_path, name, scor
     np.savetxt(tmp_path / "a.csv", values, delimiter=",", header=header, comments="")
     found, clean = (read_signal(Location(tmp_path / x), pose) for x in ("a.csv", "a.npy"))
     np.testing.assert_equal(found.values, clean.values)
+
+
+def test_empty_cells_are_skipped_around_the_frames_and_refused_between_them(tmp_path):
+    assert read(tmp_path, ",\nx,y\n,\n1.5,2\n\n3,4\n,\n,\n").tolist() == [[1.5, 2], [3, 4]]
+    with pytest.raises(JaxsltError, match="line 3: all its cells are empty"):
+        read(tmp_path, "x,y\n1.5,2\n,\n3,4\n")

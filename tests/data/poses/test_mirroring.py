@@ -40,7 +40,7 @@ def fitted(layout, **pose):
 
 
 def seen_by(model, clips):
-    corpus = open_corpus(DataSpec.of_clips(list(clips), model.reading(DataConfig())))
+    corpus = open_corpus(model.reading(DataSpec.of_clips(list(clips), DataConfig())))
     return [model.of_clip(corpus, index) for index in range(len(clips))]
 
 

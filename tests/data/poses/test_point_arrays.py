@@ -11,7 +11,7 @@ from jaxslt.data import inputs
 from jaxslt.data.clips import Frames, Location
 from jaxslt.data.frames.readers import read_signal, read_stored, signal_of
 from jaxslt.data.opening import open_corpus
-from jaxslt.data.poses.augmentation import mirror
+from jaxslt.data.poses.features import mirror
 from jaxslt.data.spec import DataSpec
 from jaxslt.segmentation import frame_buffer
 from tests.helpers import pose_bytes

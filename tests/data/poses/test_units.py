@@ -45,7 +45,7 @@ def fitted(clip, **pose):
 
 
 def read(model, clip):
-    corpus = open_corpus(DataSpec.of_clips([clip], model.reading(DataConfig())))
+    corpus = open_corpus(model.reading(DataSpec.of_clips([clip], DataConfig())))
     model.require(corpus.kind, corpus.width, "clip")
     return corpus.read(0)
 
