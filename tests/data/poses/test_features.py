@@ -8,7 +8,7 @@ from jaxslt.data.batching import Batches
 from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.poses import augmentation, layouts
-from jaxslt.data.poses.features import features
+from jaxslt.data.poses.features import features, mirror
 
 POSE = PoseConfig(components=("body", "face", "left_hand", "right_hand"))
 ALL = AugmentConfig(0.3, 10, 0.1, 0.2, 0.5, 10, 0.2, 0.5)
@@ -60,11 +60,11 @@ def test_a_velocity_needs_the_point_in_both_frames():
 @pytest.mark.parametrize(("kind", "count"), [("hands", 42), ("holistic", 543), ("openpose", 137)])
 def test_a_mirror_swaps_the_hands_and_missing_points_stay_missing(kind, count):
     given, parts = points(count), layouts.parts(kind, POSE)
-    turned = features.mirror(given, kind, POSE)
+    turned = mirror(given, kind, POSE)
     np.testing.assert_array_equal(
         turned[:, parts["left_hand"]], given[:, parts["right_hand"]] * [-1, 1]
     )
-    np.testing.assert_array_equal(features.mirror(turned, kind, POSE), given)
+    np.testing.assert_array_equal(mirror(turned, kind, POSE), given)
     given[4] = 0
     changed = augmentation.augment(given, kind, POSE, ALL, np.random.RandomState(0))
     assert not changed[4].any() and not np.allclose(changed, given)
