@@ -32,7 +32,7 @@ def visible_slots(
     """Return the slots that each beam attends to: its parent's, and its own new one."""
     _, beam, slots = cache.ancestors.shape
     own = jnp.arange(slots)[None] == position * beam + jnp.arange(beam)[:, None]
-    return jnp.take_along_axis(cache.ancestors, parents[..., None], 1) | own[None]
+    return jnp.take_along_axis(cache.ancestors, parents[..., None], 1, mode="clip") | own[None]
 
 
 def slot_positions(cache: BeamCache) -> Int[Array, "slots"]:
