@@ -3,14 +3,15 @@
 Frames are not interpolated, because a missing point is 0 and trackers swap hands between frames.
 """
 
-import math
 import statistics
 from collections.abc import Sequence
 
-import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from jaxslt.data.clips import Clip
+from jaxslt.data.namespaces import AnyArray, namespace
+
+Step = float | Float[AnyArray, ""]  # So many of a clip's frames make one at the model's rate.
 
 
 def usual_rate(clips: Sequence[Clip]) -> float | None:
@@ -32,14 +33,22 @@ def unknown_rate_problems(clips: Sequence[Clip]) -> list[str]:
 
 def resampled_length(frames: int, step: float) -> int:
     """Count the frames that are left when one is taken every `step` frames."""
-    return max(min(frames, 1), math.floor(frames / step + 0.5))
+    return int(resampled_count(frames, step))
 
 
-def nearest_frames(frames: int, step: float) -> Int[np.ndarray, "resampled"]:
-    """Return the frames that are nearest to 0, `step`, 2 `step` and so on."""
-    return np.minimum(source_frames(0, resampled_length(frames, step), step), frames - 1)
+def resampled_count(frames: int, step: Step) -> Float[AnyArray, ""]:
+    """Return `resampled_length` as an array, for a step that may be traced."""
+    xp = namespace(step)
+    return xp.maximum(xp.minimum(frames, 1), xp.floor(frames / step + 0.5))
 
 
-def source_frames(start: int, end: int, step: float) -> Int[np.ndarray, "resampled"]:
+def nearest_frames(frames: int, step: Step, count: int | None = None) -> Int[AnyArray, "resampled"]:
+    """Return the frames that are nearest to 0, `step`, 2 `step` and so on: all, or `count`."""
+    count = resampled_length(frames, step) if count is None else count
+    return namespace(step).minimum(source_frames(0, count, step), frames - 1)
+
+
+def source_frames(start: int, end: int, step: Step) -> Int[AnyArray, "resampled"]:
     """Return the frame that each resampled frame from `start` to before `end` is taken from."""
-    return np.ceil(np.arange(start, end) * step - 0.5).astype(int)
+    xp = namespace(step)
+    return xp.ceil(xp.arange(start, end) * step - 0.5).astype(int)

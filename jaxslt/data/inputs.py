@@ -15,6 +15,7 @@ from jaxslt.config.schema import AugmentConfig, DataConfig, FrameRate, PoseConfi
 from jaxslt.data import frame_rates, vocabulary
 from jaxslt.data.clips import KIND_NAMES, Clip, Kind, Units
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.namespaces import namespace
 from jaxslt.data.poses.augmentation import Random, augment, retime
 from jaxslt.data.poses.features import Points, features, mirror
 from jaxslt.data.poses.mirroring import MirrorDetector, can_detect, fit_detector
@@ -169,13 +170,13 @@ class Inputs(Struct, frozen=True, dict=True):
         """Turn points into the features that `pose` asks for. Other frames stay as they are."""
         if self.pose is None:
             return values
-        return features(values.reshape(len(values), -1, 2), self.kind, self.pose)
+        return features(values.reshape(values.shape[0], -1, 2), self.kind, self.pose)
 
     def of_frames(self, values: FrameValues) -> ClipInput:
-        """Prepare frames at the model's rate for the network."""
+        """Prepare frames at the model's rate for the network. `export` traces this too."""
         values = self.derived(values)
         values = _pooled(values, self.stride) if self.pool else values[:: self.stride]
-        return (values - self._moments[0]) / self._moments[1] if self.mean else values
+        return (values - self._moments[:1]) / self._moments[1:] if self.mean else values
 
     def augmented(
         self, values: FrameValues, config: AugmentConfig, most: int, random: Random
@@ -204,9 +205,12 @@ def _pooled(
     values: Float32[np.ndarray, "frames width"], size: int
 ) -> Float32[np.ndarray, "windows width"]:
     """Average each `size` frames, and also the fewer frames that may be left at the end."""
-    whole = len(values) // size * size
-    means = values[:whole].reshape(-1, size, values.shape[1]).mean(1)
-    return means if whole == len(values) else np.vstack([means, values[whole:].mean(0)])
+    xp, (frames, width) = namespace(values), values.shape
+    windows = (frames - 1) // size + 1
+    if missing := windows * size - frames:
+        values = xp.concatenate([values, xp.zeros((missing, width), values.dtype)])
+    counts = xp.minimum(frames - size * xp.arange(windows), size).astype(values.dtype)
+    return values.reshape(windows, size, width).sum(1) / counts[:, None]
 
 
 def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:

@@ -12,12 +12,13 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
+from jaxslt.data.namespaces import AnyArray, namespace
 from jaxslt.data.poses import layouts
 from jaxslt.data.poses.augmentation import augment
 from jaxslt.data.poses.features import Points, features, mirror
@@ -33,7 +34,7 @@ _VARIATION = AugmentConfig(
     rotation=12, scale=0.3, shift=0.2, hand_rotation=18, hand_dropout=0.15, resting_hand=0.4
 )
 
-_Views = Float32[np.ndarray, "2 frames features"]  # A clip, and then its mirror image.
+_Views = Float32[AnyArray, "2 frames features"]  # A clip, and then its mirror image.
 
 
 class MirrorDetector(Struct, frozen=True, dict=True):
@@ -48,16 +49,16 @@ class MirrorDetector(Struct, frozen=True, dict=True):
     deviation: tuple[float, ...]
     weights: tuple[float, ...] = ()
 
-    def is_mirrored(self, points: Points, kind: Kind, pose: PoseConfig) -> bool:
+    def is_mirrored(self, points: Points, kind: Kind, pose: PoseConfig) -> Bool[AnyArray, ""]:
         """Say whether the points' mirror image is more like the training clips than they are."""
-        return bool(self.contrast(_views(points, kind, pose)) @ self.weights < 0)
+        return self.contrast(_views(points, kind, pose)) @ np.array(self.weights) < 0
 
-    def contrast(self, views: _Views) -> Float32[np.ndarray, "units"]:
+    def contrast(self, views: _Views) -> Float32[AnyArray, "units"]:
         """Return a clip's random features less those of its mirror image."""
-        mean, projection = self._projection
+        xp, (mean, projection) = namespace(views), self._projection
         # Unlike a matrix product, einsum does not wait for threads on a busy machine.
-        units = np.einsum("vfi,iu->vfu", views - mean, projection)
-        own, mirrored = np.maximum(units, 0).mean(1)
+        units = xp.einsum("vfi,iu->vfu", views - mean[None, None], projection)
+        own, mirrored = xp.maximum(units, 0).mean(1)
         return own - mirrored
 
     @functools.cached_property
@@ -101,9 +102,11 @@ def fit_detector(
 
 def _views(points: Points, kind: Kind, pose: PoseConfig) -> _Views:
     """Return the features of a clip and of its mirror image, whichever features the model takes."""
-    points = points[:: -(-len(points) // _MOST_FRAMES)]
+    xp, frames = namespace(points), points.shape[0]
+    step = (frames - 1) // _MOST_FRAMES + 1
+    points = points[xp.arange((frames - 1) // step + 1) * step]
     rich = replace(pose, sort_hands=True, relative=True, velocities=True, bones=True)
-    return np.stack([features(x, kind, rich) for x in (points, mirror(points, kind, pose))])
+    return xp.stack([features(x, kind, rich) for x in (points, mirror(points, kind, pose))])
 
 
 def _regression(contrasts: Float32[np.ndarray, "examples units"]) -> Float32[np.ndarray, "units"]:

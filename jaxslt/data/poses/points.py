@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxslt.config.schema import PoseConfig
 from jaxslt.data.clips import Units
+from jaxslt.data.namespaces import AnyArray, namespace
 from jaxslt.data.poses import layouts
 from jaxslt.data.poses.layouts import LAYOUTS, Layout, stored_components
 from jaxslt.errors import JaxsltError, listing
@@ -21,6 +22,13 @@ class Poses(NamedTuple):
     components: dict[str, Detections]  # Those that the file has.
     fps: float | None = None  # None for a plain array, and 0 for a pose file that states no rate.
     units: Units | None = None  # None unless the file states them.
+
+
+class Seen(NamedTuple):
+    """One person's points, and which of them are not missing."""
+
+    xy: Float[AnyArray, "frames points 2"]
+    seen: Bool[AnyArray, "frames points"]
 
 
 class NobodyFound(JaxsltError):
@@ -55,17 +63,34 @@ def signer_points(
         raise nobody_in(what)
     person, present = _signer(guide)
     frames = np.arange(len(points))
-    points, body = points[frames, person], body[frames, person][present]
-    seen, xy = (points[..., 2] > 0) & present[:, None], points[..., :2]
-    shoulders = layout.shoulders if has_body else None
+    points, body = points[frames, person], body[frames, person]
+    xy, body_xy = (np.ascontiguousarray(each[..., :2]) for each in (points, body))
+    seen, body_seen = ((each[..., 2] > 0) & present[:, None] for each in (points, body))
+    return normalized(
+        Seen(xy, seen), Seen(body_xy, body_seen) if has_body else None, layout, config
+    )
+
+
+def normalized(
+    points: Seen, body: Seen | None, layout: Layout, config: PoseConfig
+) -> Float[AnyArray, "frames points 2"]:
+    """Centre and scale one person's stored points, if the config asks for it. Missing ones are 0.
+
+    The body's shoulders give the origin and the unit. Without them, the points' spread does.
+    """
+    xy, seen = points
+    xp, shoulders = namespace(xy), layout.shoulders
     if config.parts:  # A video then gives the same points as the arrays, and no more.
-        seen &= _listed_points(layout, config)
+        seen = seen & _listed_points(layout, config)[None]
         if not set(shoulders or ()) <= set(layouts.points_of("body", config.parts)):
             shoulders = None
     if config.normalize:
-        origin, unit = _by_shoulders(body, shoulders) or by_spread(xy[seen])
-        xy = (xy - origin) / unit
-    return np.where(seen[..., None], xy, 0)
+        origin, unit = by_spread(xy, seen)
+        if body and shoulders:
+            middle, width = _by_shoulders(body, shoulders)
+            origin, unit = xp.where(width > 0, middle, origin), xp.where(width > 0, width, unit)
+        xy = (xy - origin[None, None]) / unit
+    return xp.where(seen[..., None], xy, 0)
 
 
 def _has(poses: Poses, component: str, config: PoseConfig) -> bool:
@@ -97,24 +122,36 @@ def _masked(points: Detections, config: PoseConfig) -> Detections:
 
 
 def _by_shoulders(
-    body: Float[np.ndarray, "frames points 3"], indices: tuple[int, int] | None
-) -> tuple[Float[np.ndarray, "2"], float] | None:
-    """Return the origin and the unit that the shoulders give, or None if they are never seen."""
-    if indices is None:
-        return None
-    shoulders = body[:, indices]
-    shoulders = shoulders[(shoulders[..., 2] > 0).all(1), :, :2]
-    widths = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
-    if not len(widths) or np.median(widths) == 0:
-        return None
-    return np.median(shoulders.mean(1), 0), float(np.median(widths))
+    body: Seen, indices: tuple[int, int]
+) -> tuple[Float[AnyArray, "2"], Float[AnyArray, ""]]:
+    """Return the shoulders' usual middle and width. The width is 0 if they are never seen."""
+    xp, (one, other) = namespace(body.xy), indices
+    left, right, both = body.xy[:, one], body.xy[:, other], body.seen[:, one] & body.seen[:, other]
+    widths = xp.linalg.norm(left - right, axis=-1, keepdims=True)
+    medians = _median(xp.concatenate([(left + right) / 2, widths], 1), both)
+    return medians[:2], medians[2]
 
 
-def by_spread(seen: Float[np.ndarray, "points 2"]) -> tuple[Float[np.ndarray, "2"], float]:
+def _median(
+    values: Float[AnyArray, "frames width"], counted: Bool[AnyArray, "frames"]
+) -> Float[AnyArray, "width"]:
+    """Return the median over the frames that count, or 0 if none does."""
+    xp, count = namespace(values), counted.sum()
+    ordered = xp.sort(xp.where(counted[:, None], values, np.inf), axis=0)
+    return xp.where(count > 0, (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 0)
+
+
+def by_spread(
+    points: Float[AnyArray, "*leading 2"], seen: Bool[AnyArray, "*leading"] | None = None
+) -> tuple[Float[AnyArray, "2"], Float[AnyArray, ""]]:
     """Return the origin and the unit of points that come without shoulders."""
-    if not len(seen):
-        return np.zeros(2), 1.0
-    return seen.mean(0), float(np.sqrt(seen.var(0).mean())) or 1.0
+    xp, points = namespace(points), points.reshape(-1, 2)
+    counted = xp.ones((points.shape[0], 1), bool) if seen is None else seen.reshape(-1, 1)
+    count = xp.maximum(counted.sum(), 1).astype(points.dtype)
+    origin = xp.where(counted, points, 0).sum(0) / count
+    variances = (xp.where(counted, points - origin[None], 0) ** 2).sum(0) / count
+    unit = xp.sqrt(variances.mean())
+    return origin, xp.where(unit > 0, unit, 1)
 
 
 def _signer(body: Detections) -> tuple[Int[np.ndarray, "frames"], Bool[np.ndarray, "frames"]]:
