@@ -74,6 +74,8 @@ def has_few_queries(
     keys: Float[Array, "batch heads slots depth"],
 ) -> bool:
     """Tell whether attention's product is faster with the queries on the right."""
+    if jax.export.is_symbolic_dim(keys.shape[2]):  # The model is being exported.
+        return False
     return queries.shape[2] <= _FEW_ROWS < keys.shape[2]
 
 

@@ -90,7 +90,7 @@ def in_blocks(
 ) -> Float[Array, "batch heads queries depth"]:
     """Attend a block of queries at a time, so that memory is linear in a clip's length."""
     *leading, count, depth = queries.shape
-    if count <= BLOCK:
+    if jax.export.is_symbolic_dim(count) or count <= BLOCK:  # An export has a symbolic length.
         return attend(queries)
     padded = jnp.pad(queries, ((0, 0), (0, 0), (0, -count % BLOCK), (0, 0)))
     blocks = jax.lax.map(attend, jnp.moveaxis(padded.reshape(*leading, -1, BLOCK, depth), 2, 0))

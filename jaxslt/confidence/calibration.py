@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from jaxslt.confidence.probabilities import next_token_predictions
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.namespaces import AnyArray, namespace
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.progress import say
 from jaxslt.trained.card import Model
@@ -59,14 +60,15 @@ def note_if_uncalibrated(ensemble: Ensemble) -> None:
 
 
 def calibrated(
-    curves: Sequence[CalibrationCurve | None], probabilities: Float[np.ndarray, "tokens"]
-) -> Float[np.ndarray, "tokens"]:
+    curves: Sequence[CalibrationCurve | None], probabilities: Float[AnyArray, "tokens"]
+) -> Float[AnyArray, "tokens"]:
     """Apply each curve to the probabilities, and return the mean. None changes nothing."""
+    xp = namespace(probabilities)
     values = [
-        np.interp(probabilities, *np.transpose(curve)) if curve else probabilities
+        xp.interp(probabilities, *np.transpose(curve)) if curve else probabilities
         for curve in curves
     ]
-    return np.mean(values, 0)
+    return xp.stack(values).mean(0)
 
 
 def sentence_confidence(confidences: Float[np.ndarray, "tokens"]) -> float:

@@ -26,7 +26,7 @@ class Forced(NamedTuple):
     attention: Float[Array, "*sentences length frames"]
 
 
-def _force(
+def force_batch(
     groups: SampleGroups,
     encoded: Encoded,
     sentences: Int[Array, "batch beams length"],
@@ -59,4 +59,4 @@ def _force(
     return jax.lax.fori_loop(0, longest, write, (empty, past))[0]
 
 
-force = runtime.jit(_force)
+force = runtime.jit(force_batch)

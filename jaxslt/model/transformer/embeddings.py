@@ -22,7 +22,7 @@ def positional_encoding(
     rates = jnp.exp(jnp.arange(0, width, 2, dtype=jnp.float32) * (-math.log(10000) / width))
     angles = positions[:, None].astype(jnp.float32) * rates[None]
     waves = jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1)
-    return waves.reshape(1, len(positions), -1)[..., :width]
+    return waves.reshape(1, positions.shape[0], -1)[..., :width]
 
 
 def drop_positions(h: Hidden, name: str, rate: float, noise: Noise) -> Hidden:
