@@ -68,7 +68,7 @@ def project(config, run, tmp_path, monkeypatch):
         ("export run --out other/checkpoints/12/model/new", "a part of the run"),
         ("compress model --out model", "also an input"),
         ("inspect run --report run/metrics.jsonl", "a part of the run"),
-        ("export run --out model.onnx", "stands for ONNX.*Name it model.safetensors"),
+        ("export run --out model.tflite", "stands for TensorFlow.*Name it model.safetensors"),
         ("compress run --out model.PT", "stands for PyTorch"),
         ("evaluate run --split dev --report report.pdf", "Name it report.html"),
         ("evaluate run --split dev --output train1.npy", "stands for arrays"),

@@ -12,14 +12,16 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
+from jaxslt import files
 from jaxslt.api.arguments import as_path, new_file, public
-from jaxslt.api.suffixes import MODEL
+from jaxslt.api.suffixes import MODEL, ONNX
 from jaxslt.confidence import calibration, thresholds
 from jaxslt.config.schema import FrameRate
 from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import size_search, tuning
 from jaxslt.evaluation.hypotheses import scorer_for
+from jaxslt.exporting import transformers_folder
 from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_split, require_held_out
@@ -28,7 +30,7 @@ from jaxslt.progress import say
 from jaxslt.storage import model_file, signjoey_checkpoints
 from jaxslt.storage.compression import paper_rule
 from jaxslt.storage.runs import load_model
-from jaxslt.trained.card import Model
+from jaxslt.trained.card import Card, Model
 
 ErrorRate = Annotated[float, Meta(gt=0, lt=1, description="Use a share, such as 0.1 for 10%.")]
 ScoreLoss = Annotated[float, Meta(ge=0, le=100, description="Use points of the score, as 0.3.")]
@@ -77,7 +79,9 @@ def export(
     model: AnyPath,
     out: AnyPath,
     *,
+    format: Literal["model", "onnx", "web", "transformers"] | None = None,
     model_fps: FrameRate | None = None,
+    aspect_ratio: float | str | None = None,
     tune: bool = False,
     data: Data | None = None,
     root: AnyPath | None = None,
@@ -85,13 +89,25 @@ def export(
     extensions: Extensions | None = None,
     **decoding: Any,
 ) -> Path:
-    """Write a model as one self-contained file, and return its path.
+    """Write a model as one self-contained file or as a folder, and return its path.
 
-    The decoding options that are given become the file's own, and so does `model_fps`, the frame
-    rate of the training clips. With `tune`, the beam and α are chosen on the model's dev split, or
-    on `data`.
+    Args:
+        model: a run folder or a model file.
+        out: the file or the folder to write.
+        format: `model` is jaxslt's own file, and `onnx` a file for ONNX Runtime. `web` is a folder
+            with a page, and `transformers` one for Hugging Face's Transformers. By default it is
+            `onnx` if `out` ends in .onnx, and otherwise `model`.
+        model_fps: the frame rate of the training clips, if the model did not record it.
+        aspect_ratio: the shape of the training images, as in "16:9", if the model lacks it.
+        tune: choose the beam and α on the model's dev split, or on `data`.
+        data, root, columns: the clips to tune on.
+        extensions: the Python parts that the model was trained with, if it has any.
+        decoding: the config's `decode` keys, which become the exported model's own.
     """
-    path = new_file(out, "out", model, data, writes=MODEL)
+    path = as_path(out, "out")
+    format = format or ("onnx" if path.suffix.lower() in ONNX.suffixes else "model")
+    if format in ("model", "onnx"):
+        new_file(out, "out", model, data, writes=MODEL if format == "model" else ONNX)
     if tune:
         tuning.refuse_fixed_search(decoding)
     elif data is not None or root or columns:
@@ -99,17 +115,46 @@ def export(
     loaded = load_model(as_path(model, "model"))
     if model_fps is not None:
         loaded = dataclasses.replace(loaded, card=loaded.card.with_frame_rate(model_fps))
-    if not tune and all(value is None for value in decoding.values()):
+    if aspect_ratio is not None:
+        loaded = dataclasses.replace(loaded, card=_with_aspect_ratio(loaded.card, aspect_ratio))
+    if tune or any(value is not None for value in decoding.values()):
+        ensemble = Ensemble([loaded], extensions, **decoding)
+        threshold = loaded.card.threshold
+        if threshold and (tune or not thresholds.holds_for(threshold, ensemble.options)):
+            raise _would_lose_threshold(loaded, "with other decoding options")
+        if tune:
+            dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
+            ensemble, _ = tuning.with_tuned_search(ensemble, dev)
+        card = replace(loaded.card, config=replace(loaded.card.config, decode=ensemble.options))
+        loaded = dataclasses.replace(ensemble.models[0], card=card)
+
+    if format == "model":
         return _write(loaded, path)
-    ensemble = Ensemble([loaded], extensions, **decoding)
-    threshold = loaded.card.threshold
-    if threshold and (tune or not thresholds.holds_for(threshold, ensemble.options)):
-        raise _would_lose_threshold(loaded, "with other decoding options")
-    if tune:
-        dev = open_split(loaded.card, "dev", data, root=root, columns=columns)
-        ensemble, _ = tuning.with_tuned_search(ensemble, dev)
-    card = replace(loaded.card, config=replace(loaded.card.config, decode=ensemble.options))
-    return _write(dataclasses.replace(ensemble.models[0], card=card), path)
+    if format == "onnx":
+        files.write(path, _onnx_file(loaded, extensions))
+        say(f"Wrote {path}, {path.stat().st_size:,} bytes.")
+    elif format == "web":
+        raise JaxsltError("This version cannot write a page.")
+    else:
+        transformers_folder.write(loaded, path)
+        say(f"Wrote {path}.")
+    return path
+
+
+def _onnx_file(model: Model, extensions: Extensions | None) -> bytes:
+    from jaxslt.exporting import onnx_file  # It needs the extra `onnx`.
+
+    return onnx_file.build(model, extensions)
+
+
+def _with_aspect_ratio(card: Card, ratio: float | str) -> Card:
+    """Return the card with the shape of its training images, which it did not record."""
+    inputs, data = card.inputs.with_aspect_ratio(ratio), card.config.data
+    assert inputs.pose is not None
+    if (known := data.pose.aspect_ratio) not in (None, inputs.pose.aspect_ratio):
+        raise JaxsltError(f"The model's aspect ratio is {known:.4g}. Drop `aspect_ratio=`.")
+    data = replace(data, pose=replace(data.pose, aspect_ratio=inputs.pose.aspect_ratio))
+    return replace(card, config=replace(card.config, data=data), inputs=inputs)
 
 
 @public

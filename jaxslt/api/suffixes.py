@@ -14,6 +14,7 @@ class Format(NamedTuple):
 
 
 MODEL = Format("a safetensors file", (".safetensors",))
+ONNX = Format("an ONNX file", (".onnx",))
 PAGE = Format("an HTML page", (".html", ".htm"))
 LINES = Format("ids and sentences", (".txt", ".tsv", ".csv"))
 

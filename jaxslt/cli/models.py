@@ -15,7 +15,11 @@ ModelOut = Annotated[Path, Option("--out", metavar="FILE", help="The model file 
 @o.decoding
 def export(
     model: o.ModelPath,
-    out: ModelOut,
+    out: Annotated[Path, Option(metavar="PATH", help="The file or the folder to write.")],
+    format: Annotated[
+        Literal["model", "onnx", "web", "transformers"] | None,
+        Option(help="What to write. [default: onnx for FILE.onnx, else model]"),
+    ] = None,
     tune: Annotated[
         bool, Option("--tune", help="Choose beam and alpha on dev, or on --data.")
     ] = False,
@@ -23,17 +27,23 @@ def export(
     root: o.Root = None,
     column: o.Column = None,
     model_fps: o.ModelFps = None,
+    aspect_ratio: Annotated[
+        str | None,
+        Option(metavar="W:H", help="Shape of the training images, if the model did not record it."),
+    ] = None,
     **decoding: Any,
 ) -> None:
-    """Write a model as one self-contained file.
+    """Write a model as one file, as ONNX, as a web page or for Transformers.
 
-    Decoding options are saved as the file's own.
+    Decoding options are saved as the exported model's own.
     """
     o.configure_jax()
     jaxslt.export(
         model,
         out,
+        format=format,
         model_fps=model_fps,
+        aspect_ratio=aspect_ratio,
         tune=tune,
         data=data or None,
         root=root,
