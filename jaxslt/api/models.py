@@ -21,7 +21,7 @@ from jaxslt.data.spec import Data
 from jaxslt.errors import JaxsltError
 from jaxslt.evaluation import size_search, tuning
 from jaxslt.evaluation.hypotheses import scorer_for
-from jaxslt.exporting import transformers_folder
+from jaxslt.exporting import transformers_folder, web_page
 from jaxslt.files import AnyPath
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_split, require_held_out
@@ -108,6 +108,8 @@ def export(
     format = format or ("onnx" if path.suffix.lower() in ONNX.suffixes else "model")
     if format in ("model", "onnx"):
         new_file(out, "out", model, data, writes=MODEL if format == "model" else ONNX)
+    if format in ("onnx", "web"):
+        from jaxslt.exporting import onnx_file  # This refuses early if the extra `onnx` is missing.
     if tune:
         tuning.refuse_fixed_search(decoding)
     elif data is not None or root or columns:
@@ -131,20 +133,14 @@ def export(
     if format == "model":
         return _write(loaded, path)
     if format == "onnx":
-        files.write(path, _onnx_file(loaded, extensions))
+        files.write(path, onnx_file.build(loaded, extensions))
         say(f"Wrote {path}, {path.stat().st_size:,} bytes.")
     elif format == "web":
-        raise JaxsltError("This version cannot write a page.")
+        web_page.write(loaded, path, lambda: onnx_file.build(loaded, extensions))
     else:
         transformers_folder.write(loaded, path)
         say(f"Wrote {path}.")
     return path
-
-
-def _onnx_file(model: Model, extensions: Extensions | None) -> bytes:
-    from jaxslt.exporting import onnx_file  # It needs the extra `onnx`.
-
-    return onnx_file.build(model, extensions)
 
 
 def _with_aspect_ratio(card: Card, ratio: float | str) -> Card:
@@ -153,6 +149,8 @@ def _with_aspect_ratio(card: Card, ratio: float | str) -> Card:
     assert inputs.pose is not None
     if (known := data.pose.aspect_ratio) not in (None, inputs.pose.aspect_ratio):
         raise JaxsltError(f"The model's aspect ratio is {known:.4g}. Drop `aspect_ratio=`.")
+    if known is None and card.inputs.units == "pixels":
+        raise JaxsltError("The model takes pixels, which need no shape. Drop `aspect_ratio=`.")
     data = replace(data, pose=replace(data.pose, aspect_ratio=inputs.pose.aspect_ratio))
     return replace(card, config=replace(card.config, data=data), inputs=inputs)
 
