@@ -30,7 +30,8 @@ except ImportError as error:
     ) from error
 
 from jaxslt.exporting.onnx_graph import Graph
-from jaxslt.exporting.onnx_translation import add_translation, layout_name
+from jaxslt.exporting.onnx_source import add_source, layout_name
+from jaxslt.exporting.onnx_translation import add_translation
 
 VERSION = 1
 _MOST_BYTES = 2e9  # Protocol Buffers, in which ONNX is written, allow 2 GiB.
@@ -44,10 +45,11 @@ def build(model: Model, extensions: Extensions | None, **decoding: Any) -> bytes
     _require_exportable(model)
     ensemble = Ensemble([_in_float32(model)], extensions, **decoding)
     graph = Graph()
+    source = add_source(graph, ensemble.card)
     try:
-        translation = add_translation(graph, ensemble)
+        translation = add_translation(graph, ensemble, source)
     except (NotImplementedError, TypeError, jax.errors.InconclusiveDimensionOperation) as error:
-        if not model.card.extensions:
+        if not ensemble.models[0].extensions.names():
             raise
         raise JaxsltError(
             f"The extensions of {model.name} cannot be written as ONNX ({error}). They must use "
@@ -58,13 +60,13 @@ def build(model: Model, extensions: Extensions | None, **decoding: Any) -> bytes
             f"The weights would take {graph.bytes / 1e9:.1f} GB, and an ONNX file holds at most 2. "
             'Lower `samples=`, use `weights="mean"`, or compress the model first.'
         )
-    _check(graph.model(translation.inputs, translation.found._asdict()), ensemble)
+    _check(graph.model(source.inputs, translation.found), ensemble)
     if not model.card.inputs.fps:
         warn(
             f"{model.name} does not know the frame rate of its training clips, so the file ignores "
             "its input `fps`, and clips must have that rate. Give the rate with `model_fps=`."
         )
-    file = graph.model(translation.inputs, translation.written._asdict())
+    file = graph.model(source.inputs, translation.written)
     file.producer_name = "jaxslt"
     onnx.helper.set_model_props(file, _metadata(model.card))
     return file.SerializeToString()

@@ -24,7 +24,7 @@ class Tensor(NamedTuple):
     """A value with its type, as the inputs and outputs of a graph need it."""
 
     value: Value
-    dtype: DTypeLike
+    dtype: Any  # One of NumPy's types, or that of JAX's keys.
     shape: Sequence[Size]
 
 

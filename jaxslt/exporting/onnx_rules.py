@@ -228,6 +228,13 @@ def _slice(graph: Graph, out: ShapedArray, x: Tensor, **params: Any) -> Value:
     return graph.add("Slice", x.value, starts, ends, np.arange(out.ndim), steps)
 
 
+@_rule("rev")
+def _reverse(graph: Graph, out: ShapedArray, x: Tensor, dimensions: Sequence[int]) -> Value:
+    backwards = [-1] * len(dimensions)
+    ends = [np.iinfo(np.int64).min] * len(dimensions)
+    return graph.add("Slice", x.value, backwards, ends, dimensions, backwards)
+
+
 @_rule("dynamic_slice")
 def _dynamic_slice(graph: Graph, out: ShapedArray, x: Tensor, *starts: Tensor, **_: Any) -> Value:
     wanted = graph.add("Concat", *(graph.reshape(start.value, [1]) for start in starts), axis=0)
@@ -282,7 +289,8 @@ def _sort(graph: Graph, out: ShapedArray, *inputs: Tensor, **params: Any) -> lis
         raise NotImplementedError("sort, by several keys")
     axis = params["dimension"]
     count = graph.sizes([out.shape[axis]])
-    _, order = graph.add_several(2, "TopK", inputs[0].value, count, axis=axis, largest=0)
+    keys = graph.cast(inputs[0].value, int) if out.dtype == bool else inputs[0].value
+    _, order = graph.add_several(2, "TopK", keys, count, axis=axis, largest=0)
     return [graph.add("GatherElements", x.value, order, axis=axis) for x in inputs]
 
 
