@@ -23,11 +23,14 @@ _OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
 }
+# Within `with exporting(True)`, code is traced for another runtime, which these forms do not suit.
+# JAX keeps those traces apart from the others.
+exporting = jax.make_user_context(False)
 
 
 def in_use() -> bool:
-    """Tell whether JAX runs on a CPU."""
-    return jax.default_backend() == "cpu"
+    """Tell whether JAX runs on a CPU, and is to use these forms."""
+    return jax.default_backend() == "cpu" and not exporting.value
 
 
 @functools.cache
@@ -74,8 +77,6 @@ def has_few_queries(
     keys: Float[Array, "batch heads slots depth"],
 ) -> bool:
     """Tell whether attention's product is faster with the queries on the right."""
-    if jax.export.is_symbolic_dim(keys.shape[2]):  # The model is being exported.
-        return False
     return queries.shape[2] <= _FEW_ROWS < keys.shape[2]
 
 

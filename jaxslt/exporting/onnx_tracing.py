@@ -16,6 +16,7 @@ import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 from jaxtyping import Array, Int
 
+from jaxslt.backend import cpu
 from jaxslt.exporting.onnx_graph import Graph, Size, Tensor, Value
 from jaxslt.exporting.onnx_rules import RULES
 
@@ -31,7 +32,9 @@ def trace(graph: Graph, function: Callable[..., Any], *arguments: Tensor) -> lis
     Raises:
         NotImplementedError: with the name of a primitive that has no rule.
     """
-    jaxpr = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in arguments))
+    types = [jax.ShapeDtypeStruct(argument.shape, argument.dtype) for argument in arguments]
+    with cpu.exporting(True):
+        jaxpr = jax.make_jaxpr(function)(*types)
     return _add_jaxpr(graph, jaxpr, [argument.value for argument in arguments])
 
 
