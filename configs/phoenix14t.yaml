@@ -164,9 +164,11 @@ train:
 decode:                       # what evaluate and translate do unless told otherwise
   samples: 4                  # S
   weights: sampled            # sampled or mean
+  search_with_means: false    # search with mean weights, and draw weights only for confidences
   deterministic: false        # mean weights and the most probable winners
   beam: 4                     # 1 is greedy
   alpha: 1.0                  # length penalty; -1 for none
+  lookahead: null             # stop when no beam can win within this many tokens; null: at all
   max_length: 30              # tokens; null: twice the longest training sentence
   block_repeats: 0            # no run of this many tokens comes twice in a sentence; 0 allows it
   ctc_weight: 0.0             # the CTC head's share of the score, where its labels are the tokens

@@ -20,3 +20,6 @@ train:
   validate_every: 100000  # Only at the end, where the decay has ended too.
   plateau:
     factor: 1.0
+decode:
+  search_with_means: true
+  lookahead: 1

@@ -23,6 +23,6 @@ train:
   warmup: 50
   label_smoothing: 0.2
 decode:
-  weights: mean
+  lookahead: null
   max_length: 60
   block_repeats: 6

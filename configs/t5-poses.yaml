@@ -16,3 +16,5 @@ train:
   freeze: [embeddings]
   ctc_labels: text  # So that the head can help the search.
   validate_every: 100000  # Only at the end, where the decay has ended too.
+decode:
+  search_with_means: true

@@ -12,10 +12,10 @@ from jaxslt.backend import runtime
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import EOS, PAD
 from jaxslt.inference import teacher_forcing
-from jaxslt.inference.engine import ADVICE, Engine, Sources
+from jaxslt.inference.engine import ADVICE, Sources
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.predictive import Encoded
-from jaxslt.inference.search import IMPOSSIBLE
+from jaxslt.inference.sampler import SampleGroups
 
 
 class TokenProbabilities(NamedTuple):
@@ -40,34 +40,33 @@ def of_search(
     ensemble: Ensemble, clips: Sources, count: int
 ) -> Iterator[tuple[int, list[TokenProbabilities]]]:
     """Yield each clip's index with up to `count` sentences of the search, the best first."""
-    engine, search = ensemble.engine, ensemble.search
-    with runtime.memory_advice(ADVICE):
-        for indices, encoded in engine.encode(clips, search.beam):
-            tokens, scores = (x[:, :count] for x in engine.search(encoded, search, indices))
-            finished = scores > IMPOSSIBLE / 10
-            sentences = [
-                [_until_end(beam.tolist()) for beam in tokens[row][finished[row]]]
-                for row in range(len(indices))
-            ]
-            found = _force(engine, encoded, sentences, tokens.shape[1:])
-            yield from zip(indices, found, strict=True)
-            del encoded  # Frees it before the next batch is encoded.
+    ranked = ensemble.engine.ranked(clips, ensemble.search)
+    sentences = [list(map(_until_end, of_clip[:count])) for of_clip in ranked]
+    return _of_sentences(ensemble, clips, sentences, min(count, ensemble.search.beam))
 
 
 def of_references(
     ensemble: Ensemble, clips: Sources, references: Sequence[list[int]]
 ) -> Iterator[tuple[int, TokenProbabilities]]:
     """Yield each clip's index with the probabilities of its reference's tokens."""
-    engine = ensemble.engine
-    length = max(engine.max_length, *(len(ids) + 1 for ids in references))
+    sentences = [[[*ids, EOS]] for ids in references]
+    return ((index, only) for index, (only,) in _of_sentences(ensemble, clips, sentences, 1))
+
+
+def _of_sentences(
+    ensemble: Ensemble, clips: Sources, sentences: list[list[list[int]]], count: int
+) -> Iterator[tuple[int, list[TokenProbabilities]]]:
+    """Yield each clip's index with the probabilities of its `count` or fewer sentences."""
+    engine, lengths = ensemble.engine, [max(map(len, of_clip)) for of_clip in sentences]
+    length = max([engine.max_length, *lengths])
+    # Batches as the search has them, so that both use the same compiled encoder.
+    beam = max(ensemble.search.beam, math.ceil(length / engine.max_length))
     with runtime.memory_advice(ADVICE):
-        # Batches as the search has them, so that both use the same compiled programs.
-        beam = max(engine.options.beam, math.ceil(length / engine.max_length))
-        for indices, encoded in engine.encode(clips, beam):
-            sentences = [[[*references[index], EOS]] for index in indices]
-            found = _force(engine, encoded, sentences, (1, length))
-            yield from zip(indices, (only for (only,) in found), strict=True)
-            del encoded
+        for indices, encoded in engine.encode(clips, beam, to_score=lengths):
+            given = [sentences[index] for index in indices]
+            found = _force(engine.scoring_groups, encoded, given, (count, length))
+            yield from zip(indices, found, strict=True)
+            del encoded  # Frees it before the next batch is encoded.
 
 
 def best_sentences(
@@ -103,7 +102,7 @@ def _until_end(tokens: list[int]) -> list[int]:
 
 
 def _force(
-    engine: Engine,
+    groups: SampleGroups,
     encoded: Encoded,
     sentences: list[list[list[int]]],
     shape: tuple[int, ...],
@@ -114,9 +113,9 @@ def _force(
         for beam, tokens in enumerate(of_clip):
             padded[row, beam, : len(tokens)] = tokens
     longest = np.int32(max(len(tokens) for of_clip in sentences for tokens in of_clip))
-    forced = teacher_forcing.force(engine.groups, encoded, padded, longest)
+    forced = teacher_forcing.force(groups, encoded, padded, longest)
     *numbers, attention = jax.device_get(forced)
-    positions = np.asarray(encoded.mask).sum(1)
+    positions = np.asarray(encoded.mask).sum((1, 2))
 
     def unpadded(row: int, beam: int, tokens: list[int]) -> TokenProbabilities:
         given, top, right = (x[row, beam, : len(tokens)].copy() for x in numbers)

@@ -309,9 +309,11 @@ class TrainConfig(Section, frozen=True):
 class DecodeConfig(Section, frozen=True):
     samples: Annotated[int, Meta(ge=1, le=1024)] = 4
     weights: Literal["sampled", "mean"] = "sampled"
+    search_with_means: bool = False
     deterministic: bool = False
     beam: Annotated[int, Meta(ge=1, le=64)] = 4
     alpha: Annotated[float, Meta(ge=-1, le=10)] = 1.0
+    lookahead: Annotated[int, Meta(ge=1, le=4096)] | None = None
     max_length: Annotated[int, Meta(ge=1, le=4096)] | None = None
     block_repeats: Annotated[int, Meta(ge=0, le=64)] = 0
     ctc_weight: Share = 0.0

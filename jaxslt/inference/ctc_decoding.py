@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxslt.backend import cpu
 from jaxslt.data.labels import BLANK
 from jaxslt.data.vocabulary import BOS, EOS
 
@@ -48,20 +49,38 @@ def extend(
     on_label, on_blank, last = (x[jnp.arange(len(x))[:, None], parents] for x in prefixes)
     # The same label again needs a blank between.
     ready = jnp.where((tokens == last)[..., None], on_blank, jnp.logaddexp(on_label, on_blank))
-    emitted = jnp.take_along_axis(frames, tokens[:, None], 2)
+    of_token = jnp.take_along_axis(frames, tokens[:, None], 2).swapaxes(1, 2)
+    of_blank = jnp.broadcast_to(frames[:, None, :, BLANK], of_token.shape)
+    label = _stay_or_enter(ready, of_token)
+    return Prefixes(label, _stay_or_enter(label, of_blank), tokens)
 
-    def one_frame(before: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[tuple, tuple]:
-        (label, blank), (entering, of_token, of_blank) = before, now
-        after = jnp.logaddexp(label, entering) + of_token, jnp.logaddexp(label, blank) + of_blank
-        return after, before
 
-    by_frame = jnp.moveaxis(ready, 2, 0)[:-1], emitted.swapaxes(0, 1), frames.T[BLANK, ..., None]
-    final, earlier = jax.lax.scan(one_frame, (jnp.full(tokens.shape, _NEVER, float),) * 2, by_frame)
-    label, blank = (
-        jnp.moveaxis(jnp.concatenate([x, end[None]]), 0, 2)
-        for x, end in zip(earlier, final, strict=True)
-    )
-    return Prefixes(label, blank, tokens)
+def _stay_or_enter(
+    ready: Float[Array, "batch beams frames+1"], emitted: Float[Array, "batch beams frames"]
+) -> Float[Array, "batch beams frames+1"]:
+    """Return x, where x[0] is impossible and x[t + 1] = logaddexp(x[t], ready[t]) + emitted[t]."""
+
+    def delayed(x: Array, frames: int, fill: float) -> Array:
+        return jnp.pad(x, ((0, 0), (0, 0), (frames, 0)), constant_values=fill)
+
+    x, frames = ready[..., :-1] + emitted, emitted.shape[2]
+    if cpu.in_use() or jax.export.is_symbolic_dim(frames):
+        # A CPU runs this loop three times as fast as the rounds below.
+        def one_frame(before: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+            after = jnp.logaddexp(before + now[0], now[1])
+            return after, after
+
+        by_frame = jnp.moveaxis(emitted, 2, 0), jnp.moveaxis(x, 2, 0)
+        _, x = jax.lax.scan(one_frame, jnp.full(x.shape[:2], _NEVER, x.dtype), by_frame)
+        return delayed(jnp.moveaxis(x, 0, 2), 1, _NEVER)
+    # A parallel scan. x holds the paths that entered in the last `span` frames, and `emitted` the
+    # sum over those frames. Each round doubles the span.
+    span = 1
+    while span < frames:
+        x = jnp.logaddexp(x, delayed(x[..., :-span], span, _NEVER) + emitted)
+        emitted += delayed(emitted[..., :-span], span, 0)
+        span *= 2
+    return delayed(x, 1, _NEVER)
 
 
 def next_token(frames: LogProbs, prefixes: Prefixes) -> Float[Array, "batch beams labels"]:

@@ -2,26 +2,33 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 from msgspec.structs import replace
-from numpy.typing import ArrayLike
 
 from jaxslt import progress
-from jaxslt.backend import runtime
+from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.batching import pad_sources
 from jaxslt.data.inputs import ClipInput
 from jaxslt.errors import JaxsltError
-from jaxslt.inference import ctc_decoding, predictive, sampler
+from jaxslt.inference import ctc_decoding, predictive, rows, sampler
+from jaxslt.inference.sampler import SampleGroups
+from jaxslt.inference.search import IMPOSSIBLE
+from jaxslt.model.t5.network import T5
 from jaxslt.trained.card import Model
 from jaxslt.trained.tracing import memory_use
 
 ADVICE = "Lower `batch_size=` (decode.batch_size), `samples=`, `beam=` or `max_length=`."
 _ALPHAS = 8  # A list of length penalties is padded to a multiple of this, to share a program.
+# A CPU takes longer for more rows, and rows stand idle while the last clips of a length finish. So
+# it gets one row for so many clips, but no fewer rows than it needs to use its memory well.
+_CLIPS_PER_ROW, _FEWEST_ROWS = 8, 4
+_SHORT_TEXTS = (16, 24)  # T5's encoder is costly, so it has these lengths below 32 too.
+_ALWAYS_FITS = 1024  # So many frames, counted over all samples, need no estimate of their memory.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,107 +61,157 @@ class Engine:
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
         assert options.max_length is not None
-        self.max_length, self.options = options.max_length, options
-        self._limits = predictive.search_limits([model.card for model in models])
+        self.max_length, self.options, self._models = options.max_length, options, models
+        limits = predictive.search_limits([model.card for model in models])
+        self._rules = predictive.search_rules(options, limits)
         runtime.note_unused_gpu()
         runtime.make_room_for_programs()
-        memory = runtime.device_memory()
-        self._batch_memory = min(memory // 8, 2**33)
+        self._memory = runtime.device_memory()
+
+    @functools.cached_property
+    def scoring_groups(self) -> SampleGroups:
+        """The samples that give the confidences."""
+        return self._prepare(self.options)
+
+    @functools.cached_property
+    def groups(self) -> SampleGroups:
+        """The samples that search."""
+        if self.options.search_with_means and self.options.weights == "sampled":
+            return self._prepare(replace(self.options, weights="mean"))
+        return self.scoring_groups
+
+    def _prepare(self, options: DecodeConfig) -> SampleGroups:
         with runtime.memory_advice(ADVICE):
-            self.groups = sampler.prepare(models, options, memory // 4)
+            return sampler.prepare(self._models, options, self._memory // 4)
 
     def translate(self, clips: Sources, searches: Sequence[Search]) -> list[list[list[int]]]:
-        """Return every clip's best tokens, for each of the searches.
-
-        A clip is encoded once for all of them, and searched once for each beam.
-        """
+        """Return every clip's best tokens, for each of the searches."""
         results: dict[Search, list[list[int]]] = {s: [[]] * len(clips.lengths) for s in searches}
-        beams = {search.beam: [s for s in results if s.beam == search.beam] for search in results}
-        with runtime.memory_advice(ADVICE):
-            for indices, encoded in self.encode(clips, max(beams)):
-                for alike in beams.values():
-                    for search, best in zip(
-                        alike, self._best(encoded, alike, indices), strict=False
-                    ):
-                        for index, tokens in zip(indices, best, strict=False):
-                            results[search][index] = tokens.tolist()
-                del encoded  # Frees it before the next batch is encoded.
+        for search, index, sentences in self._search(clips, list(results)):
+            results[search][index] = sentences[0]
         return [results[search] for search in searches]
 
-    def _best(
-        self, encoded: predictive.Encoded, alike: Sequence[Search], indices: Sequence[int]
-    ) -> Int[np.ndarray, "searches batch length"]:
-        if len(alike) == 1:
-            return self.search(encoded, alike[0], indices)[0][None, :, 0]
-        alphas = np.resize([search.alpha for search in alike], -(-len(alike) // _ALPHAS) * _ALPHAS)
-        return self._decode(encoded, alike[0].beam, alphas, indices)[0][:, :, 0]
+    def ranked(self, clips: Sources, search: Search) -> list[list[list[int]]]:
+        """Return the tokens of all of each clip's sentences, the best first."""
+        found = {index: sentences for _, index, sentences in self._search(clips, [search])}
+        return [found[index] for index in sorted(found)]
+
+    def _search(
+        self, clips: Sources, searches: Sequence[Search]
+    ) -> Iterator[tuple[Search, int, list[list[int]]]]:
+        """Yield each search with each clip's index and sentences, as they are found.
+
+        A clip is encoded once for all of the searches, and searched once for each beam.
+        """
+        beams = {search.beam: [s for s in searches if s.beam == search.beam] for search in searches}
+        running = {beam: self._running(alike) for beam, alike in beams.items()}
+
+        def results(beam: int, done: Iterator[rows.Found]) -> Iterator[Any]:
+            for found in done:
+                for search, sentences in zip(beams[beam], _sentences(found), strict=False):
+                    yield search, found.clip, sentences
+
+        with runtime.memory_advice(ADVICE):
+            for indices, encoded in self.encode(clips, sum(beams)):
+                for beam, each in running.items():
+                    yield from results(beam, each.add(indices, encoded))
+                del encoded  # Frees it before the next batch is encoded.
+            for beam, each in running.items():
+                yield from results(beam, each.finish())
+
+    def _running(self, alike: Sequence[Search]) -> rows.RunningSearch:
+        """Return one running search for several that have the same beam."""
+        alphas = [search.alpha for search in alike]
+        if len(alphas) > 1:
+            alphas += alphas[:1] * (-len(alphas) % _ALPHAS)
+        return rows.RunningSearch(self.groups, alphas, self._rules._replace(beam=alike[0].beam))
+
+    def search(
+        self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the tokens and scores of every beam of one batch. `indices` name its clips."""
+        running = self._running([search])
+        done = {x.clip: x for x in (*running.add(indices, encoded), *running.finish())}
+        _, tokens, scores = zip(*(done[index] for index in indices), strict=True)
+        return np.concatenate(tokens), np.concatenate(scores)
 
     def recognize(self, clips: Sources) -> list[list[tuple[int, int, int]]]:
         """Return each clip's labels on the first member's best path, with their positions."""
         found: dict[int, list[tuple[int, int, int]]] = {}
         with runtime.memory_advice(ADVICE):
             for indices, encoded in self.encode(clips, self.options.beam, labels=True):
-                paths = np.asarray(encoded.labels)[0].argmax(-1).tolist()
+                paths = np.asarray(encoded.labels)[:, 0, 0].argmax(-1).tolist()
                 found |= dict(zip(indices, map(ctc_decoding.runs, paths), strict=False))
         return [found[index] for index in sorted(found)]
 
-    def search(
-        self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the tokens and scores of every beam. `indices` name the batch's clips."""
-        return self._decode(encoded, *search, indices)
-
-    def _decode(
-        self, encoded: predictive.Encoded, beam: int, alpha: ArrayLike, indices: Sequence[int]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        # These three reach the program as data, so that none costs a compilation.
-        fixed = replace(self.options, beam=beam, alpha=0.0, seed=0, ctc_weight=0.0)
-        alpha = np.asarray(alpha, np.float32)
-        tokens, scores = predictive.decode(self.groups, encoded, alpha, fixed, self._limits)
-        best = np.atleast_2d(np.asarray(scores)[..., : len(indices), 0]).min(0)
-        if not (found := best > -1e29).all():
-            raise JaxsltError(
-                f"The model's output for clip {indices[int(found.argmin())] + 1} is not finite. "
-                "Check that its features have the scale of the training data."
-            )
-        return np.asarray(tokens), np.asarray(scores)
-
     def encode(
-        self, clips: Sources, beam: int, *, labels: bool = False
+        self,
+        clips: Sources,
+        beam: int,
+        *,
+        labels: bool = False,
+        to_score: Sequence[int] | None = None,
     ) -> Iterator[tuple[list[int], predictive.Encoded]]:
-        """Yield batches of clips of similar length, as their indices and their encoding.
+        """Yield batches of clips of similar length, as their indices and their encoded rows.
 
-        `labels` asks for the CTC head's output even where the search has no use for it.
+        Args:
+            clips: the clips. The longest of each padded length come first, so that the last to
+                finish are short.
+            beam: how many beams each clip needs memory for.
+            labels: asks for the CTC head's output even where the search has no use for it.
+            to_score: the length of each clip's sentence, if that is known and is to be scored.
+                `scoring_groups` then encode the clips, and a batch has sentences of similar length.
         """
+        groups = self.groups if to_score is None else self.scoring_groups
         weight = np.float32(self.options.ctc_weight) if labels or self.options.ctc_weight else None
         by_length = collections.defaultdict(list)
-        for index in np.argsort(clips.lengths, kind="stable").tolist():
+        for index in np.argsort(np.negative(to_score or clips.lengths), kind="stable").tolist():
             by_length[clips.padded or padded_length(clips.lengths[index])].append(index)
-        with progress.bar("Translating", len(clips.lengths), shown=not clips.padded) as advance:
-            for frames, group in by_length.items():
-                rows, at_once = self._fit(frames, beam, len(group))
-                for start in range(0, len(group), rows):
-                    indices = group[start : start + rows]
+        are_t5s_of_glosses = all(isinstance(x.network, T5) and x.network.reads_text for x in groups)
+        title = "Translating" if to_score is None else "Scoring"
+        with progress.bar(title, len(clips.lengths), shown=not clips.padded) as advance:
+            for frames, alike in sorted(by_length.items()):
+                size, at_once = self._fit(groups, frames, beam, len(alike))
+                for start in range(0, len(alike), size):
+                    indices = alike[start : start + size]
                     sources = [clips.read(index) for index in indices]
-                    batch = pad_sources(sources, rows, frames, sources[0])
-                    yield indices, predictive.encode(self.groups, *batch, at_once, weight)
+                    batch = pad_sources(sources, size, frames, sources[0])
+                    used = None
+                    if are_t5s_of_glosses and weight is None and len(alike) > size:
+                        used = next((n for n in _SHORT_TEXTS if batch[1].max() <= n), None)
+                    yield indices, rows.encode(groups, *batch, at_once, weight, used)
                     advance(len(indices), "")
 
-    def _fit(self, frames: int, beam: int, clips: int) -> tuple[int, int]:
+    def _fit(self, groups: SampleGroups, frames: int, beam: int, clips: int) -> tuple[int, int]:
         """Return how many clips make a batch, and how many samples the encoder takes at once."""
-        searching = encoding = most_samples = 0  # The first two are bytes for one clip.
-        for group in self.groups:
+        most_samples = max(group.members * group.samples for group in groups)
+        if clips == 1 and most_samples * frames <= _ALWAYS_FITS:
+            return 1, most_samples
+        searching = encoding = 0  # Bytes for one clip.
+        for group in groups:
             use = memory_use(group.network, group.features, frames, beam, self.max_length)
-            samples = group.members * group.samples
-            searching += samples * use.searching
-            encoding, most_samples = max(encoding, use.encoding), max(most_samples, samples)
-        fitting_clips = max(1, self._batch_memory // (searching + encoding))
-        rows = min(_power_of_two_below(fitting_clips), 1 << (clips - 1).bit_length())
-        rows = min(rows, self.options.batch_size)
-        fitting_samples = max(1, self._batch_memory // 4 // (rows * encoding))
+            searching += group.members * group.samples * use.searching
+            encoding = max(encoding, use.encoding)
+        memory = min(self._memory // 8, 2**33)
+        size = _power_of_two_below(max(1, memory // (searching + encoding)))
+        size = min(size, 1 << (clips - 1).bit_length(), self.options.batch_size)
+        if cpu.in_use():
+            size = min(size, _power_of_two_below(max(_FEWEST_ROWS, clips // _CLIPS_PER_ROW)))
+        fitting_samples = max(1, memory // 4 // (size * encoding))
         if fitting_samples >= most_samples:
-            return rows, most_samples
-        return rows, _power_of_two_below(fitting_samples)
+            return size, most_samples
+        return size, _power_of_two_below(fitting_samples)
+
+
+def _sentences(found: rows.Found) -> Iterator[list[list[int]]]:
+    """Yield the tokens of a clip's sentences for each α. Refuse a clip that has none."""
+    for tokens, scores in zip(found.tokens, found.scores, strict=True):
+        if not (are_real := scores > IMPOSSIBLE / 10)[0]:
+            raise JaxsltError(
+                f"The model's output for clip {found.clip + 1} is not finite. "
+                "Check that its features have the scale of the training data."
+            )
+        yield tokens[are_real].tolist()
 
 
 def _power_of_two_below(limit: int) -> int:

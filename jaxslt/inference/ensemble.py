@@ -150,6 +150,7 @@ def _decoding_options(models: Sequence[Model], decoding: dict[str, Any]) -> Deco
                 "and `weights=`."
             )
         given.setdefault("deterministic", False)
+        given.setdefault("search_with_means", False)  # Whoever asks for samples searches with them.
     if not any(model.has_posterior for model in models):
         if given.get("weights") == "sampled" and any(model.bits for model in models):
             raise JaxsltError(f"{models[0].name} is compressed and has no σ. Use mean weights.")

@@ -12,7 +12,8 @@ from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import DecodeConfig
 from jaxslt.inference import ctc_decoding
 from jaxslt.inference.sampler import SampleGroups, Samples
-from jaxslt.inference.search import Hypotheses, SearchLimits, Step, search
+from jaxslt.inference.search import Hypotheses, Rules, SearchLimits, Step, search
+from jaxslt.model.beam_cache import BeamCache
 from jaxslt.model.network import Beams, Cache, Context, Encoding, Source
 from jaxslt.model.noise import Noise
 from jaxslt.model.variables import Variables
@@ -109,14 +110,19 @@ def advance(
     position: Int[Array, ""],
     *,
     only_mean_logits: bool = False,
+    furthest: Int[Array, ""] | None = None,
 ) -> tuple[StepOutputs, Past]:
     """Decode one more token of each beam. Sample s of the encoder feeds sample s of the decoder.
 
-    `only_mean_logits` is as in `Samples.map`.
+    `only_mean_logits` is as in `Samples.map`. `furthest` is the highest position of all rows that
+    run together. A CPU then reads no more of our networks' caches than is in use. A GPU would lose
+    more in the loop that this needs.
     """
 
     def advance_group(samples: Samples, contexts: Context, caches: Cache) -> Any:
         def one(variables: Variables, noise: Noise, context: Context, cache: Cache) -> Any:
+            if isinstance(cache, BeamCache) and cpu.in_use():
+                cache = cache._replace(furthest=furthest)
             arguments = (tokens, parents, position, cache, context, noise)
             return samples.network.apply(variables, *arguments, method="step")
 
@@ -142,20 +148,29 @@ def joint(decoder: Float[Array, "*leading words"], outputs: StepOutputs, encoded
     return (1 - weight) * decoder + weight * jnp.broadcast_to(outputs.ctc, decoder.shape)
 
 
+def next_log_probs(
+    groups: SampleGroups,
+    encoded: Encoded,
+    past: Past,
+    tokens: Beams,
+    parents: Beams,
+    position: Int[Array, ""],
+    furthest: Int[Array, ""] | None = None,
+) -> tuple[Float[Array, "batch beams words"], Past]:
+    """Score each beam's next token. With its first two arguments given, this is a `search.Step`."""
+    outputs, past = advance(
+        groups, encoded, past, tokens, parents, position, only_mean_logits=True, furthest=furthest
+    )
+    logits = cpu.materialize(average(outputs.logits))
+    log_probs = logits - jax.nn.logsumexp(logits, -1, keepdims=True)  # Unlike log_softmax, no copy.
+    return joint(log_probs, outputs, encoded), past
+
+
 def stepper(
     groups: SampleGroups, encoded: Encoded, beam: int, max_length: int
 ) -> tuple[Step, Past]:
     """Return the step function that `search` calls, and its first state."""
-
-    def step(
-        past: Past, tokens: Beams, parents: Beams, position: Int[Array, ""]
-    ) -> tuple[Float[Array, "batch beams words"], Past]:
-        outputs, past = advance(
-            groups, encoded, past, tokens, parents, position, only_mean_logits=True
-        )
-        logits = cpu.materialize(average(outputs.logits))
-        return joint(jax.nn.log_softmax(logits), outputs, encoded), past
-
+    step = functools.partial(next_log_probs, groups, encoded)
     return step, empty_past(groups, encoded, beam, max_length)
 
 
@@ -165,6 +180,12 @@ def search_limits(cards: Sequence[Card]) -> SearchLimits:
     return SearchLimits(longest, writes_unknown=cards[0].vocabulary.level != "subword")
 
 
+def search_rules(options: DecodeConfig, limits: SearchLimits) -> Rules:
+    """Return the rules of a search with these options, whose `max_length` must be set."""
+    assert options.max_length is not None
+    return Rules(options.beam, options.max_length, options.block_repeats, options.lookahead, limits)
+
+
 def search_sentences(
     groups: SampleGroups,
     encoded: Encoded,
@@ -172,20 +193,10 @@ def search_sentences(
     options: DecodeConfig,
     limits: SearchLimits,
 ) -> Hypotheses:
-    """Search for the best sentences of the encoded clips."""
-    assert options.max_length is not None
-    step, past = stepper(groups, encoded, options.beam, options.max_length)
-    return search(
-        step,
-        past,
-        encoded.mask[:, 0],
-        alpha=alpha,
-        beam=options.beam,
-        max_length=options.max_length,
-        block_repeats=options.block_repeats,
-        limits=limits,
-    )
+    """Search for the best sentences of one batch of encoded clips."""
+    rules = search_rules(options, limits)
+    step, past = stepper(groups, encoded, rules.beam, rules.max_length)
+    return search(step, past, encoded.mask[:, 0], alpha, rules)
 
 
 encode = runtime.jit(encode_clips, "at_once")
-decode = runtime.jit(search_sentences, "options", "limits")

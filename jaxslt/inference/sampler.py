@@ -1,5 +1,6 @@
 """Draws S samples from each member of an ensemble, and maps a function over them."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, PRNGKeyArray, UInt32
+from msgspec.structs import replace
 
 from jaxslt import keys
 from jaxslt.backend import cpu, runtime
@@ -16,6 +18,7 @@ from jaxslt.config.schema import DecodeConfig
 from jaxslt.model.network import Network
 from jaxslt.model.noise import Noise
 from jaxslt.model.posterior import Gaussian, point_values, posteriors, sample_weights
+from jaxslt.model.t5.merging import with_merged_updates
 from jaxslt.model.variables import Variables
 from jaxslt.trained.card import Model
 from jaxslt.trained.tracing import structure_of
@@ -128,9 +131,20 @@ _streams_compiled = runtime.jit(_streams, "samples")
 _draw_compiled = runtime.jit(_draw, "step_kernels")
 
 
+def _with_merged_means(model: Model) -> Model:
+    """Return a T5 as the plain T5 that its mean weights amount to, and other models as they are."""
+    if model.card.pretrained is None:
+        return model
+    config = model.card.config
+    plain = replace(config, model=replace(config.model, weights="ordinary", rank=None))
+    variables = unflatten_dict(with_merged_updates(point_values(model.arrays)), "/")
+    return dataclasses.replace(model, card=replace(model.card, config=plain), variables=variables)
+
+
 def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> SampleGroups:
     """Draw the models' samples. Weights are drawn beforehand if they fit in `memory` bytes."""
     wants_weights = options.weights == "sampled" and not options.deterministic
+    models = [x if wants_weights and x.has_posterior else _with_merged_means(x) for x in models]
     groups: dict[tuple[Network, bool], list[int]] = {}
     bytes_per_sample = 0
     for index, model in enumerate(models):

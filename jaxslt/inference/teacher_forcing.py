@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend import runtime
 from jaxslt.data.vocabulary import BOS
-from jaxslt.inference import predictive
+from jaxslt.inference import predictive, rows
 from jaxslt.inference.predictive import Encoded, average
 from jaxslt.inference.sampler import SampleGroups
 
@@ -39,7 +39,7 @@ def force_batch(
 
     def step(position: Int[Array, ""], past: predictive.Past) -> tuple[Forced, predictive.Past]:
         outputs, past = predictive.advance(
-            groups, encoded, past, inputs[..., position], parents, position
+            groups, encoded, past, inputs[..., position], parents, position, furthest=position
         )
         wanted = sentences[..., position]
         draws = (predictive.joint(logits, outputs, encoded) for logits in outputs.logits)
@@ -59,4 +59,18 @@ def force_batch(
     return jax.lax.fori_loop(0, longest, write, (empty, past))[0]
 
 
-force = runtime.jit(force_batch)
+def _force_rows(
+    groups: SampleGroups,
+    encoded: Encoded,
+    sentences: Int[Array, "rows beams length"],
+    longest: Int[Array, ""],
+) -> Forced:
+    """Do what `force_batch` does, for clips that `rows.encode` has encoded."""
+
+    def one_clip(clip: Encoded, given: Int[Array, "beams length"]) -> Forced:
+        return jax.tree.map(lambda x: x[0], force_batch(groups, clip, given[None], longest))
+
+    return rows.each_row(one_clip, encoded, sentences)
+
+
+force = runtime.jit(_force_rows)

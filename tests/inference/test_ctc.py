@@ -14,7 +14,7 @@ from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_clips
 from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.noise import Noise
-from tests.helpers import random_clips, random_model
+from tests.helpers import as_on_a_gpu, random_clips, random_model
 
 
 def by_sentence(log_probs, labels):
@@ -59,6 +59,25 @@ def test_the_steps_scores_add_up_to_the_sentences_and_padding_changes_nothing(se
         prefixes = ctc_decoding.extend(frames, prefixes, np.array([[token]]), np.array([[0]]))
     wanted = by_sentence(np.array(frames[0, :5]), [UNK, 4, 5])[sentence]
     assert float(total) == pytest.approx(np.log(wanted), rel=1e-5)
+
+
+def test_a_gpu_extends_the_prefixes_to_the_same_values_with_no_loop():
+    logits = np.random.default_rng(2).normal(0, 4, (2, 21, 6)).astype(np.float32)
+    frames = ctc_decoding.log_probs(logits, np.arange(21) < np.array([[21], [9]]))
+
+    def spell(frames):
+        prefixes = ctc_decoding.empty(frames, 1)
+        for token in (4, 4):
+            tokens = jax.numpy.full((2, 1), token)
+            prefixes = ctc_decoding.extend(frames, prefixes, tokens, 0 * tokens)
+        return prefixes[:2]
+
+    wanted = jax.jit(spell)(frames)
+    with as_on_a_gpu():
+        lowered = jax.jit(lambda x: spell(x)).lower(frames)
+    assert "while" not in lowered.as_text()
+    found = lowered.compile()(frames)
+    np.testing.assert_allclose(np.maximum(found, -1e6), np.maximum(wanted, -1e6), rtol=1e-5)
 
 
 def test_joint_search_over_samples_finds_the_best_of_all_sentences():

@@ -33,6 +33,9 @@ MODES = {
 }
 
 
+force = jax.jit(teacher_forcing.force_batch)
+
+
 def cached_log_probs(models, options, memory=2**30, at_once=64):
     @jax.jit
     def run(ensemble, encoded):
@@ -98,7 +101,7 @@ def test_forcing_averages_each_draws_probabilities():
     models.append(random_model(3, **SMOOTH))
     ensemble = sampler.prepare(models, MODES["sampled"], 2**30)
     encoded = predictive.encode(ensemble, SOURCE, LENGTHS, 64)
-    forced = teacher_forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
+    forced = force(ensemble, encoded, TOKENS[..., 1:], 3)
     mean = jax.nn.softmax(looped_logits(models, MODES["sampled"])[..., :3, :]).mean(0)
     given = np.take_along_axis(mean, TOKENS[..., 1:, None], -1)[..., 0]
     np.testing.assert_allclose(forced.given, given, atol=1e-5)
@@ -125,7 +128,7 @@ def test_t5_averages_its_states_in_a_search_but_not_in_forcing():
     for of_sample in of_group[0]:
         np.testing.assert_allclose(of_sample, logits.mean(0)[..., 0, :], atol=1e-4)
 
-    forced = teacher_forcing.force(ensemble, encoded, TOKENS[..., 1:], 3)
+    forced = force(ensemble, encoded, TOKENS[..., 1:], 3)
     top = jax.nn.softmax(logits[..., :3, :]).mean(0).max(-1)
     np.testing.assert_allclose(forced.top, top, atol=1e-5)
     assert np.abs(top - np.exp(wanted[..., :3, :].max(-1))).max() > 1e-3

@@ -10,12 +10,17 @@ import pytest
 from scipy.special import log_softmax
 
 from jaxslt.data.vocabulary import BOS, EOS, PAD, UNK
-from jaxslt.inference.search import SearchLimits, search
+from jaxslt.inference import search as searching
+from jaxslt.inference.search import Rules, SearchLimits
 
 WORDS, LENGTH, CLIPS = 7, 4, 12
 WRITTEN = [token for token in range(WORDS) if token not in (PAD, BOS)]
 BASE = WORDS + 1
 TABLE = log_softmax(np.random.default_rng(0).normal(0, 1.5, (CLIPS, BASE**LENGTH, WORDS)), -1)
+
+
+def search(step, state, active, alpha, **rules):
+    return searching.search(step, state, active, alpha, Rules(**rules))
 
 
 @functools.partial(jax.jit, static_argnames=("beam", "block_repeats"))
@@ -141,6 +146,27 @@ def test_a_loop_that_costs_nothing_does_not_win_by_its_length():
 
     assert best_of(looping, max_length=12) == [4] * 12
     assert best_of(looping, max_length=24, limits=SearchLimits(longest=12)) == [4, 4, EOS]
+
+
+def test_a_lookahead_gives_up_a_beam_that_could_win_only_after_more_tokens():
+    def free_after_the_first(position):
+        ends = jnp.select([position == 0, position == 9], [-1.0, 0.0], -20.0)
+        return jnp.full(WORDS, -20.0).at[4].set(jnp.where(position, 0, -1.4)).at[EOS].set(ends)
+
+    # The length penalty passes 1.4 at the fourth token, which is three after the first.
+    assert best_of(free_after_the_first, max_length=10, lookahead=2) == [EOS]
+    assert len(best_of(free_after_the_first, max_length=10, lookahead=3)) == 10
+    assert len(best_of(free_after_the_first, max_length=10)) == 10
+
+
+@pytest.mark.parametrize("words", [2**14, 2**14 + 1])
+def test_the_blocks_of_a_large_vocabulary_give_the_same_candidates_and_ties(words):
+    scores = np.random.default_rng(0).normal(size=(3, 2, words)).round(1).astype(np.float32)
+    scores[0, :, -1], scores[1, 1, 5:10] = 9, 9  # In a beam's last block, and all in one block.
+    found = jax.jit(searching._best_candidates, static_argnums=1)(scores, 4)
+    places = np.argsort(-scores.reshape(3, -1), kind="stable")[:, :4]
+    np.testing.assert_array_equal(found[1], places)
+    np.testing.assert_array_equal(found[0], np.take_along_axis(scores.reshape(3, -1), places, 1))
 
 
 def test_greedy_search_goes_back_to_its_best_end_only_if_it_never_comes_to_another():

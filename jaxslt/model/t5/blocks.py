@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxslt.backend.ops import attention_scores, einsum
 from jaxslt.config.schema import ModelConfig
+from jaxslt.model.beam_cache import attend_in_blocks
 from jaxslt.model.layers import Dropout
 from jaxslt.model.network import Hidden
 from jaxslt.model.noise import Noise
@@ -113,11 +114,18 @@ class SelfAttention(_Attention):
         visible: Visible,
         bias: PositionBias,
         noise: Noise,
+        blocks: Int[Array, ""] | None = None,
     ) -> tuple[Hidden, KeysValues]:
-        """Return the new states, and the keys and values of all tokens so far."""
+        """Return the new states, and the keys and values of all tokens so far.
+
+        In a search, `blocks` may say how much of the cache is in use.
+        """
         queries, keys, values = self.project(self.query_key_value, self.norm(h), noise)
         past = add_to_past(KeysValues(keys, values))
-        return h + self.attend(queries, past, visible, bias, noise)[0], past
+        if blocks is None:
+            return h + self.attend(queries, past, visible, bias, noise)[0], past
+        mixed = attend_in_blocks(queries, past, visible, bias, blocks, self.config.precision)
+        return h + self.output(join_heads(mixed), noise), past
 
 
 class CrossAttention(_Attention):

@@ -118,7 +118,8 @@ class TextDecoder(nn.Module):
         slots = beam_cache.slot_positions(cache)
         bias = _position_bias(self.positions, self.t5, position[None], slots, causal=True)
         writers = [functools.partial(beam_cache.write, past, position) for past in cache.layers]
-        h, pasts, attention = self._layers(tokens, writers, visible, bias, clips, noise)
+        blocks = beam_cache.blocks_in_use(cache)
+        h, pasts, attention = self._layers(tokens, writers, visible, bias, clips, noise, blocks)
         return self._logits(noise.mean_over_samples(h)), BeamCache(pasts, visible), attention
 
     def _layers(
@@ -129,12 +130,13 @@ class TextDecoder(nn.Module):
         bias: PositionBias,
         clips: ClipMemory,
         noise: Noise,
+        blocks: Int[Array, ""] | None = None,
     ) -> tuple[TokenStates, tuple[KeysValues, ...], Float[Array, "batch tokens positions"]]:
         """Return the last states, each layer's past, and the mean attention to the clip."""
         h = drop_positions(self.embedding(tokens), "target", self.config.target_dropout, noise)
         h, pasts, attentions = self.first_dropout(h, noise), [], []
         for n, clip in enumerate(clips.layers):
-            h, past = self.self_attention[n](h, add_to_pasts[n], visible, bias, noise)
+            h, past = self.self_attention[n](h, add_to_pasts[n], visible, bias, noise, blocks)
             h, attention = self.cross_attention[n](h, clip, clips.mask[:, None], noise)
             h = self.feed_forward[n](h, noise)
             pasts.append(past)

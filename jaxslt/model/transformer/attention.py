@@ -16,7 +16,7 @@ from jaxslt.model.posterior import GaussianDense
 
 Heads = Float[Array, "batch heads positions depth"]
 PerSlot = Float[Array, "batch heads queries slots"]
-_MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
+MASKED = -1e30  # Finite, so that a row of padding attends evenly instead of giving NaN.
 
 
 class KeysValues(NamedTuple):
@@ -36,7 +36,7 @@ def join_heads(x: Heads) -> Float[Array, "batch positions width"]:
 
 
 def masked_softmax(scores: PerSlot, visible: Bool[Array, "#batch #queries slots"]) -> PerSlot:
-    return jax.nn.softmax(jnp.where(visible[:, None], scores, _MASKED))
+    return jax.nn.softmax(jnp.where(visible[:, None], scores, MASKED))
 
 
 def dense(config: ModelConfig, features: int, role: str, use_bias: bool = True) -> nn.Module:
@@ -60,6 +60,11 @@ class Attention(nn.Module):
         )
         self.dropout = Dropout(self.config.dropout)
 
+    def queries(self, x: Float[Array, "batch queries width"], noise: Noise) -> Heads:
+        """Return the queries, divided by the root of their depth."""
+        heads = self._heads(self.query, x, noise)
+        return heads / math.sqrt(heads.shape[-1])
+
     def keys_values(self, x: Float[Array, "batch slots width"], noise: Noise) -> KeysValues:
         return KeysValues(self._heads(self.key, x, noise), self._heads(self.value, x, noise))
 
@@ -75,7 +80,7 @@ class Attention(nn.Module):
         # All queries see the same slots, so a long clip's can be taken a block at a time.
         mixed = in_blocks(
             lambda queries: self._attend(queries, attended, visible, noise)[0],
-            self._heads(self.query, x, noise),
+            self.queries(x, noise),
         )
         return self.output(join_heads(mixed), noise)
 
@@ -87,7 +92,7 @@ class Attention(nn.Module):
         noise: Noise,
     ) -> tuple[Float[Array, "batch queries width"], PerSlot]:
         """Return the attention's output, and how much each query attends to each slot."""
-        mixed, weights = self._attend(self._heads(self.query, x, noise), attended, visible, noise)
+        mixed, weights = self._attend(self.queries(x, noise), attended, visible, noise)
         return self.output(join_heads(mixed), noise), weights
 
     def _attend(
@@ -98,7 +103,7 @@ class Attention(nn.Module):
         noise: Noise,
     ) -> tuple[Heads, PerSlot]:
         dtype = self.config.precision
-        scores = attention_scores(queries / math.sqrt(queries.shape[-1]), attended.keys, dtype)
+        scores = attention_scores(queries, attended.keys, dtype)
         weights = masked_softmax(scores, visible)
         mixed = einsum("bhqs,bhsd->bhqd", self.dropout(weights, noise), attended.values, dtype)
         return mixed, weights

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -14,7 +15,7 @@ from jaxslt.model.beam_cache import BeamCache
 from jaxslt.model.layers import Dropout, LayerNorm
 from jaxslt.model.network import Beams, Hidden, Mask, Mode, TokenStates
 from jaxslt.model.noise import Noise
-from jaxslt.model.transformer.attention import Attention, KeysValues, dense
+from jaxslt.model.transformer.attention import Attention, KeysValues, dense, join_heads
 from jaxslt.model.transformer.embeddings import WordEmbedding, drop_positions, positional_encoding
 from jaxslt.model.transformer.feed_forward import FeedForward
 
@@ -24,6 +25,16 @@ class ClipMemory(NamedTuple):
 
     layers: tuple[KeysValues, ...]
     mask: Mask
+
+    def padded(self, positions: int) -> "ClipMemory":
+        """Return the same clips with so many positions. The arrays may have more axes in front."""
+
+        def pad(x: Array, axis: int) -> Array:
+            widths = [(0, 0)] * x.ndim
+            widths[axis] = (0, positions - x.shape[axis])
+            return jnp.pad(x, widths)
+
+        return ClipMemory(jax.tree.map(lambda x: pad(x, -2), self.layers), pad(self.mask, -1))
 
 
 class DecoderLayer(nn.Module):
@@ -47,11 +58,21 @@ class DecoderLayer(nn.Module):
         clip: KeysValues,
         clip_mask: Mask,
         noise: Noise,
+        blocks: Int[Array, ""] | None = None,
     ) -> tuple[TokenStates, KeysValues, Float[Array, "batch heads tokens positions"]]:
-        """Return the new states, the tokens' keys and values, and the attention to the clip."""
+        """Return the new states, the tokens' keys and values, and the attention to the clip.
+
+        In a search, `blocks` may say how much of the cache is in use.
+        """
         x = self.self_norm(h)
         past = add_to_past(self.self_attention.keys_values(x, noise))
-        h += self.self_dropout(self.self_attention(x, past, visible, noise), noise)
+        if blocks is None:
+            update = self.self_attention(x, past, visible, noise)
+        else:
+            queries, dtype = self.self_attention.queries(x, noise), self.config.precision
+            mixed = beam_cache.attend_in_blocks(queries, past, visible, None, blocks, dtype)
+            update = self.self_attention.output(join_heads(mixed), noise)
+        h += self.self_dropout(update, noise)
         update, attention = self.cross_attention.with_weights(
             self.cross_norm(h), clip, clip_mask[:, None], noise
         )
@@ -108,10 +129,11 @@ class Decoder(nn.Module):
         noise = noise.at_position(position)
         h = self._embed(tokens, jnp.ones(tokens.shape, bool), position[None], noise)
         visible = beam_cache.visible_slots(cache, parents, position)
+        blocks = beam_cache.blocks_in_use(cache)
         pasts, attentions = [], []
         for layer, clip, past in zip(self.layers, clips.layers, cache.layers, strict=True):
             add_to_past = functools.partial(beam_cache.write, past, position)
-            h, past, attention = layer(h, add_to_past, visible, clip, clips.mask, noise)
+            h, past, attention = layer(h, add_to_past, visible, clip, clips.mask, noise, blocks)
             pasts.append(past)
             attentions.append(attention)
         attention = jnp.stack(attentions).mean((0, 2))  # Over layers and heads.
