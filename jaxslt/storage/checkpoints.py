@@ -19,6 +19,7 @@ from typing import Any
 import jax
 import msgspec
 import numpy as np
+from flax.traverse_util import unflatten_dict
 
 from jaxslt import files
 from jaxslt.errors import JaxsltError
@@ -73,7 +74,7 @@ def _logging_left_alone() -> Iterator[None]:
 
 @_logging_left_alone()
 def import_orbax() -> Any:
-    """Import Orbax, which is slow to import and which a model file does not need.
+    """Import Orbax, which is slow to import and which only writing needs.
 
     Call this on the main thread before a worker thread saves. Python 3.11 can fail when two
     threads compile modules at once.
@@ -86,7 +87,9 @@ def _checkpointer() -> Any:
     ocp = import_orbax()
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"jaxslt{me}")
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, use_compression=False)
+    handler = ocp.PyTreeCheckpointHandler(
+        multiprocessing_options=alone, use_ocdbt=True, use_zarr3=False, use_compression=False
+    )
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
@@ -163,16 +166,33 @@ def read_progress(folder: Path, step: int) -> Progress:
     return _record(folder, step).progress
 
 
-@_logging_left_alone()
 def restore(folder: Path, step: int, name: str) -> Any:
     """Read one of a checkpoint's trees, as NumPy arrays."""
     path, record = folder.absolute() / str(step), _record(folder, step)
-    checkpointer = _checkpointer()
     try:
-        tree = checkpointer.restore(path / name)
+        tree = _read_arrays(path / name)
         intact = checksum(tree) == record.sha256[name]
-    except Exception as error:  # Orbax and TensorStore raise many kinds.
+    except Exception as error:  # TensorStore raises many kinds.
         raise _unreadable(path, error) from error
     if not intact:
         raise _unreadable(path, ValueError("its checksum is wrong"))
     return tree
+
+
+def _read_arrays(folder: Path) -> dict[str, Any]:
+    """Read what Orbax wrote, through its storage library. Importing Orbax would take longer."""
+    import tensorstore
+
+    place = {"driver": "ocdbt", "base": {"driver": "file", "path": folder.as_posix()}}
+    store = tensorstore.KvStore.open(place).result()
+    leaves = msgspec.json.decode((folder / "_METADATA").read_bytes())["tree_metadata"].values()
+    opening, empty = {}, dict[tuple[str, ...], Any]()
+    for leaf in leaves:
+        path = tuple(level["key"] for level in leaf["key_metadata"])
+        if leaf["value_metadata"]["skip_deserialize"]:  # A dict with nothing in it.
+            empty[path] = {}
+        else:
+            array = store / (".".join(path) + "/")
+            opening[path] = tensorstore.open({"driver": "zarr"}, kvstore=array, read=True)
+    reading = {path: array.result().read() for path, array in opening.items()}
+    return unflatten_dict(empty | {path: values.result() for path, values in reading.items()})

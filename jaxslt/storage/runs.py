@@ -189,7 +189,6 @@ def load_checkpoint(path: Path) -> Checkpoint:
     is_a_step = path.name.isdecimal() and path.absolute().parent.name == CHECKPOINTS
     run = path.absolute().parent.parent if is_a_step else path
     record = read_record(run)
-    checkpoints.import_orbax()  # This takes seconds, in which a chosen checkpoint could go.
 
     def load() -> Checkpoint:
         step = (

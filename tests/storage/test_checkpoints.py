@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ def train_on(run):
 
 
 @pytest.mark.parametrize(
-    ("moment", "calls"), [("steps", 1), ("read_progress", 1), ("steps", 2), ("_checkpointer", 1)]
+    ("moment", "calls"), [("steps", 1), ("read_progress", 1), ("steps", 2), ("_record", 2)]
 )
 def test_a_run_is_read_while_it_trains(run, tmp_path, monkeypatch, capsys, moment, calls):
     copy, original, made = shutil.copytree(run, tmp_path / "run"), getattr(checkpoints, moment), []
@@ -50,3 +51,11 @@ def test_a_failed_checkpoint_keeps_a_cause_that_follows_long_paths(tmp_path, mon
     monkeypatch.setattr(checkpoints, "_checkpointer", fail)
     with pytest.raises(JaxsltError, match=r"Earlier checkpoints are intact.*File too large"):
         checkpoints.save(tmp_path, checkpoints.Progress(1, 0.1), {"model": {}})
+
+
+def test_what_orbax_writes_is_read_without_it(tmp_path):
+    tree = {"count": np.array(3, np.int32), "none": {}, "a.b": {"c": np.eye(2, dtype=np.float32)}}
+    checkpoints.save(tmp_path, checkpoints.Progress(1, 0.1), {"model": tree})
+    found = checkpoints.restore(tmp_path, 1, "model")
+    np.testing.assert_equal(found, tree)
+    assert found["count"].dtype == np.int32 and found["a.b"]["c"].flags.writeable
