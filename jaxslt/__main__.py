@@ -6,6 +6,7 @@ import logging
 import sys
 from typing import Any
 
+from jaxslt import waiting
 from jaxslt.backend.allocator import restart_tuned
 
 
@@ -27,10 +28,13 @@ def run(*command: str) -> None:
     for stream in (sys.stdout, sys.stderr):  # Whatever the locale, output is UTF-8.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    from jaxslt.cli import main
-
     try:
-        main([*command, *sys.argv[1:]])
+        with waiting.shown():
+            from jaxslt.backend import trace_cache
+            from jaxslt.cli import main
+
+            trace_cache.in_use = True
+            main([*command, *sys.argv[1:]])
     finally:
         gc.freeze()  # Exiting would look at them all again.
 

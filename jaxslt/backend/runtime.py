@@ -5,7 +5,7 @@ import functools
 import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ import jax
 import psutil
 
 from jaxslt import files
-from jaxslt.backend import cpu, gpu
-from jaxslt.backend.cpu import compiler_options
+from jaxslt.backend import cpu, gpu, trace_cache
 from jaxslt.errors import JaxsltError
 from jaxslt.progress import warn
 
 _DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
 _CACHE_BYTES = 2e9
+# JAX keeps no program that compiles faster than this, but several of ours add up.
+_LEAST_SECONDS, _JAXS_LEAST_SECONDS = "jax_persistent_cache_min_compile_time_secs", 1.0
 _MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
 _USUAL_MAP_LIMIT = 65_530
 _COMPILERS = 4  # The most compilations at once. Tracing is serial, and could not keep more busy.
@@ -29,16 +30,23 @@ def configure() -> None:
     """Set JAX up for our own programs. A program that imports jaxslt keeps its own settings."""
     if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0":
         os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        with contextlib.suppress(OSError):  # Without a cache, programs are compiled each time.
-            _use_cache(files.cache_folder() / "compiled")
+    _use_compilation_cache()
 
 
-def _use_cache(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    files.trim(folder, _CACHE_BYTES)
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+def _use_compilation_cache() -> None:
+    """Give JAX our compilation cache, unless the user has named another or turned it off."""
+    settings = jax.config.values
+    if settings["jax_compilation_cache_dir"] is not None:
+        return
+    if not settings["jax_enable_compilation_cache"]:
+        return
+    folder = files.cache_folder() / "compiled"
+    with contextlib.suppress(OSError):  # Without a cache, programs are compiled each time.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files.trim(folder, _CACHE_BYTES)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        if settings[_LEAST_SECONDS] == _JAXS_LEAST_SECONDS:
+            jax.config.update(_LEAST_SECONDS, 0.0)
 
 
 @functools.cache
@@ -68,14 +76,33 @@ def memory_maps() -> int:
     return Path("/proc/self/maps").read_bytes().count(b"\n")
 
 
-def jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
-    """Apply `jax.jit` with our compiler options, which are chosen at the first call."""
+def compiler_options() -> dict[str, Any]:
+    """Return the options with which our programs are compiled."""
+    if not cpu.in_use() or jax.config.values.get("jax_disable_most_optimizations"):
+        return cpu.compiler_options()
+    # LLVM's higher levels take a fifth longer, and give our programs nothing.
+    return cpu.compiler_options() | {"xla_backend_optimization_level": 1}
+
+
+def jit(
+    function: Callable[..., Any], *static: str, donate: str | tuple[str, ...] = ()
+) -> Callable[..., Any]:
+    """Apply `jax.jit` with our compiler options and caches, to a function that is no closure.
+
+    `static` names the arguments that are no arrays, and `donate` those that it may overwrite.
+    """
 
     @functools.cache
-    def jitted() -> Callable[..., Any]:
-        return jax.jit(function, static_argnames=static, compiler_options=compiler_options())
+    def jitted(through_trace_cache: bool) -> Callable[..., Any]:
+        _use_compilation_cache()
+        return jax.jit(
+            trace_cache.traced_once(function, static) if through_trace_cache else function,
+            static_argnames=static,
+            donate_argnames=donate,
+            compiler_options=compiler_options(),
+        )
 
-    return lambda *args, **kwargs: jitted()(*args, **kwargs)
+    return lambda *args, **kwargs: jitted(trace_cache.in_use)(*args, **kwargs)
 
 
 class PerShape:
@@ -85,31 +112,37 @@ class PerShape:
     """
 
     def __init__(self, mapped: Any, varying: Callable[..., Any]) -> None:
+        _use_compilation_cache()
         self._mapped, self._varying = mapped, varying
+        self._compilers = ThreadPoolExecutor(min(_COMPILERS, os.cpu_count() or 1))
+        self._jobs: dict[tuple[Any, ...], Future[Any]] = {}
         self._programs: dict[tuple[Any, ...], Any] = {}
 
     def _key(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(x.shape for x in jax.tree.leaves(self._varying(*args)))
 
+    def begin(self, args: tuple[Any, ...]) -> None:
+        """Trace for these arguments, or their shapes, and compile in the background."""
+        # Ahead of time, `pmap` would not gather the batches of several processes.
+        if jax.process_count() == 1 and (key := self._key(args)) not in self._jobs:
+            lowered = self._mapped.lower(*args)
+            self._jobs[key] = self._compilers.submit(lowered.compile, compiler_options())
+
     def prepare(
         self, calls: Iterable[tuple[Any, ...]], done: Callable[[], None] = lambda: None
     ) -> None:
         """Compile for these arguments side by side, since one compilation uses about one core."""
-        # Ahead of time, `pmap` would not gather the batches of several processes.
-        if jax.process_count() > 1:
-            return
-        pool = ThreadPoolExecutor(min(_COMPILERS, os.cpu_count() or 1))
         try:
-            jobs = {
-                self._key(args): pool.submit(self._mapped.lower(*args).compile, compiler_options())
-                for args in calls
-                if self._key(args) not in self._programs
-            }
-            for key, job in jobs.items():
-                self._programs[key] = job.result()
-                done()
-        finally:
-            pool.shutdown(cancel_futures=True)
+            for args in calls:
+                self.begin(args)
+            for key, job in self._jobs.items():
+                if key not in self._programs:
+                    self._programs[key] = job.result()
+                    done()
+        finally:  # After Ctrl-C or a fault, those that have not begun are dropped.
+            for job in self._jobs.values():
+                job.cancel()
+            self._jobs = {key: job for key, job in self._jobs.items() if key in self._programs}
 
     def __call__(self, *args: Any) -> Any:
         if (key := self._key(args)) not in self._programs:

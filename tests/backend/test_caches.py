@@ -1,0 +1,104 @@
+"""The caches of traced and of compiled programs."""
+
+import os
+import re
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from jaxslt.backend import runtime, trace_cache
+from jaxslt.model.transformer.network import Transformer
+from tests.helpers import TINY, finish, start
+
+traced = []
+
+
+def scale(arrays, network, names):
+    traced.append(network)
+    return {name: arrays[name] * network.config.dropout for name in sorted(names)}, None
+
+
+def test_a_program_is_traced_again_only_if_something_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSLT_CACHE", str(tmp_path))
+    monkeypatch.setattr(trace_cache, "in_use", True)
+
+    def traces(size=2, dropout=0.5):
+        network = Transformer(replace(TINY, dropout=dropout), 9)
+        arrays, before = {"a": np.ones(size, np.float32), "b": np.zeros(1)}, len(traced)
+        found = runtime.jit(scale, "network", "names")(arrays, network, names=frozenset("a"))
+        np.testing.assert_equal(jax.device_get(found), ({"a": np.full(size, dropout)}, None))
+        return len(traced) - before
+
+    assert [traces(), traces(), traces(size=3), traces(dropout=0.25)] == [1, 0, 1, 1]
+    for entry in tmp_path.glob("traced/*"):
+        entry.write_bytes(entry.read_bytes()[:50])
+    assert [traces(), traces()] == [1, 0]
+    monkeypatch.setattr(trace_cache, "_circumstances", trace_cache._circumstances.__wrapped__)
+    monkeypatch.setattr(trace_cache.files, "stamp", lambda path: "edited")
+    assert traces() == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "ours"),
+    [
+        ({}, True),
+        ({"jax_compilation_cache_dir": "theirs"}, False),
+        ({"jax_enable_compilation_cache": False}, False),
+    ],
+)
+def test_a_python_program_gets_our_cache_unless_it_has_settings(monkeypatch, settings, ours):
+    unset = {"jax_compilation_cache_dir": None, runtime._LEAST_SECONDS: 7.0}
+    values = jax.config.values | unset | settings
+    before = dict(values)
+    config = type("Config", (), {"values": values, "update": values.__setitem__})
+    monkeypatch.setattr(runtime, "jax", type("Jax", (), {"config": config, "jit": jax.jit}))
+    runtime.jit(jax.numpy.negative)(1.0)
+    changed = {name for name in values if values[name] != before[name]}
+    assert changed == ({"jax_compilation_cache_dir"} if ours else set())
+
+
+COMMANDS = {
+    "train": "train {config} --out {new} --set train.ctc_weight=1 --set train.segmenter_steps=2",
+    "adapt": "adapt {run} --data {corpus}/dev.tsv --out {new} --set train.steps=2",
+    "translate": "translate {run} {corpus}/test0.npy --json",
+    "evaluate": "evaluate {run} --split dev",
+    "compare": "compare {run} {run}/checkpoints/300 --split dev",
+    "calibrate": "calibrate {run} --out {new}.safetensors",
+    "inspect": "inspect {run} --split dev",
+    "compress": "compress {run} --out {new}.safetensors",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_second_process_compiles_nothing(name, config, trained, tmp_path):
+    """Each process orders its sets of strings in another way."""
+    for seed in "12":
+        places = {"config": config, "corpus": config.parent, "run": trained, "new": tmp_path / seed}
+        arguments = [word.format(**places) for word in COMMANDS[name].split()]
+        # The trace cache is the process's own, so that it cannot hide a program that differs.
+        variables = {"JAXSLT_CACHE": str(tmp_path / f"cache{seed}"), "PYTHONHASHSEED": seed}
+        variables["JAX_COMPILATION_CACHE_DIR"] = jax.config.jax_compilation_cache_dir
+        variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        variables["JAX_DEBUG_LOG_MODULES"] = "jax._src.compiler"
+        log = finish(start(*arguments, env=os.environ | variables, stdout=subprocess.DEVNULL))
+    assert "cache hit for" in log
+    assert not re.findall(r"CACHE MISS for (\S+)", log)
+    first, second = ({x.name for x in tmp_path.glob(f"cache{n}/traced/*")} for n in "12")
+    assert first and first == second
+
+
+@pytest.mark.slow
+def test_a_second_python_program_compiles_nothing(config, trained, tmp_path):
+    program = "import sys, jaxslt; jaxslt.translate(sys.argv[1], [sys.argv[2]], confidence=False)"
+    command = [sys.executable, "-c", program, trained, config.parent / "test0.npy"]
+    found = []
+    for seed in "12":
+        variables = {"JAXSLT_CACHE": str(tmp_path), "PYTHONHASHSEED": seed}
+        subprocess.run(command, env=os.environ | variables, check=True)
+        found.append(set(tmp_path.glob("*/*")))
+    assert found[0] and found[0] == found[1]
