@@ -8,13 +8,9 @@ import pickle
 import subprocess
 import sys
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 from msgspec.structs import replace
-from pose_format import Pose
-from pose_format.numpy import NumPyPoseBody
-from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
 from jaxslt.backend import cpu
 from jaxslt.config.schema import Config, ModelConfig
@@ -29,7 +25,9 @@ from jaxslt.trained.card import Card, Model, initial_variables
 
 WIDTH = 6
 WORDS = ("rain", "sun", "wind", "snow", "fog")
-TINY = ModelConfig(width=16, heads=2, feed_forward=32, encoder_layers=1, decoder_layers=1)
+TINY = ModelConfig(
+    width=16, heads=2, feed_forward=32, encoder_layers=1, decoder_layers=1, precision="float32"
+)
 CONFIG = """\
 data: {train: train.tsv, dev: dev.tsv, test: test.tsv}
 model: {width: 16, heads: 2, feed_forward: 32, encoder_layers: 1, decoder_layers: 1}
@@ -101,6 +99,10 @@ def load_corpus(paths, config, split=None):
 
 def pose_bytes(sizes=POSE_SIZES, frames=4, scale=1, shift=0, hide=None, fps=10):
     """A component's points depend on its name alone, wherever it stands in the file."""
+    from pose_format import Pose  # benchmarks/accelerator.py must run without this package.
+    from pose_format.numpy import NumPyPoseBody
+    from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
+
     parts = [
         np.random.default_rng(len(n)).random((500, frames, 3))[:size] for n, size in sizes.items()
     ]
@@ -176,7 +178,7 @@ def snapshot(folder):
 
 def as_on_a_gpu():
     """Within this, functions are traced without the CPU's tricks and with a GPU's."""
-    return mock.patch.object(cpu, "in_use", lambda: False)
+    return cpu.exporting(True)  # JAX keeps these traces apart, so no other test gets one.
 
 
 def assert_same_bits(one, other, number=12):

@@ -1,13 +1,9 @@
 """Random bits as a hash of coordinates, which is several times cheaper than JAX's Threefry."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, UInt32
-
-from jaxslt.backend import cpu
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
@@ -17,7 +13,6 @@ def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     return x ^ (x >> 16)
 
 
-@functools.partial(jax.jit, static_argnames="shape")
 def random_bits(
     key: PRNGKeyArray,
     tag: UInt32[Array, "2"],
@@ -35,8 +30,6 @@ def random_bits(
         given = (rows, positions)[axis] if axis < min(2, len(shape) - 1) else None
         index = jnp.arange(size, dtype=jnp.uint32) if given is None else given.astype(jnp.uint32)
         index = jnp.expand_dims(index, [other for other in range(len(shape)) if other != axis])
-        if axis == len(shape) - 1:
-            low, high = cpu.materialize((low, high))
         low = _mix(low + index)
         high = _mix(high ^ low)
     return high

@@ -13,13 +13,16 @@ from jaxtyping import Array, Float
 from jaxslt.backend import cpu
 
 BLOCK = 512  # The most queries that `in_blocks` takes at once.
+# Saves tracing a function again for each layer. Unlike under a plain `jax.jit`, XLA on a CPU may
+# still fuse it with what surrounds it.
+traced_once_per_shape = functools.partial(jax.jit, inline=True)
 
 
 def einsum(equation: str, left: Array, right: Array, dtype: DTypeLike) -> Float[Array, "..."]:
-    """Multiply operands of `dtype`, which may be "tensorfloat32", and sum in float32."""
+    """Multiply operands of `dtype`, and sum in float32. On a CPU, "tensorfloat32" is float32."""
     precision: str | None
     if isinstance(dtype, str) and dtype == "tensorfloat32":
-        dtype, precision = jnp.float32, "high"
+        dtype, precision = jnp.float32, "highest" if cpu.in_use() else "high"
     else:
         precision = "highest" if jnp.dtype(dtype) == jnp.float32 else None
     if jnp.dtype(dtype) == jnp.bfloat16:
@@ -56,22 +59,26 @@ def affine(
     dtype: DTypeLike,
 ) -> Float[Array, "*leading outputs"]:
     """Return x·kernel + bias."""
-    product = functools.partial(einsum, dtype=dtype)
     if cpu.in_use() or isinstance(kernel, cpu.Transposed):
-        y = cpu.dense(product, x, kernel)
+        y = _dense_on_a_cpu(x, kernel, dtype)
     else:
-        y = product("...i,io->...o", x, kernel)
+        y = einsum("...i,io->...o", x, kernel, dtype)
     return y if bias is None else y + jnp.broadcast_to(cpu.materialize(bias), y.shape)
+
+
+@functools.partial(jax.jit, static_argnames="dtype")
+def _dense_on_a_cpu(x: Array, kernel: Array | cpu.Transposed, dtype: DTypeLike) -> Array:
+    """Layers of one shape share this function, so it is traced and optimised once for them all."""
+    return cpu.dense(functools.partial(einsum, dtype=dtype), x, kernel)
 
 
 def product_with_rows(
     x: Float[Array, "*leading width"], table: Float[Array, "rows width"], dtype: DTypeLike
 ) -> Float[Array, "*leading rows"]:
     """Return x·tableᵀ, without making the transposed table."""
-    product = functools.partial(einsum, dtype=dtype)
     if cpu.in_use():
-        return cpu.dense(product, x, cpu.Transposed(table))
-    return product("...i,oi->...o", x, table)
+        return _dense_on_a_cpu(x, cpu.Transposed(table), dtype)
+    return einsum("...i,oi->...o", x, table, dtype)
 
 
 def attention_scores(
@@ -97,10 +104,15 @@ def in_blocks(
     return jnp.moveaxis(blocks, 0, 2).reshape(padded.shape)[:, :, :count]
 
 
+# A CPU's library for sums would otherwise take over what is summed, and compute it more slowly.
+_stored = jax.custom_jvp(lambda x: cpu.materialize(x))
+_stored.defjvps(lambda change, y, x: change)
+
+
 def weighted_total(terms: Sequence[tuple[float, Array]]) -> Float[Array, ""]:
     """Return Σ factor·sum(array). A GPU finishes all the sums in one kernel, not in one each."""
     if cpu.in_use() or not terms:
-        return sum((factor * x.sum() for factor, x in terms), jnp.zeros((), jnp.float32))
+        return sum((factor * _stored(x).sum() for factor, x in terms), jnp.zeros((), jnp.float32))
     rows = [(x.sum(-1) if x.ndim > 1 else x).ravel() for _, x in terms]
     factors = np.repeat(np.array([k for k, _ in terms], np.float32), [len(x) for x in rows])
     return (factors * jnp.concatenate(rows)).sum()

@@ -85,7 +85,9 @@ class Dropout(nn.Module):
         if noise.dropout is None or self.rate == 0:
             return x
         keep = noise.keep("/".join(self.path), x.shape, self.rate)
-        return jnp.where(keep, x * (1 / (1 - self.rate)), 0)
+        scaled = x * (1 / (1 - self.rate))
+        # On a CPU, `jnp.where` would be a pass over memory of its own.
+        return jax.lax.select(jnp.broadcast_to(keep, x.shape), scaled, jnp.zeros_like(scaled))
 
 
 class LayerNorm(nn.Module):

@@ -5,8 +5,10 @@ devices change no draw. Draws are float32 in every precision.
 """
 
 import dataclasses
+import functools
 import hashlib
 import math
+from collections.abc import Callable
 
 import flax.struct
 import jax
@@ -14,7 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from jaxslt.backend.elementary import erf_inv, log
 from jaxslt.backend.hashing import random_bits
+from jaxslt.backend.ops import traced_once_per_shape
 
 Shape = tuple[int, ...]
 
@@ -64,25 +68,36 @@ class Noise:
 
     def uniform(self, shape: Shape) -> Float[Array, "..."]:
         """Draw values in (0, 1) from the weights' key, for initial values."""
-        return _uniform(random_bits(self.weights, _tag("uniform", ""), None, None, shape))
+        return _draw(_uniform, self.weights, _tag("uniform", ""), None, None, shape)
 
     def normal(self, layer: str, shape: Shape) -> Float[Array, "..."]:
         """Draw N(0, 1) values for the weights at the path `layer`."""
-        return _normal(random_bits(self.weights, _tag("normal", layer), None, None, shape))
+        return _draw(_normal, self.weights, _tag("normal", layer), None, None, shape)
 
     def gumbel(self, layer: str, shape: Shape) -> Float[Array, "..."]:
         """Draw Gumbel(0, 1) values that broadcast to `shape`."""
-        return _gumbel(
-            random_bits(self.winners, _tag("gumbel", layer), self.rows, self.positions, shape)
-        )
+        tag = _tag("gumbel", layer)
+        return _gumbel(_draw(_exponential, self.winners, tag, self.rows, self.positions, shape))
 
     def keep(self, layer: str, shape: Shape, rate: float) -> Bool[Array, "..."]:
         """Draw a dropout mask that is false with probability `rate`."""
-        bits = random_bits(self.dropout, _tag("keep", layer), self.rows, None, shape)
-        return bits >= np.uint32(int(rate * 2**32))
+        return _draw(_kept_at(rate), self.dropout, _tag("keep", layer), self.rows, None, shape)
 
 
 NO_NOISE = Noise()
+
+
+@functools.partial(jax.jit, static_argnames=("convert", "shape"))
+def _draw(
+    convert: Callable[[Array], Array],
+    key: PRNGKeyArray,
+    tag: UInt32[Array, "2"],
+    rows: Int[Array, "#batch"] | None,
+    positions: Int[Array, "#positions"] | None,
+    shape: Shape,
+) -> Array:
+    """Draw bits and convert them. Layers of one shape share this function's trace and its code."""
+    return convert(random_bits(key, tag, rows, positions, shape))
 
 
 def _tag(kind: str, layer: str) -> UInt32[np.ndarray, "2"]:
@@ -95,11 +110,20 @@ def _uniform(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
     return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
 
 
-@jax.jit
 def _normal(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
-    return math.sqrt(2) * jax.lax.erf_inv(2 * _uniform(bits) - 1)
+    return math.sqrt(2) * erf_inv(2 * _uniform(bits) - 1)
 
 
-@jax.jit
-def _gumbel(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
-    return -jnp.log(-jnp.log(_uniform(bits)))
+def _exponential(bits: UInt32[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return -log(_uniform(bits))
+
+
+@traced_once_per_shape
+def _gumbel(exponential: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Take the second logarithm. A CPU is faster if it is not in one loop with the first."""
+    return -log(exponential)
+
+
+@functools.cache
+def _kept_at(rate: float) -> Callable[[Array], Array]:
+    return lambda bits: bits >= np.uint32(int(rate * 2**32))

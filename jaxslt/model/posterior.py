@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from flax.traverse_util import flatten_dict
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxslt.backend.cpu import Transposed
-from jaxslt.backend.ops import affine, weighted_total
+from jaxslt.backend.elementary import log, softplus
+from jaxslt.backend.ops import affine, traced_once_per_shape, weighted_total
 from jaxslt.backend.recomputation import not_shared, recomputed
 from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import Initializer, Params, is_scanned, parameter, uniform
@@ -35,15 +35,15 @@ class Gaussian(NamedTuple):
         return _softplus(self.rho)
 
 
-@jax.jit
+@traced_once_per_shape
 def _softplus(rho: Weights) -> Weights:
-    return jax.nn.softplus(10 * rho) / 10
+    return softplus(10 * rho) / 10
 
 
-@jax.jit
+@traced_once_per_shape
 def gaussian_kl(mean: Weights, sigma: Weights) -> Weights:
     """Eq. 4: each weight's KL from N(μ, σ²) to the prior N(0, 1)."""
-    return (mean**2 + sigma**2) / 2 - jnp.log(sigma) - 0.5
+    return (mean**2 + sigma**2) / 2 - log(sigma) - 0.5
 
 
 def kl_to_normal(posterior: Gaussian, scale: float) -> Weights:

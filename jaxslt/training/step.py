@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int, UInt32
 
 from jaxslt import keys
-from jaxslt.backend import runtime
+from jaxslt.backend import cpu, runtime
 from jaxslt.config.schema import KLConfig, TrainConfig
 from jaxslt.data.batching import Batch, Batches
 from jaxslt.model import forward, parts
@@ -156,6 +156,21 @@ def make_step(
     return _make_step(Objective.of(card, extensions, training_clips))
 
 
+def begin_compiling(card: Card, extensions: Extensions, batches: Batches) -> None:
+    """Compile a new run's first step in the background, while its weights are made or read."""
+    train = card.config.train
+    if train.init_from or train.last_step(batches.per_epoch) == 0:
+        return  # A parent may add a prior, whose shapes are not known yet.
+    first_state = functools.partial(initial_state, extensions=extensions, config=train)
+    everywhere = NamedSharding(_mesh(), PartitionSpec())
+    state = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=everywhere),
+        jax.eval_shape(first_state, card.structure(extensions).variables),
+    )
+    arguments = state, local_batch(batches, train, 0), Controls.of(0, 0, 0)
+    make_step(card, extensions, len(batches)).begin(arguments)
+
+
 @functools.lru_cache(1)
 def _make_step(objective: Objective) -> runtime.PerShape:
     return runtime.PerShape(mapped_step(objective), lambda state, batch, controls: batch)
@@ -199,6 +214,10 @@ def mapped_step(objective: Objective, devices: list[Any] | None = None) -> Any:
         if device_count > 1:  # On one device the sum would still copy every gradient.
             grads, terms = jax.lax.psum((grads, terms), AXIS)
             stats = jax.lax.pmean(stats, AXIS)  # Flax's batch norm sees one device's clips.
+        # On a CPU, each gradient is stored once for both of Adam's moments. The update waits for
+        # the loss, since a weight that it overwrites would otherwise be copied for the KL.
+        grads = jax.tree.map(cpu.materialize, grads)
+        learning_rate, terms = cpu.materialize((learning_rate, terms))
         if train.weight_decay:  # Added to the gradient, as PyTorch's Adam does.
             grads = optax.tree.add_scale(grads, train.weight_decay, trained)
         if own := extensions.optimizer:  # Its updates hold a learning rate already.

@@ -42,14 +42,27 @@ def test_memory_grows_with_a_clips_length_and_not_its_square():
     assert memory(16_384) < min(4.5 * memory(4096), 3e8)
 
 
-def test_no_cpu_trick_reaches_another_device(monkeypatch):
+def test_no_cpu_trick_reaches_another_device():
     def program():
         attend, x = self_attention(8)
         return jax.jit(jax.grad(lambda x: attend(x).sum())).lower(x).as_text()
 
     assert ("optimization_barrier" in program()) == cpu.in_use()
-    monkeypatch.setattr(cpu, "in_use", lambda: False)
-    assert "optimization_barrier" not in program()
+    with as_on_a_gpu():
+        assert "optimization_barrier" not in program()
+
+
+def test_tensorfloat32_is_float32_on_a_cpu_and_not_on_a_gpu():
+    def program(precision):
+        x = np.ones((2, 2), np.float32)
+        return (
+            jax.jit(jax.grad(lambda x: ops.affine(x, x, None, precision).sum())).lower(x).as_text()
+        )
+
+    assert (program("tensorfloat32") == program("float32")) == cpu.in_use()
+    with as_on_a_gpu():
+        assert "HIGH," in program("tensorfloat32") and "HIGHEST" not in program("tensorfloat32")
+        assert "HIGH," not in program("float32")
 
 
 def test_bfloat16_products_are_summed_in_float32():

@@ -27,6 +27,6 @@ def card_of(name, **model):
     source = ModelSource.named(name).pinned()
     description = read_description(source)
     words, rows = read_tokenizer(source, description)
-    config = Config(model=ModelConfig(pretrained=name, **model))
+    config = Config(model=ModelConfig(pretrained=name, **{"precision": "float32"} | model))
     pretrained = Pretrained(source.name, source.revision, description.architecture())
     return Card(config, words, Inputs("gloss", 0, glosses=words), 12, pretrained=pretrained), rows
