@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 
 import jax
 import numpy as np
+import optax
 from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from workloads import BEAM, FEATURES, TOKENS, WORDS, paper_card, random_batch
@@ -23,10 +25,11 @@ from jaxslt.backend import cpu
 from jaxslt.config.loading import load
 from jaxslt.data.batching import Batch
 from jaxslt.data.inputs import Inputs
-from jaxslt.data.labels import Labels
+from jaxslt.data.labels import BLANK, Labels
 from jaxslt.data.vocabulary import Vocabulary
 from jaxslt.inference import predictive
 from jaxslt.inference.ensemble import Ensemble
+from jaxslt.model.ctc import ctc_loss
 from jaxslt.model.t5.architecture import Pretrained
 from jaxslt.model.variables import Variables
 from jaxslt.pretrained.description import Description
@@ -38,6 +41,7 @@ MT5_BASE = Description(
     "mt5", vocab_size=250112, d_model=768, d_kv=64, d_ff=2048, num_heads=12, num_layers=12
 )
 _INSTRUCTION = re.compile(r"\s*(?:ROOT )?(%\S+) = (.*?) ([a-z-]+)\(([^)]*)\)")
+_COUNTED_LOOP = r' while\(.*body=(%[\w.-]+).*"known_trip_count":\{"n":"(\d+)"'
 _KERNELS = ("fusion", "custom-call")
 
 
@@ -47,6 +51,19 @@ def h100s(count: int) -> list[Any]:
     return topologies.get_topology_desc(
         "h100", "cuda", target_config=figures, topology=shape
     ).devices
+
+
+def launches(text: str) -> int:
+    """Count the kernels that a program starts, with those of a loop once for each of its turns."""
+    bodies = dict(re.findall(r"^(ENTRY|%\S+) [^\n]*\{\n(.*?)^\}", text, re.M | re.S))
+
+    def count(name: str) -> int:
+        total = len(re.findall(r" (?:fusion|custom-call|copy)\(", bodies[name]))
+        for body, turns in re.findall(_COUNTED_LOOP, bodies[name]):
+            total += int(turns) * count(body)
+        return total
+
+    return count("ENTRY")
 
 
 def cost(compiled: Any) -> dict[str, float]:
@@ -68,6 +85,7 @@ def cost(compiled: Any) -> dict[str, float]:
             moved += sizes[name] + sum(sizes[x] for x in re.findall(r"%[\w.-]+", operands))
     return {
         "kernels": sum(kind in _KERNELS for kind in kinds),
+        "launches": launches(text),
         "gb_moved": moved / 1e9,
         "temporary_gb": compiled.memory_analysis().temp_size_in_bytes / 1e9,
         "arguments_gb": compiled.memory_analysis().argument_size_in_bytes / 1e9,
@@ -124,11 +142,25 @@ def decoding(card: Card) -> Any:
     return jax.jit(one_step, donate_argnums=2).lower(*arguments).compile()
 
 
+def recognition(loss: Callable[..., Any]) -> Any:
+    """Compile a CTC loss and its gradient, for 16 clips of 128 positions and 16 labels."""
+    logits, mask = np.zeros((16, 128, 100), np.float32), np.ones((16, 128), bool)
+    arguments = placed((logits, mask, np.zeros((16, 16), np.int32)), h100s(1))
+    return jax.jit(jax.value_and_grad(lambda *x: loss(*x).sum())).lower(*arguments).compile()
+
+
+def optax_ctc_loss(logits: Any, mask: Any, labels: Any) -> Any:
+    with jax.default_matmul_precision("highest"):
+        return optax.ctc_loss(logits, 1.0 * ~mask, labels, 1.0 * (labels == BLANK), blank_id=BLANK)
+
+
 def main() -> None:
     programs = {
         "train": lambda keys: training(paper_card(keys), 1, random_batch(CLIPS)),
         "train_4_devices": lambda keys: training(paper_card(keys), 4, random_batch(CLIPS)),
         "decoder_step": lambda keys: decoding(paper_card(keys)),
+        "ctc": lambda keys: recognition(ctc_loss),
+        "ctc_of_optax": lambda keys: recognition(optax_ctc_loss),
         "train_mt5_base": mt5_training,
     }
     parser = argparse.ArgumentParser(description=__doc__)
