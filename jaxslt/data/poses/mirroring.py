@@ -28,6 +28,7 @@ _UNITS = 512  # The number of random features.
 _MOST_EXAMPLES = 3000
 _MOST_COPIES = 12  # Of one clip, among the examples.
 _MOST_FRAMES = 64  # A longer clip is judged by evenly spaced frames.
+_AT_ONCE = 100  # Examples in one product.
 _WEIGHT_DECAY = 0.003
 # The examples vary as signers and trackers do, so that the detector serves new signers.
 _VARIATION = AugmentConfig(
@@ -61,6 +62,13 @@ class MirrorDetector(Struct, frozen=True, dict=True):
         own, mirrored = xp.maximum(units, 0).mean(1)
         return own - mirrored
 
+    def contrasts(self, clips: list[_Views]) -> Float32[np.ndarray, "clips units"]:
+        """Return many clips' `contrast`, several times as fast, with one matrix product."""
+        mean, projection = self._projection
+        own, mirrored = np.maximum((np.concatenate(clips, 1) - mean) @ projection, 0)
+        ends = np.cumsum([views.shape[1] for views in clips])
+        return np.stack([frames.mean(0) for frames in np.split(own - mirrored, ends[:-1])])
+
     @functools.cached_property
     def _projection(
         self,
@@ -85,14 +93,18 @@ def fit_detector(
     order = np.resize(random.permutation(clips), examples).tolist()
     first = np.concatenate([_views(read(index), kind, pose) for index in order[:200]], 1)
     detector = MirrorDetector(_rounded(first.mean((0, 1))), _rounded(first.std((0, 1)) + 1e-3))
-    contrasts, as_filmed = [], min(clips, examples // 3)
-    for number, index in enumerate(order):
-        points = read(index)
+    as_filmed = min(clips, examples // 3)
+
+    def example(number: int) -> _Views:
+        points = read(order[number])
         if number >= as_filmed:
             points = augment(points, kind, pose, _VARIATION, random)
-        contrasts.append(detector.contrast(_views(points, kind, pose)))
-    weights = _regression(np.array(contrasts))
-    if (share := np.mean(np.array(contrasts[:as_filmed]) @ weights < 0)) >= 0.01:
+        return _views(points, kind, pose)
+
+    groups = np.array_split(range(examples), -(-examples // _AT_ONCE))
+    contrasts = np.concatenate([detector.contrasts(list(map(example, x))) for x in groups])
+    weights = _regression(contrasts)
+    if (share := np.mean(contrasts[:as_filmed] @ weights < 0)) >= 0.01:
         say(
             f"{share:.0%} of the training clips look mirrored, and are turned back. If a mirror "
             "changes their meaning, set data.pose.detect_mirroring to false."
