@@ -1,9 +1,10 @@
 """Forms of operations that XLA runs faster on a CPU. They change nothing but the rounding."""
 
 import contextlib
+import contextvars
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import flax.struct
@@ -16,7 +17,8 @@ Product = Callable[[str, Array, Array], Array]
 
 # A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
 # product itself, so the rows go on the right.
-_FEW_ROWS = 16
+_FEW_ROWS, _FEW_QUERIES = 32, 16
+_side_by_side = contextvars.ContextVar("side_by_side", default=1)
 _DENSE = "ri,io->ro"  # The einsum of rows with a kernel.
 _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
@@ -72,12 +74,22 @@ def for_few_rows(kernel: Float[Array, "*stacked inputs outputs"]) -> Any:
     return Transposed(kernel.swapaxes(-1, -2)) if in_use() else kernel
 
 
+@contextlib.contextmanager
+def side_by_side(count: int) -> Iterator[None]:
+    """Tell `dense` that a `vmap` will give it `count` times as many rows as it sees."""
+    token = _side_by_side.set(count)
+    try:
+        yield
+    finally:
+        _side_by_side.reset(token)
+
+
 def has_few_queries(
     queries: Float[Array, "batch heads queries depth"],
     keys: Float[Array, "batch heads slots depth"],
 ) -> bool:
     """Tell whether attention's product is faster with the queries on the right."""
-    return queries.shape[2] <= _FEW_ROWS < keys.shape[2]
+    return queries.shape[2] <= _FEW_QUERIES < keys.shape[2]
 
 
 def dense(
@@ -93,7 +105,7 @@ def _dense(
 ) -> Float[Array, "rows outputs"]:
     if not isinstance(kernel, Transposed):
         return product(_DENSE, rows, materialize(kernel))
-    if len(rows) > _FEW_ROWS:
+    if len(rows) * _side_by_side.get() > _FEW_ROWS:
         return product("ri,oi->ro", rows, kernel.values)
     return materialize(product("oi,ir->or", kernel.values, materialize(rows.T))).T
 

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,9 +25,10 @@ from jaxslt.trained.tracing import memory_use
 
 ADVICE = "Lower `batch_size=` (decode.batch_size), `samples=`, `beam=` or `max_length=`."
 _ALPHAS = 8  # A list of length penalties is padded to a multiple of this, to share a program.
-# A CPU takes longer for more rows, and rows stand idle while the last clips of a length finish. So
-# it gets one row for so many clips, but no fewer rows than it needs to use its memory well.
-_CLIPS_PER_ROW, _FEWEST_ROWS = 8, 4
+# More rows share the cost of reading the weights, but more stand idle while the last clips finish.
+# On a CPU, a lane's best number of rows is about this many times the root of the number of clips.
+_ROWS_PER_ROOT, _FEWEST_ROWS = 1.5, 8
+_BEAMS_PER_LANE = 32  # With fewer, a second lane would only wait for memory too.
 _SHORT_TEXTS = (16, 24)  # T5's encoder is costly, so it has these lengths below 32 too.
 _ALWAYS_FITS = 1024  # So many frames, counted over all samples, need no estimate of their memory.
 
@@ -104,7 +106,8 @@ class Engine:
         A clip is encoded once for all of the searches, and searched once for each beam.
         """
         beams = {search.beam: [s for s in searches if s.beam == search.beam] for search in searches}
-        running = {beam: self._running(alike) for beam, alike in beams.items()}
+        lanes = self._lanes(clips, sum(beams))
+        running = {beam: self._running(alike, lanes) for beam, alike in beams.items()}
 
         def results(beam: int, done: Iterator[rows.Found]) -> Iterator[Any]:
             for found in done:
@@ -119,12 +122,18 @@ class Engine:
             for beam, each in running.items():
                 yield from results(beam, each.finish())
 
-    def _running(self, alike: Sequence[Search]) -> rows.RunningSearch:
+    def _lanes(self, clips: Sources, beam: int) -> int:
+        """Return into how many lanes `decode.batch_size` is divided."""
+        at_once = min(self.options.batch_size, len(clips.lengths))
+        return 2 if cpu.in_use() and at_once // 2 * beam >= _BEAMS_PER_LANE else 1
+
+    def _running(self, alike: Sequence[Search], lanes: int = 1) -> rows.RunningSearch:
         """Return one running search for several that have the same beam."""
         alphas = [search.alpha for search in alike]
         if len(alphas) > 1:
             alphas += alphas[:1] * (-len(alphas) % _ALPHAS)
-        return rows.RunningSearch(self.groups, alphas, self._rules._replace(beam=alike[0].beam))
+        rules = self._rules._replace(beam=alike[0].beam)
+        return rows.RunningSearch(self.groups, alphas, rules, lanes)
 
     def search(
         self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
@@ -168,10 +177,11 @@ class Engine:
         for index in np.argsort(np.negative(to_score or clips.lengths), kind="stable").tolist():
             by_length[clips.padded or padded_length(clips.lengths[index])].append(index)
         are_t5s_of_glosses = all(isinstance(x.network, T5) and x.network.reads_text for x in groups)
+        lanes = self._lanes(clips, beam)
         title = "Translating" if to_score is None else "Scoring"
         with progress.bar(title, len(clips.lengths), shown=not clips.padded) as advance:
             for frames, alike in sorted(by_length.items()):
-                size, at_once = self._fit(groups, frames, beam, len(alike))
+                size, at_once = self._fit(groups, frames, beam, len(alike), lanes)
                 for start in range(0, len(alike), size):
                     indices = alike[start : start + size]
                     sources = [clips.read(index) for index in indices]
@@ -182,7 +192,9 @@ class Engine:
                     yield indices, rows.encode(groups, *batch, at_once, weight, used)
                     advance(len(indices), "")
 
-    def _fit(self, groups: SampleGroups, frames: int, beam: int, clips: int) -> tuple[int, int]:
+    def _fit(
+        self, groups: SampleGroups, frames: int, beam: int, clips: int, lanes: int
+    ) -> tuple[int, int]:
         """Return how many clips make a batch, and how many samples the encoder takes at once."""
         most_samples = max(group.members * group.samples for group in groups)
         if clips == 1 and most_samples * frames <= _ALWAYS_FITS:
@@ -193,10 +205,11 @@ class Engine:
             searching += group.members * group.samples * use.searching
             encoding = max(encoding, use.encoding)
         memory = min(self._memory // 8, 2**33)
-        size = _power_of_two_below(max(1, memory // (searching + encoding)))
-        size = min(size, 1 << (clips - 1).bit_length(), self.options.batch_size)
+        size = _power_of_two_below(max(1, memory // (lanes * searching + encoding)))
+        size = min(size, 1 << (clips - 1).bit_length(), self.options.batch_size // lanes)
         if cpu.in_use():
-            size = min(size, _power_of_two_below(max(_FEWEST_ROWS, clips // _CLIPS_PER_ROW)))
+            best = max(_FEWEST_ROWS, int(_ROWS_PER_ROOT * math.sqrt(clips)))
+            size = min(size, _power_of_two_below(best))
         fitting_samples = max(1, memory // 4 // (size * encoding))
         if fitting_samples >= most_samples:
             return size, most_samples

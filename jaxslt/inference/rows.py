@@ -3,10 +3,15 @@
 A row holds what a network makes of a batch of one clip, and `vmap` runs the rows together. So each
 row can be at its own position, although a network's `step` takes only one. And every array has the
 rows as its first axis, whatever a network keeps in its context and its cache.
+
+A lane is the rows that one call of a compiled program advances. Several lanes can run at once, each
+in a thread, because much of a step is small operations that use only one core of a CPU.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from typing import Any, NamedTuple
 
 import flax.struct
@@ -22,6 +27,8 @@ from jaxslt.inference.sampler import SampleGroups
 from jaxslt.inference.search import Progress, Rules
 from jaxslt.model.network import Beams, Source
 
+Shapes = tuple[tuple[int, ...], ...]
+
 
 class Found(NamedTuple):
     """A clip's sentences and their scores for each α, the best first."""
@@ -29,6 +36,10 @@ class Found(NamedTuple):
     clip: int
     tokens: Int[np.ndarray, "alphas beams length"]
     scores: Float[np.ndarray, "alphas beams"]
+
+
+def _shapes(tree: Any) -> Shapes:
+    return tuple(map(jnp.shape, jax.tree.leaves(tree)))
 
 
 @flax.struct.dataclass
@@ -39,11 +50,11 @@ class _Squeezed:
     """
 
     arrays: Any
-    shapes: tuple[tuple[int, ...], ...] = flax.struct.field(pytree_node=False)
+    shapes: Shapes = flax.struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, tree: Any) -> "_Squeezed":
-        return cls(jax.tree.map(jnp.squeeze, tree), tuple(map(jnp.shape, jax.tree.leaves(tree))))
+        return cls(jax.tree.map(jnp.squeeze, tree), _shapes(tree))
 
     def restored(self) -> Any:
         arrays, structure = jax.tree.flatten(self.arrays)
@@ -57,8 +68,9 @@ class _Rows(NamedTuple):
 
 def each_row(function: Callable[..., Any], *arguments: Any) -> Any:
     """Map a function over the rows. A single row needs no `vmap`, and so compiles sooner."""
-    if len(jax.tree.leaves(arguments)[0]) > 1:
-        return jax.vmap(function)(*arguments)
+    if (count := len(jax.tree.leaves(arguments)[0])) > 1:
+        with cpu.side_by_side(count):
+            return jax.vmap(function)(*arguments)
     result = function(*jax.tree.map(lambda x: x[0], arguments))
     return jax.tree.map(lambda x: x[None], result)
 
@@ -120,7 +132,7 @@ def _resume(
     alphas: Float[Array, "alphas"],
     rules: Rules,
 ) -> Progress:
-    """Search until one of the busy rows is done."""
+    """Search until one of the busy rows is done. If none is busy, do nothing."""
 
     def one_clip(furthest: Int[Array, ""], clip: Encoded, now: Progress) -> Progress:
         def step(state: _Squeezed, tokens: Beams, parents: Beams, position: Array) -> Any:
@@ -134,66 +146,105 @@ def _resume(
         return after._replace(position=jnp.where(after.searching.any(), after.position, 0))
 
     return jax.lax.while_loop(
-        lambda now: (now.searching.any((1, 2)) | ~busy).all(),
+        lambda now: busy.any() & (now.searching.any((1, 2)) | ~busy).all(),
         lambda now: each_row(functools.partial(one_clip, now.position.max()), encoded, now),
         progress,
     )
 
 
-@functools.cache
-def _in_place(function: Callable[..., Any], overwritten: str) -> Callable[..., Any]:
-    """Compile a function whose result takes the memory of one argument, so no cache is copied."""
-    options = cpu.compiler_options()
-    return jax.jit(
-        function, static_argnames="rules", donate_argnames=overwritten, compiler_options=options
-    )
-
-
 encode = runtime.jit(_encode, "at_once", "used")
 _begin_compiled = runtime.jit(_begin, "alphas", "rules")
+# Their results take the memory of one argument, so that no cache is copied.
+_refill_compiled = runtime.jit(_refill, "rules", donate="rows")
+_resume_compiled = runtime.jit(_resume, "rules", donate="progress")
+
+
+@dataclasses.dataclass(eq=False)
+class _Lane:
+    """Rows that advance together. `clips` has the clip of each busy row."""
+
+    groups: SampleGroups
+    alphas: Float[np.ndarray, "alphas"]
+    rules: Rules
+    rows: _Rows
+    clips: dict[int, int] = dataclasses.field(default_factory=dict)
+
+    @property
+    def shape(self) -> Shapes:
+        return _shapes(self.rows.encoded)
+
+    def free_rows(self) -> list[int]:
+        return [row for row in range(len(self.rows.encoded.mask)) if row not in self.clips]
+
+    def refill(self, clip: int, waiting: Encoded, place: int) -> None:
+        """Give a free row to the clip at `place` among the waiting ones."""
+        row = self.free_rows()[0]
+        self.rows = _refill_compiled(
+            self.groups, self.rows, np.int32(row), waiting, np.int32(place), self.rules
+        )
+        self.clips[row] = clip
+
+    def resume(self) -> list[Found]:
+        """Search until at least one clip is done, and take those clips out."""
+        encoded, progress = self.rows
+        busy = np.isin(np.arange(len(encoded.mask)), list(self.clips))
+        progress = _resume_compiled(self.groups, encoded, progress, busy, self.alphas, self.rules)
+        self.rows = _Rows(encoded, progress)
+        # These must be copies, because the next call overwrites the rows.
+        searching, tokens, scores = map(np.array, (progress.searching, *progress.finished))
+        done = np.flatnonzero(busy & ~searching.any((1, 2))).tolist()
+        return [Found(self.clips.pop(row), tokens[row, :, 0], scores[row, :, 0]) for row in done]
 
 
 class RunningSearch:
     """A search that takes batches of encoded clips, and gives back each clip once it is done."""
 
-    def __init__(self, groups: SampleGroups, alphas: Sequence[float], rules: Rules) -> None:
+    def __init__(
+        self, groups: SampleGroups, alphas: Sequence[float], rules: Rules, lanes: int = 1
+    ) -> None:
         self._groups, self._alphas, self._rules = groups, np.array(alphas, np.float32), rules
-        self._rows: _Rows | None = None
-        self._clips: dict[int, int] = {}  # The clip of each busy row.
+        self._most_lanes, self._threads = lanes, futures.ThreadPoolExecutor(lanes)
+        self._resting: list[_Lane] = []
+        self._running: dict[futures.Future[list[Found]], _Lane] = {}
 
     def add(self, clips: Sequence[int], encoded: Encoded) -> Iterator[Found]:
         """Give each clip a row. Yield the earlier clips that must finish to make room."""
-        if self._rows and self._rows.encoded.mask.shape != encoded.mask.shape:
-            yield from self.finish()
-        if self._rows is None:
-            self._rows = _begin_compiled(self._groups, encoded, len(self._alphas), self._rules)
-            self._clips = dict(enumerate(clips))
+        shape = _shapes(encoded)
+        while len(self._lanes()) == self._most_lanes and not self._lanes(shape):
+            yield from self._advance()
+        if len(self._lanes()) < self._most_lanes:
+            self._resting.append(self._new_lane(clips, encoded))
             return
-        size = len(encoded.mask)
         for place, clip in enumerate(clips):
-            if len(self._clips) == size:
-                yield from self._until_one_is_done()
-            row = min(set(range(size)) - self._clips.keys())
-            self._rows = _in_place(_refill, "rows")(
-                self._groups, self._rows, np.int32(row), encoded, np.int32(place), self._rules
-            )
-            self._clips[row] = clip
+            while not (free := [x for x in self._resting if x.shape == shape and x.free_rows()]):
+                yield from self._advance(shape)
+            free[0].refill(clip, encoded, place)
 
     def finish(self) -> Iterator[Found]:
         """Yield all clips that are still in the rows, and free the rows' memory."""
-        while self._clips:
-            yield from self._until_one_is_done()
-        self._rows = None
+        while self._lanes():
+            yield from self._advance()
 
-    def _until_one_is_done(self) -> Iterator[Found]:
-        assert self._rows is not None
-        encoded, progress = self._rows
-        busy = np.isin(np.arange(len(encoded.mask)), list(self._clips))
-        progress = _in_place(_resume, "progress")(
-            self._groups, encoded, progress, busy, self._alphas, self._rules
-        )
-        self._rows = _Rows(encoded, progress)
-        # These must be copies, because the next call overwrites the rows.
-        searching, tokens, scores = map(np.array, (progress.searching, *progress.finished))
-        for row in np.flatnonzero(busy & ~searching.any((1, 2))).tolist():
-            yield Found(self._clips.pop(row), tokens[row, :, 0].copy(), scores[row, :, 0].copy())
+    def _lanes(self, shape: Shapes | None = None) -> list[_Lane]:
+        """Return all lanes, or those of one shape."""
+        return [x for x in (*self._resting, *self._running.values()) if shape in (None, x.shape)]
+
+    def _new_lane(self, clips: Sequence[int], encoded: Encoded) -> _Lane:
+        rows = _begin_compiled(self._groups, encoded, len(self._alphas), self._rules)
+        lane = _Lane(self._groups, self._alphas, self._rules, rows)
+        if self._most_lanes > 1:
+            lane.resume()  # With no clips, this only compiles. Two threads would both do that.
+        lane.clips = dict(enumerate(clips))
+        return lane
+
+    def _advance(self, to_refill: Shapes | None = None) -> Iterator[Found]:
+        """Run the lanes until one has finished a clip. Drop empty ones, but not of this shape."""
+        if self._most_lanes == 1:
+            yield from self._resting[0].resume()
+        else:
+            self._running |= {self._threads.submit(lane.resume): lane for lane in self._resting}
+            done, _ = futures.wait(self._running, return_when=futures.FIRST_COMPLETED)
+            self._resting = [self._running.pop(job) for job in done]
+            for job in done:
+                yield from job.result()
+        self._resting = [x for x in self._resting if x.clips or x.shape == to_refill]

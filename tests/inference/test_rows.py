@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from jaxslt.confidence.probabilities import of_search
 from jaxslt.data.batching import pad_sources
 from jaxslt.inference import predictive, rows
-from jaxslt.inference.engine import Sources
+from jaxslt.inference.engine import Engine, Sources
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.search import IMPOSSIBLE
 from jaxslt.model.variables import flatten
@@ -43,21 +43,35 @@ def in_one_batch(ensemble, clips, groups=None):
     return [x[real].tolist() for x, real in zip(tokens, scores > IMPOSSIBLE / 10, strict=True)]
 
 
-@pytest.mark.accelerator
-def test_refilled_rows_find_the_same_sentences_and_stand_idle_only_at_the_end(monkeypatch):
-    clips = random_clips(5, 31, 12, 1, 20, 9, 27, 16, 3)
+@pytest.fixture(scope="module")
+def trained():
+    """An ensemble, clips of which one needs more padding, and their sentences."""
+    clips = random_clips(5, 31, 12, 1, 20, 9, 27, 16, 3, 40)
     ensemble = Ensemble([load_model(TRAINED)], batch_size=2, max_length=35, samples=2)
-    wanted, busy_rows = in_one_batch(ensemble, clips), []
-    until_one_is_done = rows.RunningSearch._until_one_is_done
-
-    def watched(self):
-        busy_rows.append(len(self._clips))
-        return until_one_is_done(self)
-
-    monkeypatch.setattr(rows.RunningSearch, "_until_one_is_done", watched)
-    assert ensemble.engine.ranked(sources_of(clips), ensemble.search) == wanted
+    wanted = in_one_batch(ensemble, clips)
     assert len({str(sentences[0]) for sentences in wanted}) > 2
+    return ensemble, clips, wanted
+
+
+@pytest.mark.accelerator
+def test_refilled_rows_find_the_same_sentences_and_stand_idle_only_at_the_end(trained, monkeypatch):
+    (ensemble, clips, wanted), busy_rows, resume = trained, [], rows._Lane.resume
+
+    def watched(lane):
+        busy_rows.append(len(lane.clips))
+        return resume(lane)
+
+    monkeypatch.setattr(rows._Lane, "resume", watched)
+    assert ensemble.engine.ranked(sources_of(clips[:-1]), ensemble.search) == wanted[:-1]
     assert len(busy_rows) > 4 and set(busy_rows[:-1]) == {2}
+
+
+@pytest.mark.slow
+def test_two_lanes_of_two_shapes_find_the_same_sentences(trained, monkeypatch):
+    ensemble, clips, wanted = trained
+    ensemble = Ensemble(ensemble.models, batch_size=4, max_length=35, samples=2)
+    monkeypatch.setattr(Engine, "_lanes", lambda *_: 2)
+    assert ensemble.engine.ranked(sources_of(clips), ensemble.search) == wanted
 
 
 @pytest.fixture(scope="module")
