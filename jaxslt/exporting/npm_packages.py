@@ -28,9 +28,10 @@ class Package(NamedTuple):
     needed: tuple[str, ...]
 
 
+# This is the oldest release that the extra `onnx` allows. The newest is 3 MB larger.
 ONNXRUNTIME = Package(
-    "onnxruntime-web@1.31.1",
-    "5GeH+bWQ+HxM10z7erGlsWqryrwMbSvm/1tkIsKTT48g0fI19VXVVC435t4t7VsPdSQeS7NmuZPXrQ73k82URw==",
+    "onnxruntime-web@1.23.2",
+    "T09JUtMn+CZLk3mFwqiH0lgQf+4S7+oYHHtk6uhaYAAJI95bTcKi5bOOZYwORXfS/RLZCjDDEXGWIuOCAFlEjg==",
     ("dist/ort.wasm.bundle.min.mjs", "dist/ort-wasm-simd-threaded.wasm"),
 )
 HOLISTIC = Package(

@@ -14,7 +14,7 @@ from typing import Any
 
 from jaxslt import files, guard
 from jaxslt.data.clips import KIND_NAMES
-from jaxslt.data.poses.layouts import LAYOUTS
+from jaxslt.data.poses.layouts import LAYOUTS, stored_components
 from jaxslt.data.vocabulary import SPECIALS
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.exporting import npm_packages
@@ -53,7 +53,7 @@ def write(model: Model, folder: Path, build_onnx: Callable[[], bytes]) -> None:
         (folder / name).unlink()
     say(
         f"Wrote {folder}, {sum(map(len, contents.values())) / 1e6:.1f} MB. To try the page, run "
-        f"`python -m http.server --bind 127.0.0.1` in that folder, and open http://127.0.0.1:8000."
+        "`python -m http.server --bind 127.0.0.1` in that folder, and open http://127.0.0.1:8000."
     )
 
 
@@ -149,6 +149,7 @@ def _settings(card: Card, parts: list[tuple[str, int]]) -> dict[str, Any]:
     return {
         "version": _VERSION,
         "parts": parts,
+        "usesFace": "face" in stored_components(card.inputs.kind, pose),
         "bones": {name: part.bones for name, part in LAYOUTS["holistic"].components.items()},
         "aspectRatio": pose.aspect_ratio if _takes_shares(card) else None,
         "minPointConfidence": pose.min_confidence,

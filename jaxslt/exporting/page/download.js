@@ -40,14 +40,14 @@ function asCell(text) {
  * @param {Frame[]} frames
  * @param {Settings} settings
  */
-function poseFile(frames, { parts, bones, fps }) {
+function poseFile(frames, { usesFace, bones, fps }) {
   /** @type {[Component, number][]} */
   const components = [
     ["body", 33],
-    ...parts.filter(([name]) => name === "face"),
     ["left_hand", 21],
     ["right_hand", 21],
   ];
+  if (usesFace) components.splice(1, 0, ["face", 468]);
   /** @param {string} text */
   const string = (text) => [...uint16(text.length), ...utf8(text)];
   const points = frames.flatMap((frame) =>

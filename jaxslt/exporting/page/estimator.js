@@ -36,7 +36,8 @@ export class Estimator {
     const height = isVideo ? image.videoHeight : image.height;
     this.#results = {};
     // Holistic smooths over time. By the clock, a file's points would depend on the device's speed.
-    await this.#holistic.h.send({ image }, Math.round(1000 * time));
+    // Its filter takes the time 0 for "never", so a second is added.
+    await this.#holistic.h.send({ image }, Math.round(1000 * (time + 1)));
 
     /** @type {(landmarks: Landmarks | undefined, hasVisibility?: boolean) => Point[]} */
     const inPixels = (landmarks = [], hasVisibility = false) =>

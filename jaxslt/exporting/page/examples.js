@@ -28,6 +28,7 @@ export class Examples {
     const text = element("text", HTMLInputElement).value.trim().replace(/\s+/g, " ");
     this.#set([...this.#kept, { frames: this.latest, text }]);
     element("correction", HTMLElement).hidden = true;
+    element("kept", HTMLElement).hidden = false;
     element("controls", HTMLElement).focus({ preventScroll: true });
   }
 

@@ -41,9 +41,9 @@ async function run(open, use) {
   stop = new AbortController();
   clearSentence();
   showState("loading");
-  showMessage("hint", "loading");
   try {
     await open();
+    showMessage("hint", "loading");
     // The models are large, so they are loaded only for a person who wants to try them.
     loading ??= Promise.all([estimator.load(), loadTranslator(settings)]).then(([, loaded]) => {
       translate = loaded;
@@ -63,6 +63,7 @@ async function run(open, use) {
 function showProblem(error) {
   if (!(error instanceof Problem)) console.error(error);
   showMessage("problem", error instanceof Problem ? error.message : "broken");
+  element("problem", HTMLElement).scrollIntoView({ block: "nearest" });
 }
 
 /**
@@ -80,6 +81,11 @@ async function see(next) {
 /** @param {Signing} signing */
 async function translateAndShow(signing) {
   const frames = signing.sentence();
+  showState("reading");
+  showMessage("hint", "translating");
+  progress.value = 1;
+  // The model blocks the page, so the browser first gets time to show that the sentence is over.
+  await new Promise((resolve) => setTimeout(resolve, 30));
   const words = await translate(frames);
   examples.latest = frames;
   showSentence(words);
@@ -140,6 +146,7 @@ async function preview() {
     if (isPressed && start === Infinity) {
       start = next.time + COUNTDOWN_SECONDS;
       clearSentence();
+      video.scrollIntoView({ block: "nearest" });
       showState("countdown");
       showMessage("hint", "countdown");
     }
@@ -204,6 +211,7 @@ function onClick(id, action) {
 
 onClick("camera", () => {
   document.body.dataset.source = "camera";
+  showMessage("hint", "camera");
   run(() => source.openCamera(video), useCamera);
 });
 onClick("choose", () => chooser.click());
@@ -217,9 +225,9 @@ onClick("start", press);
 onClick("finish", press);
 for (const id of ["camera-off", "cancel"]) onClick(id, () => stop.abort());
 document.addEventListener("keydown", (event) => {
-  const hasOwnUse = event.target instanceof Element && event.target.matches("input, button, a");
+  if (event.target instanceof HTMLInputElement) return;
   if (event.key === "Escape") stop.abort();
-  if (event.key === " " && !hasOwnUse && video.srcObject) {
+  if (event.key === " " && video.srcObject && !(event.target instanceof HTMLButtonElement)) {
     event.preventDefault();
     if (!event.repeat) press();
   }

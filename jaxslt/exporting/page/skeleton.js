@@ -17,11 +17,11 @@ export function drawSkeleton(canvas, frame, bones, background) {
   const context = canvas.getContext("2d");
   if (!context) return;
   if (background) context.drawImage(background, 0, 0);
-  const thickness = Math.max(frame.width, frame.height) / 220;
+  const thickness = Math.max(frame.width, frame.height) / 160;
   context.lineCap = "round";
 
   context.fillStyle = COLOURS.body;
-  for (const { x, y } of frame.face) context.fillRect(x, y, thickness / 3, thickness / 3);
+  for (const { x, y } of frame.face) context.fillRect(x, y, thickness / 2, thickness / 2);
 
   for (const name of /** @type {const} */ (["body", "left_hand", "right_hand"])) {
     /** @param {number} index */

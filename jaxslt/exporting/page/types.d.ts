@@ -6,6 +6,8 @@ type Component = "body" | "face" | "left_hand" | "right_hand";
 interface Settings {
   /** The components in the model's input, in order, each with its number of points. */
   parts: [Component, number][];
+  /** Whether the model looks at the face. Its input may have the face's points even if not. */
+  usesFace: boolean;
   /** The pairs of points that a skeleton joins. */
   bones: Record<Component, [number, number][]>;
   /** The shape of the training images if the model takes shares, and null if it takes pixels. */

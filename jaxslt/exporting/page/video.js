@@ -64,11 +64,11 @@ export async function record(video, fps, goesOn) {
   /** @type {{jpeg: Promise<Blob>, time: number}[]} */
   const recording = [];
   const start = now();
-  let lastTick = -1;
+  let due = 0;
   while (goesOn(now() - start)) {
     const time = (await nextImage(video)).time - start;
-    if (Math.floor(time * fps) === lastTick) continue;
-    lastTick = Math.floor(time * fps);
+    if (time < due - 0.25 / fps) continue; // A camera's images come a little early or late.
+    due = Math.max(due, time - 0.5 / fps) + 1 / fps;
     context?.drawImage(video, 0, 0);
     recording.push({ jpeg: canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 }), time });
   }

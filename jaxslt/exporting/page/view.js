@@ -56,6 +56,7 @@ export function showSentence(words) {
   element("withheld", HTMLElement).hidden = words.length > 0;
   element("text", HTMLInputElement).value = sentence.textContent ?? "";
   element("correction", HTMLElement).hidden = false;
+  element("kept", HTMLElement).hidden = true;
   element("result", HTMLElement).hidden = false;
   sentence.scrollIntoView({ block: "nearest" });
 }
