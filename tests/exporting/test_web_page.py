@@ -65,6 +65,15 @@ def test_only_a_model_of_shares_has_its_points_stretched(tmp_path, units, ratio)
     assert json.loads((tmp_path / "settings.json").read_text())["aspectRatio"] == ratio
 
 
+@pytest.mark.parametrize("components", [("body", "left_hand"), ("face", "left_hand")])
+def test_the_face_is_kept_only_for_a_model_that_uses_it(tmp_path, components):
+    model = card_only(pose=PoseConfig(components), kind="holistic")
+    web_page.write(model, tmp_path, onnx_that_says)
+    assert json.loads((tmp_path / "settings.json").read_text())["usesFace"] == (
+        "face" in components
+    )
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -3,14 +3,15 @@
 import json
 
 import numpy as np
-import onnx
+import pytest
 from msgspec.structs import replace
-from onnx import TensorProto, helper, numpy_helper
 
 from jaxslt.config.schema import Config, PoseConfig
 from jaxslt.data.inputs import Inputs
 from jaxslt.data.vocabulary import SPECIALS, Vocabulary
 from jaxslt.trained.card import Card, Model
+
+onnx = pytest.importorskip("onnx")
 
 HANDS = [["left_hand", 21], ["right_hand", 21]]
 
@@ -22,23 +23,24 @@ def card_only(words=("rain", "sun"), level="word", pose=None, **changes):
     return Model("runs/private-name", card, {})
 
 
-def onnx_that_says(tokens=(), confidence=()):
-    answers = {"tokens": np.array(tokens, np.int32), "confidence": np.float32(confidence)}
-    graph = helper.make_graph(
-        [
-            helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value))
-            for name, value in answers.items()
-        ],
-        "answer",
-        [
-            helper.make_tensor_value_info("points", TensorProto.FLOAT, ["frames", 42, 2]),
-            helper.make_tensor_value_info("fps", TensorProto.FLOAT, []),
-        ],
-        [onnx.ValueInfoProto(name=name) for name in answers],
+def onnx_file(body, parts=HANDS):
+    """A file with the inputs and outputs of a model's, and with these nodes in ONNX's text form."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 18]> answer (float[frames, size, 2] points, float fps)'
+        f" => (int32[n] tokens, float[n] confidence) {{ {body} }}"
     )
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 19)])
-    helper.set_model_props(model, {"parts": json.dumps(HANDS)})
+    onnx.helper.set_model_props(model, {"parts": json.dumps(parts)})
     return model.SerializeToString()
+
+
+def constant(name, kind, values):
+    return f"{name} = Constant <value = {kind}[{len(values)}] {{{str(list(values))[1:-1]}}}> ()\n"
+
+
+def onnx_that_says(tokens=(), confidence=()):
+    return onnx_file(
+        constant("tokens", "int32", tokens) + constant("confidence", "float", confidence)
+    )
 
 
 def signer(phase, hands=True):
