@@ -27,9 +27,11 @@ _COMPILERS = 4  # The most compilations at once. Tracing is serial, and could no
 
 
 def configure() -> None:
-    """Set JAX up for our own programs. A program that imports jaxslt keeps its own settings."""
-    if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0":
-        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DETERMINISTIC}"
+    """Set JAX up for our own programs. A program that imports jaxslt gets only the cache."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    # The flags are a part of a cached program's key, so a second copy would make a child miss it.
+    if os.environ.get("JAXSLT_DETERMINISTIC", "0") != "0" and _DETERMINISTIC not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}"
     _use_compilation_cache()
 
 

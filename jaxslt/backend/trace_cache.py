@@ -71,7 +71,10 @@ def traced_once(function: Callable[..., T], static: Collection[str]) -> Callable
 def _read_or_compute(
     function: Callable[..., Any], arguments: object, compute: Callable[[], T]
 ) -> T:
-    call = repr((function.__module__, function.__qualname__, arguments, _circumstances()))
+    from jaxslt.backend import cpu
+
+    name = function.__module__, function.__qualname__
+    call = repr((name, arguments, cpu.in_use(), _circumstances()))
     folder = files.cache_folder() / "traced"
     path = folder / f"{function.__name__}-{hashlib.sha256(call.encode()).hexdigest()}"
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
@@ -87,7 +90,7 @@ def _read_or_compute(
 
 @functools.cache
 def _circumstances() -> str:
-    """Describe everything but a call's arguments that tracing depends on."""
+    """Describe the code and the settings that tracing depends on."""
     import flax
     import jax
     import numpy
