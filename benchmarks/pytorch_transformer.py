@@ -4,6 +4,7 @@ It has fused attention and Adam, and a beam search with cached keys and values. 
 `train` or `decode`, the number of clips, and the precision.
 """
 
+import os
 import sys
 from collections.abc import Callable
 
@@ -13,6 +14,8 @@ from torch.nn import functional
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
 WIDTH, HEADS, HIDDEN, LAYERS, DROPOUT = 512, 8, 2048, 2, 0.2
+if os.environ.get("BENCHMARK_TINY"):  # For `accelerator.py --quick`.
+    WIDTH, HIDDEN, LAYERS = 16, 32, 1
 Pair = tuple[Tensor, Tensor]  # Keys and values, each (batch, heads, slots, depth).
 
 
@@ -127,6 +130,7 @@ def decoding(model: Transformer, source: Tensor, lowered: torch.autocast) -> Cal
 
 def main(task: str, clips: str, precision: str) -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cuda.matmul.allow_tf32 = precision == "tensorfloat32"
     source = torch.randn(int(clips), FRAMES, FEATURES, device=device)
     lowered = torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16")
     run = (training if task == "train" else decoding)(Transformer().to(device), source, lowered)

@@ -36,6 +36,7 @@ WORKLOADS: dict[str, dict[str, Any]] = {
 }
 FURTHER: dict[str, dict[str, Any]] = {
     "decode_baseline": {"clips": 32, "samples": 1, "config": "phoenix14t-baseline"},
+    "decode_single_baseline": {"clips": 1, "samples": 1, "config": "phoenix14t-baseline"},
     **{f"samples_{samples}": {"clips": 8, "samples": samples} for samples in (4, 16, 64)},
 }
 
@@ -133,7 +134,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORKLOADS | FURTHER, default=list(WORKLOADS))
     parser.add_argument("--set", action="append", default=[], help="e.g. model.precision=bfloat16")
     parser.add_argument("--child", help=argparse.SUPPRESS)
-    parser.add_argument("--serve", help=argparse.SUPPRESS)  # For peer.py.
+    parser.add_argument("--serve", help=argparse.SUPPRESS)  # For peer.py and accelerator.py.
     args = parser.parse_args()
     if name := args.child or args.serve:
         run, work = prepare(args.set, **(WORKLOADS | FURTHER)[name])

@@ -1,5 +1,6 @@
 """The paper-size model and the random batches that the benchmarks share."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,17 @@ from jaxslt.data.vocabulary import EOS, SPECIALS, Vocabulary
 from jaxslt.trained.card import Card
 
 FEATURES, WORDS, FRAMES, TOKENS, BEAM = 1024, 2892, 128, 16, 4
+_TINY = [
+    "model.width=16",
+    "model.feed_forward=32",
+    "model.encoder_layers=1",
+    "model.decoder_layers=1",
+]
 
 
 def paper_card(overrides: Sequence[str], config: str = "phoenix14t") -> Card:
+    if os.environ.get("BENCHMARK_TINY"):  # For `accelerator.py --quick`.
+        overrides = [*overrides, *_TINY]
     words = Vocabulary((*SPECIALS, *map(str, range(WORDS - len(SPECIALS)))))
     return Card(load(config, overrides), words, Inputs("features", FEATURES), TOKENS)
 

@@ -16,12 +16,17 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
             os.environ["XLA_FLAGS"] = f"{_flags} --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
-import hypothesis
 import pytest
 
 from tests import shape_checks
 
-shape_checks.install()
+# benchmarks/accelerator.py runs a few tests on machines that have no test package but pytest.
+if not os.environ.get("JAXSLT_TEST_BARE"):
+    import hypothesis
+
+    hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    hypothesis.settings.load_profile("seeded")
+    shape_checks.install()
 
 from jaxslt.backend import runtime
 from jaxslt.cli import main
@@ -30,8 +35,6 @@ from jaxslt.training.loop import train
 from tests import helpers
 
 runtime.configure()
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-hypothesis.settings.load_profile("seeded")
 
 
 @pytest.hookimpl(tryfirst=True)

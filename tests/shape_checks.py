@@ -4,7 +4,6 @@ import contextlib
 import functools
 import sys
 
-import beartype
 import jax
 import jaxtyping
 import numpy as np
@@ -29,6 +28,8 @@ def enforced():
 
 def checked_when_called(function):
     """Apply beartype at the first check, so that tests without checks do not wait for it."""
+    import beartype
+
     build = functools.cache(
         lambda: beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))(function)
     )
