@@ -10,6 +10,9 @@ data:
   train: phoenix14t.pami0.train   # a manifest, SignJoey pickle or .skels file; a list joins features
   dev: phoenix14t.pami0.dev       # chooses the best checkpoint and drives the plateau; may be null
   test: phoenix14t.pami0.test     # read by `evaluate --split test` alone
+  dictionary: null            # clips of single signs, to stitch sentences from
+  sentences: null             # a table of the sentences to stitch, with the columns gloss and text
+  untranslated: null          # clips or long recordings, which the model translates for itself
   root: null                  # folder, .npz or HDF5 file with the clips; null: the manifest's folder
   columns:                    # a manifest's column names, where they are not recognised
     id: null
@@ -56,6 +59,11 @@ data:
     root: null                # this, the rate and the columns are as above, but for that manifest
     fps: null                 # null: as data.fps
     columns: {id: null, path: null, text: null, gloss: null, signer: null, start: null, end: null, split: null}
+  stitching:                  # see docs/how-to/start-from-a-dictionary.md
+    from_clips: false         # also stitch the signs that can be cut out of glossed clips
+    share: 0.6                # of the examples that are stitched, where there are real ones too
+    substitution: 0.15        # the chance that a sign and its word are replaced by others
+    random_signs: 0.1         # the share of stitched sentences that are random signs, word for word
 
 text:
   level: word                 # word, char or subword (SentencePiece)
@@ -91,7 +99,7 @@ model:
   frame_norm_first: false     # batch norm before that activation, as in SignJoey
   word_activation: relu       # after the word embedding: relu, elu, silu or softsign
   logits_bias: true
-  precision: float32          # or tensorfloat32 or bfloat16, for the products' operands alone
+  precision: tensorfloat32    # of the products' operands on a GPU: or float32, or bfloat16
   pretrained: null            # a T5 on the Hugging Face Hub, as NAME or NAME@REVISION, or a folder
   rank: null                  # of the updates to its kernels; null updates every weight
   update_sigma: 0.02          # σ of those updates at the start, as a share of a weight's size
@@ -156,6 +164,11 @@ train:
     factor: 0.8               # on the learning rate; 1 keeps it constant
     patience: 6               # after more validations than this without a gain
     min_learning_rate: 0.00001   # stop below this
+  rounds:                     # in which the model translates data.untranslated, and finds signs' times
+    count: 5
+    after: 0.3                # the share of the steps before the first; the others follow evenly
+    kept: 0.8                 # the share of its translations that the last keeps; earlier ones keep fewer
+    choose_by: confidence     # or agreement, of the S samples when each translates alone
   init_from: null             # a run or model file whose weights to start from
   init_parts: []              # take only these parts of it, such as [encoder]; [] takes all
   distilled: null             # id|sentence lines: a second sentence for training clips; `distill` sets it

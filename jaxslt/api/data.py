@@ -7,16 +7,21 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from jaxslt.api.arguments import as_path, public
+from jaxslt import files
+from jaxslt.api.arguments import as_path, new_file, public
+from jaxslt.api.suffixes import PAGE
 from jaxslt.config import loading
 from jaxslt.config.loading import Overrides, load
-from jaxslt.config.schema import SPLITS, DataConfig
+from jaxslt.config.schema import SPLITS, Config, DataConfig
+from jaxslt.data.frames.estimator import NoEstimator
+from jaxslt.data.opening import open_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 from jaxslt.files import AnyPath
 from jaxslt.preparation import check, extraction
 from jaxslt.preparation.check import DataCheck
 from jaxslt.preparation.extraction_manifest import ExtractionManifest
+from jaxslt.progress import say
 
 __all__ = ["DataCheck", "Extraction", "check_data", "extract"]
 
@@ -29,6 +34,7 @@ def check_data(
     root: AnyPath | None = None,
     columns: Mapping[str, str] | None = None,
     settings: Overrides | None = None,
+    report: AnyPath | None = None,
 ) -> DataCheck:
     """Return a corpus's figures and all its problems. The problems are not raised as errors.
 
@@ -38,8 +44,10 @@ def check_data(
         root: where the clips are, if not beside their manifest.
         columns: a table's column, or an ELAN file's tier, by role, as in `{"text": "Satz"}`.
         settings: config keys, as in `{"data.pose.layout": "hands"}`.
+        report: an HTML file to write, which plays a few of the sentences that training stitches.
     """
     path = as_path(target, "target")
+    page = None if report is None else new_file(report, "report", target, writes=PAGE)
     named = {"data.source": source, "data.root": root, "data.columns": columns}
     given = (settings or {}, {key: value for key, value in named.items() if value})
     if _is_config(str(target)):
@@ -48,9 +56,46 @@ def check_data(
         keys = loading.ConfigSource().overridden(*given).keys
         found = check.splits_in(path, loading.resolve(keys, str(target)).data)
         config = loading.resolve(keys | {f"data.{s}": str(target) for s in found}, str(target))
-    if not any(getattr(config.data, split) for split in SPLITS):
-        raise JaxsltError(f"{target} names no data. Set data.train, data.dev and data.test.")
-    return check.check(config)
+    if not any(getattr(config.data, key) for key in (*SPLITS, "dictionary")):
+        raise JaxsltError(f"{target} names no data. Set data.train or data.dictionary.")
+    if page and not config.data.stitches:
+        raise JaxsltError(
+            "The report plays stitched sentences, and this config stitches none. Check the recipe "
+            "dictionary or few-sentences, or drop `report=`."
+        )
+    result = check.check(config)
+    if not result.problems and (config.data.stitches or config.data.untranslated):
+        _check_further_data(config, result, page)
+    return result
+
+
+def _check_further_data(config: Config, result: DataCheck, page: Path | None) -> None:
+    """Open the dictionary, the sentences and the untranslated clips as training does."""
+    # These need JAX, which a check of other data does without.
+    from jaxslt.reports import stitching_report
+    from jaxslt.training import training_data
+
+    try:
+        data = training_data.open_training_data(config, warn=result.warnings.append)
+        training_data.require_known_rates(data)
+        training_data.require_held_out_dev(config, data, {})
+        if config.data.test:
+            test = open_corpus(DataSpec.of_split(config.data, "test"))
+            training_data.require_not_untranslated(data, test, "data.test")
+    except NoEstimator:
+        raise
+    except JaxsltError as error:
+        result.problems.append(str(error))
+        return
+    corpora = {"dictionary": data.dictionary.corpus} if data.dictionary else {}
+    if data.untranslated:
+        corpora["untranslated"] = data.untranslated
+    check.add_further_data(result, corpora, [clip.text for clip in data.labelled])
+    if data.material:
+        result.lacking_glosses = dict(data.material.lacking.most_common())
+    if page:
+        files.write(page, stitching_report.report(data, config.data))
+        say(f"Wrote {page}.")
 
 
 def _is_config(target: str) -> bool:

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from jaxslt import files
+from jaxslt.api import uncertain_clips
 from jaxslt.api.arguments import Paths, new_file, public
 from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames, require_readable
 from jaxslt.api.suffixes import LINES, Format
@@ -16,8 +18,8 @@ from jaxslt.api.translator import BareClips, Confidence
 from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
 from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
-from jaxslt.config.schema import FrameRate
-from jaxslt.data.clips import Rows
+from jaxslt.config.schema import Count, FrameRate
+from jaxslt.data.clips import Rows, Span
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.frames import readers
 from jaxslt.data.manifests import cues
@@ -70,14 +72,22 @@ class TranslatedClip:
 
 @dataclasses.dataclass(frozen=True)
 class Translations:
-    """The translations in the order of the clips, and whether their confidences are calibrated."""
+    """The result of `translate`.
+
+    Attributes:
+        translations: in the order of the clips. With `least_sure`, the least sure comes first.
+        calibrated: whether the confidences are.
+        table: with `least_sure`, the text of the table to fill in, if the clips are in files.
+    """
 
     translations: list[TranslatedClip]
     calibrated: bool
+    table: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `translate --json` prints."""
         fields = msgspec.to_builtins(self)
+        del fields["table"]
         for clip in fields["translations"]:
             for name in ("glosses", "recording", "start", "end"):
                 if clip[name] is None:
@@ -101,6 +111,7 @@ def translate(
     min_confidence: Confidence | None = None,
     confidence: bool = True,
     glosses: bool = False,
+    least_sure: Count | None = None,
     output: AnyPath | None = None,
     extensions: Extensions | None = None,
     **decoding: Any,
@@ -123,6 +134,8 @@ def translate(
         confidence: if False, the second pass that computes confidences is left out, unless
             alternatives, a threshold or subtitles need it.
         glosses: also recognise each clip's signs, with the model's CTC head.
+        least_sure: give only so many clips, those that are most worth translating by hand.
+            `output` is then a table that a person fills in and `adapt` reads.
         output: a file for id|sentence lines, or a .tsv, .csv, .srt, .vtt, .eaf or .json file.
         extensions: the Python parts that a model was trained with, if it has any.
         decoding: the options of `Translator.load`.
@@ -132,11 +145,14 @@ def translate(
     path = None
     if output is not None:
         path = new_file(output, "output", model, data, clips, writes=_OUTPUT)
+        if least_sure:
+            uncertain_clips.require_new_table(path)
     ensemble = Ensemble(
         load_models(model), extensions, aspect_ratio=aspect_ratio, model_fps=model_fps, **decoding
     )
     card, is_json = ensemble.card, path is not None and path.suffix.lower() == ".json"
-    min_confidence = threshold_in_force(ensemble, min_confidence)
+    min_confidence = 0.0 if least_sure else threshold_in_force(ensemble, min_confidence)
+    confidence = confidence or bool(least_sure)
 
     places: list[subtitling.Place] = []
     targets: dict[Path, Path] = {}
@@ -161,6 +177,9 @@ def translate(
             targets = subtitling.targets(path, [place.recording for place in places])
         confidence = bool(confidence or places or is_json or n_best != 1 or min_confidence)
         found = _of_clips(ensemble, corpus, ids, n_best, min_confidence, confidence, glosses)
+    if least_sure:
+        rows = open_recordings(card, clips, data, root=root, columns=columns, fps=fps)
+        return _least_sure(ensemble, rows, found, least_sure, path)
     if min_confidence:
         note_if_uncalibrated(ensemble)
         say(f"Withheld {sum(clip.withheld for clip in found)} of {len(found)} sentences.")
@@ -175,6 +194,32 @@ def translate(
     elif path:
         files.write(path, format_for(path, [x.id for x in found], [x.text for x in found]))
     return result
+
+
+def _least_sure(
+    ensemble: Ensemble, rows: Rows, found: Sequence[TranslatedClip], count: int, path: Path | None
+) -> Translations:
+    """Keep so many of the translations of these rows, and write their table to `path`."""
+    texts, confidences = [x.text for x in found], [x.confidence or 0.0 for x in found]
+    kept = [found[index] for index in uncertain_clips.choose(texts, confidences, count)]
+    by_id = {clip.id: (clip, location) for clip, location in rows}
+    chosen = []
+    for each in kept:
+        clip, location = by_id.get(each.recording or each.id) or rows[found.index(each)]
+        if each.start is not None:
+            location = location._replace(span=Span(each.start, each.end, "seconds"))
+        chosen.append((replace(clip, id=each.id), location))
+    notes = {
+        "suggestion": [x.text for x in kept],
+        "confidence": [f"{x.confidence:.2f}" for x in kept],
+    }
+    table = uncertain_clips.table(ensemble.card, chosen, notes, path)
+    if path:
+        if table is None:
+            raise JaxsltError(uncertain_clips.NOT_IN_FILES)
+        files.write(path, table)
+        say(f"Wrote {path}. Fill in its column text, and give it to `jaxslt adapt`.")
+    return Translations(kept, is_calibrated(ensemble), table)
 
 
 def _of_clips(

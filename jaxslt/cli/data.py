@@ -27,11 +27,15 @@ def check(
     root: o.Root = None,
     column: o.Column = None,
     overrides: o.SetOption = None,
+    page: Annotated[
+        Path | None,
+        Option("--report", metavar="FILE.html", help="A page that plays some stitched sentences."),
+    ] = None,
     json: o.Json = False,
 ) -> None:
     """Report a corpus's figures and every problem. Exits with 1 if there is a problem."""
     report = jaxslt.check_data(
-        target, source=source, root=root, columns=o.columns(column), settings=overrides
+        target, source=source, root=root, columns=o.columns(column), settings=overrides, report=page
     )
     splits = [dataclasses.asdict(figures) for figures in report.splits.values()]
     first = splits[0] if splits else {}

@@ -41,6 +41,10 @@ def translate(
     glosses: Annotated[
         bool, Option("--glosses", help="Add each recognised gloss, with its frames.")
     ] = False,
+    least_sure: Annotated[
+        int | None,
+        Option(metavar="N", help="List the N clips most worth translating, as a table to fill in."),
+    ] = None,
     root: o.Root = None,
     column: o.Column = None,
     fps: o.Fps = None,
@@ -79,11 +83,14 @@ def translate(
         min_confidence=min_confidence,
         confidence=json or styled,
         glosses=glosses,
+        least_sure=least_sure,
         output=output,
         **decoding,
     )
     if json:
         o.print_json(result.to_json())
+    elif result.table:
+        print("" if output else result.table, end="")
     elif glosses or not output:
         for clip in result.translations:
             line = _line(clip, styled=styled, with_confidence=n_best > 1)

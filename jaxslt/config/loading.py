@@ -272,7 +272,7 @@ def resolve(flat: Tree, where: str) -> Config:
             if key not in flat and not names_its_files:
                 flat[key] = _split_in(Path(folder), split)
             flat[key] = _joined(flat.get(key), Path(folder))
-    if flat.get("data.train"):
+    if flat.get("data.train") or flat.get("data.dictionary"):
         flat["data.synthetic"] = False
     return build(Config, flat, where)
 

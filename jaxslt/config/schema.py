@@ -39,6 +39,7 @@ Files = PathString | tuple[PathString, ...] | None
 
 SplitName = Literal["train", "dev", "test"]
 SPLITS = ("train", "dev", "test")
+FURTHER_DATA = ("dictionary", "sentences", "untranslated")  # Keys of other training data.
 _USUAL_EPOCHS = 500  # The length of a run that sets neither its steps nor its epochs.
 
 
@@ -123,11 +124,21 @@ class ReplayConfig(Section, frozen=True):
     fps: FrameRate | None = None
 
 
+class StitchingConfig(Section, frozen=True):
+    from_clips: bool = False
+    share: Share = 0.6
+    substitution: Share = 0.15
+    random_signs: Share = 0.1
+
+
 class DataConfig(Section, frozen=True):
     folder: PathString | None = None
     train: Files = None
     dev: Files = None
     test: Files = None
+    dictionary: PathString | None = None
+    sentences: PathString | None = None
+    untranslated: PathString | None = None
     root: PathString | None = None
     columns: Columns = Columns()
     fps: FrameRate | None = None
@@ -140,6 +151,12 @@ class DataConfig(Section, frozen=True):
     pose: PoseConfig = PoseConfig()
     augment: AugmentConfig = AugmentConfig()
     replay: ReplayConfig = ReplayConfig()
+    stitching: StitchingConfig = StitchingConfig()
+
+    @property
+    def stitches(self) -> bool:
+        """Whether training makes sentences by joining single signs."""
+        return bool(self.dictionary or self.sentences or self.stitching.from_clips)
 
 
 class TextConfig(Section, frozen=True):
@@ -181,7 +198,7 @@ class ModelConfig(Section, frozen=True):
     frame_norm_first: bool = False
     word_activation: Literal["relu", "elu", "silu", "softsign"] = "relu"
     logits_bias: bool = True
-    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
+    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "tensorfloat32"
     pretrained: Annotated[str, Meta(min_length=1)] | None = None
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
     update_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.02
@@ -265,6 +282,13 @@ class Rates(Section, frozen=True):
     sigma: Positive = 1.0
 
 
+class RoundsConfig(Section, frozen=True):
+    count: Annotated[int, Meta(ge=0, le=100)] = 5
+    after: Annotated[float, Meta(gt=0, lt=1)] = 0.3
+    kept: Share = 0.8
+    choose_by: Literal["confidence", "agreement"] = "confidence"
+
+
 class TrainConfig(Section, frozen=True):
     steps: Count | None = None
     epochs: Count | None = None
@@ -290,6 +314,7 @@ class TrainConfig(Section, frozen=True):
     validate_every: Count | None = 80
     select_by: SelectionMetric = "bleu4"
     plateau: PlateauConfig = PlateauConfig()
+    rounds: RoundsConfig = RoundsConfig()
     init_from: PathString | None = None
     init_parts: tuple[NetworkPart, ...] = ()
     distilled: PathString | None = None

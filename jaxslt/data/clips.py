@@ -12,6 +12,8 @@ Kind = Literal[
     "features", "holistic", "holistic_reduced", "openpose", "wholebody", "hands", "gloss"
 ]
 Units = Literal["pixels", "shares"]  # The units of a point's x and y. See `poses.units`.
+# The start and the end of each of a clip's glosses, as shares of the clip's length.
+SignTimes = tuple[tuple[float, float], ...]
 KIND_NAMES = {
     "features": "feature arrays",
     "holistic": "MediaPipe Holistic poses",
@@ -35,6 +37,7 @@ class Clip(Struct, frozen=True):
     split: str = ""  # The split's name, as the clip's table writes it.
     fps: float | None = None
     units: Units | None = None
+    sign_times: SignTimes = ()  # Empty unless they are known.
 
 
 class Span(NamedTuple):

@@ -50,6 +50,14 @@ class Corpus:
         """Return a hash of the ids and glosses in their order. `fingerprint` leaves glosses out."""
         return _hash([(clip.id, clip.gloss) for clip in self.clips])
 
+    def part(self, indices: Sequence[int]) -> "Corpus":
+        """Return the corpus of the clips with these indices."""
+        clips = [self.clips[index] for index in indices]
+        locations = [self.locations[index] for index in indices] if self.locations else ()
+        return dataclasses.replace(
+            self, clips=clips, read=lambda at: self.read(indices[at]), locations=locations
+        )
+
     def all_problems(self, *, references: bool) -> list[str]:
         """Return a message for each problem. With `references`, every clip needs a sentence."""
         problems = list(self.problems)
@@ -80,6 +88,17 @@ class Corpus:
         return self
 
 
+def concatenated(first: Corpus, second: Corpus) -> Corpus:
+    """Return the clips of one corpus, followed by those of another with the same kind of frames."""
+
+    def read(index: int) -> Float32[np.ndarray, "frames width"]:
+        if index < len(first.clips):
+            return first.read(index)
+        return second.read(index - len(first.clips))
+
+    return dataclasses.replace(first, clips=first.clips + second.clips, read=read, locations=())
+
+
 def duplicate_id_problems(ids: Iterable[str]) -> list[str]:
     """Return a message for each id that occurs more than once."""
     return [
@@ -103,6 +122,11 @@ def raise_problems(name: object, problems: Sequence[str]) -> None:
 def digest(content: bytes | memoryview) -> str:
     """Return the short hash by which a clip's frames are recognised."""
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def labels_fingerprint(clips: Iterable[Clip]) -> str:
+    """Return a hash of the clips' sentences, glosses and frames, whatever their ids are."""
+    return _hash([(clip.text, clip.gloss, clip.digest) for clip in clips])
 
 
 def _hash(rows: object) -> str:

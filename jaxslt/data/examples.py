@@ -4,13 +4,14 @@ An example is a pure function of a seed, a step and a row of that step's batch. 
 exactly from its step alone, and each thread or machine can make its own part of the batches.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float, Shaped
 
-_MIXING = 2  # Keeps a mixture's random numbers apart from those that its members draw.
+_MIXING = 2  # Keeps the random numbers of row 0 apart from those that choose the batch's shape.
 
 
 class Example(NamedTuple):
@@ -62,42 +63,63 @@ class Examples(Protocol):
         """Return the example in a row of a step's batch. Several threads may ask at once."""
 
 
-class MixedExamples:
-    """Draws each row of a batch from one of several sources, by shares that follow a schedule.
+class Pool(NamedTuple):
+    """The items of one kind that a mixture draws from, such as clips or written sentences.
 
-    A row holds the example that its source has in that row, so a corpus with a share of one half
-    shows about half of its clips in each of its epochs. A batch takes the smallest shape that
-    fits all sources with a share, so a source of one shape adds no shapes to those of a corpus.
+    Attributes:
+        share: the weight of the whole pool in the mixture.
+        shapes: the smallest shape that fits each item.
+        example: takes an item's index, the batch's shape and a random generator.
+    """
+
+    share: float
+    shapes: Sequence[BatchShape]
+    example: Callable[[int, BatchShape, np.random.RandomState], Example]
+
+
+class MixedExamples:
+    """Draws each row from one of several pools, by their shares. A batch has items of one shape.
 
     Args:
-        members: the sources, which have the same batch size and the same kind of input.
-        shares: returns each member's share of the rows at a step. They sum to 1.
+        pools: where the items come from. An item that fits no shape is never drawn.
+        shapes: the batches' shapes, from the smallest to the largest.
+        batch_size: the number of rows in every batch.
+        epoch: the number of examples that count as an epoch.
     """
 
     def __init__(
-        self, members: Sequence[Examples], shares: Callable[[int], Sequence[float]]
+        self, pools: Sequence[Pool], shapes: Sequence[BatchShape], batch_size: int, epoch: int
     ) -> None:
-        self._members, self._shares = members, shares
-        self.batch_size = min(member.batch_size for member in members)
+        self.batch_size, self._shapes, self._epoch = batch_size, shapes, epoch
+        self._items = [(pool, index) for pool in pools for index in range(len(pool.shapes))]
+        needed = np.array([pool.shapes[index] for pool, index in self._items])
+        weights = np.array([pool.share / len(pool.shapes) for pool, _ in self._items])
+        fits = (needed <= np.array(shapes)[:, None]).all(2)
+        is_first_fit = fits & (fits.cumsum(0) == 1)
+        self._running_weights = (weights * is_first_fit).cumsum(1)  # Of the items, for each shape.
+        self._shape_index = functools.lru_cache(64)(self._draw_shape)
 
     def __len__(self) -> int:
-        return sum(len(member) for member in self._members)
-
-    def _with_a_share(self, step: int) -> list[Examples]:
-        shares = zip(self._members, self._shares(step), strict=True)
-        return [member for member, share in shares if share > 0]
+        return self._epoch
 
     def rows(self, seed: int, step: int) -> int:
-        return min(self.batch_size, *(x.rows(seed, step) for x in self._with_a_share(step)))
+        return self.batch_size
+
+    def _draw_shape(self, seed: int, step: int) -> int:
+        return _draw(self._running_weights[:, -1].cumsum(), generator(seed, step))
 
     def shape(self, seed: int, step: int) -> BatchShape:
-        shapes = [member.shape(seed, step) for member in self._with_a_share(step)]
-        return BatchShape(*(max(lengths) for lengths in zip(*shapes, strict=True)))
+        return self._shapes[self._shape_index(seed, step)]
 
     def example(self, seed: int, step: int, row: int) -> Example:
-        random = generator(seed, step, row, _MIXING)
-        chosen = random.choice(len(self._members), p=self._shares(step))
-        return self._members[chosen].example(seed, step, row)
+        shape_index, random = self._shape_index(seed, step), generator(seed, step, row, _MIXING)
+        pool, index = self._items[_draw(self._running_weights[shape_index], random)]
+        return pool.example(index, self._shapes[shape_index], random)
+
+
+def _draw(running_weights: Float[np.ndarray, "items"], random: np.random.RandomState) -> int:
+    """Draw an index by its weight, given the cumulative sums of the weights."""
+    return int(np.searchsorted(running_weights, random.random() * running_weights[-1], "right"))
 
 
 def generator(*numbers: int) -> np.random.RandomState:

@@ -13,6 +13,8 @@ from jaxslt.data.namespaces import AnyArray, namespace
 
 Step = float | Float[AnyArray, ""]  # So many of a clip's frames make one at the model's rate.
 
+ASSUMED_RATE = 15  # Where one is needed and no clip states it. Poses have about 10 to 30.
+
 
 def usual_rate(clips: Sequence[Clip]) -> float | None:
     """Return the median of the clips' frame rates, or None if no clip has a known rate."""

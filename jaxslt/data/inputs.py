@@ -111,6 +111,13 @@ class Inputs(Struct, frozen=True, dict=True):
         step = self.frame_step(fps)
         return values if step == 1 else values[frame_rates.nearest_frames(len(values), step)]
 
+    def mirrored(self, values: FrameValues) -> FrameValues:
+        """Return the mirror image of frames of points. Features have none, and stay as they are."""
+        if self.pose is None:
+            return values
+        points = mirror(values.reshape(len(values), -1, 2), self.kind, self.pose)
+        return np.ascontiguousarray(points).reshape(values.shape)
+
     def unmirrored(self, values: FrameValues) -> FrameValues:
         """Mirror frames whose mirror image is more like the training clips."""
         if not (self.mirroring and self.pose):
@@ -118,7 +125,7 @@ class Inputs(Struct, frozen=True, dict=True):
         points = values.reshape(len(values), -1, 2)
         if not self.mirroring.is_mirrored(points, self.kind, self.pose):
             return values
-        return np.ascontiguousarray(mirror(points, self.kind, self.pose)).reshape(values.shape)
+        return self.mirrored(values)
 
     def reader_of(self, corpus: Corpus) -> Callable[[int], FrameValues]:
         """Return a function that reads a clip at the model's rate, and undoes any mirroring.
@@ -213,17 +220,26 @@ def _pooled(
     return values.reshape(windows, size, width).sum(1) / counts[:, None]
 
 
-def fit(corpus: Corpus, used: Sequence[int], config: DataConfig) -> Inputs:
-    """Work out how a model that trains on the clips `used` prepares its input."""
+def unstandardized(corpus: Corpus, clips: Sequence[Clip], config: DataConfig) -> Inputs:
+    """Return the inputs for frames of a corpus's kind, with the rate and units of these clips."""
+    pose = None if corpus.kind == "features" else config.pose
+    fps, units = frame_rates.usual_rate(clips), usual_units(clips) if pose else None
+    return Inputs(
+        corpus.kind, corpus.width, config.stride, pose, pool=config.pool, fps=fps, units=units
+    )
+
+
+def fit(
+    corpus: Corpus, used: Sequence[int], config: DataConfig, plain: Inputs | None = None
+) -> Inputs:
+    """Work out how a model that trains on the clips `used` prepares its input.
+
+    `plain` is the result of `unstandardized`, if other clips have settled the rate and the units.
+    """
     if corpus.kind == "gloss":
         glosses = vocabulary.build([corpus.clips[index].gloss for index in used], TextConfig())
         return Inputs("gloss", 0, glosses=glosses)
-    pose = None if corpus.kind == "features" else config.pose
-    clips = [corpus.clips[index] for index in used]
-    fps, units = frame_rates.usual_rate(clips), usual_units(clips) if pose else None
-    plain = Inputs(
-        corpus.kind, corpus.width, config.stride, pose, pool=config.pool, fps=fps, units=units
-    )
+    plain = plain or unstandardized(corpus, [corpus.clips[index] for index in used], config)
     if not config.standardize:
         return plain
     read = plain.reader_of(corpus)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxslt import guard
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, to_keys
-from jaxslt.config.schema import SPLITS, Config
+from jaxslt.config.schema import FURTHER_DATA, SPLITS, Config
 from jaxslt.data.frames import pickles
 from jaxslt.data.manifests import cues
 from jaxslt.data.opening import read_rows
@@ -28,6 +28,9 @@ def protect_named_files(config: Config, role: str) -> None:
     for split in SPLITS:
         if getattr(config.data, split):
             _protect_clips(DataSpec.of_split(config.data, split))
+    for key in FURTHER_DATA:
+        if getattr(config.data, key):
+            _protect_clips(DataSpec.of_key(config.data, key))
     if config.data.replay.train:
         _protect_clips(DataSpec.of_replay(config.data))
 

@@ -23,8 +23,8 @@ from jaxslt.errors import JaxsltError
 ClipReaders = list[tuple[Clip, Callable[[], Signal]]]  # Each clip, and a function that reads it.
 
 
-def clip_readers(rows: Rows, spec: DataSpec) -> ClipReaders:
-    """Return a reader for each row. The poses of new videos are estimated first, in parallel."""
+def estimate_poses(rows: Rows) -> None:
+    """Estimate the poses of the rows' new videos in parallel, so that reading them is quick."""
 
     def estimate(path: Path) -> None:
         try:
@@ -38,6 +38,11 @@ def clip_readers(rows: Rows, spec: DataSpec) -> ClipReaders:
     new = [path for path in videos if not video.cached(path).exists()]
     if len(new) > 1:
         video.in_parallel(estimate, new, None)
+
+
+def clip_readers(rows: Rows, spec: DataSpec) -> ClipReaders:
+    """Return a reader for each row."""
+    estimate_poses(rows)
     pose, fps = spec.config.pose, spec.config.fps
     return [(clip, partial(read_signal, at, pose, fps, spec.target)) for clip, at in rows]
 

@@ -116,6 +116,11 @@ class DataSpec:
         return dataclasses.replace(spec, mappings=items)
 
     @classmethod
+    def of_key(cls, config: DataConfig, key: str) -> "DataSpec":
+        """Describe the data that one of `FURTHER_DATA` names. Of several splits, train is read."""
+        return cls(f"data.{key}", config, _as_paths(getattr(config, key)), split="train")
+
+    @classmethod
     def of_replay(cls, config: DataConfig) -> "DataSpec":
         """Describe the clips of `data.replay.train`, which must be set."""
         replay = config.replay

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxslt.config.schema import SPLITS, Config, DataConfig
+from jaxslt.config.schema import SPLITS, Config, DataConfig, TextConfig
 from jaxslt.data import frame_rates, saved_clips, vocabulary
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.frames import pickles
@@ -52,12 +52,14 @@ class DataCheck:
     """The result of a check: problems that must be mended, and warnings about the scores.
 
     `columns` says for each manifest which of its columns or tiers were used, and which ignored.
+    `lacking_glosses` has the glosses without a clip to stitch, and how many sentences need each.
     """
 
     splits: dict[str, Figures]
     problems: list[str]
     warnings: list[str]
     columns: dict[str, ColumnUse] = dataclasses.field(default_factory=dict)
+    lacking_glosses: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 def splits_in(path: Path, config: DataConfig) -> list[str]:
@@ -111,6 +113,12 @@ def check(config: Config) -> DataCheck:
     for pair in itertools.combinations(loaded, 2):
         _compare_splits(pair, loaded[pair[0]], loaded[pair[1]], report)
     return report
+
+
+def add_further_data(report: DataCheck, corpora: dict[str, Corpus], words: Sequence[str]) -> None:
+    """Add the figures of a dictionary or of untranslated clips. `words` are the known sentences."""
+    known = vocabulary.build(words, TextConfig())
+    report.splits |= {name: _figures(corpus, known) for name, corpus in corpora.items()}
 
 
 def _column_use(path: Path, config: DataConfig) -> ColumnUse:

@@ -8,14 +8,14 @@ import dataclasses
 import hashlib
 import os
 import pickle
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from jaxslt import files, progress
-from jaxslt.data.clips import Clip, Frames, Location, Span
+from jaxslt.data.clips import Clip, Frames, Location, Rows, Span
 from jaxslt.data.frames import arrays
 from jaxslt.data.manifests import dialects, glosses, manifests, times
 from jaxslt.data.manifests.columns import SET_ASIDE
@@ -97,15 +97,48 @@ def _rewrite_one(spec: DataSpec, folder: Path) -> RewrittenManifest:
         if config.root:
             raise JaxsltError(f"No clip of {path} is in {config.root}. Check `root=` or data.root.")
         progress.warn(f"no clip of {path} has a file. If they have frames, say where with `root=`.")
-    if unit := next((at.span.unit for _, at in found if at.span), None):
-        cells = zip(*(_time_cells(at.span) for _, at in found), strict=True)
-        ours |= zip(_TIME_COLUMNS[unit], map(list, cells), strict=True)
+    ours |= _time_columns(found)
     columns, rivals = _merged(ours, _original_columns(spec, len(found)))
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     pairs = [(clip, row) for (clip, _), row in zip(found, rows, strict=True)]
     if spec.split:
         pairs = manifests.of_split(pairs, spec.split, path)
     return RewrittenManifest([clip for clip, _ in pairs], [row for _, row in pairs], copies, rivals)
+
+
+def table_to_fill_in(
+    rows: Rows, notes: Mapping[str, Sequence[str]], output: Path | None, *, with_glosses: bool
+) -> str:
+    """Return a manifest of clips in files, with empty cells for their sentences.
+
+    Args:
+        rows: the clips.
+        notes: further columns, which no reader uses.
+        output: the file that it is for. Without one, its paths are absolute.
+        with_glosses: whether it has empty cells for the glosses too.
+    """
+    start = output.parent.resolve() if output else None
+    columns: dict[str, Sequence[str]] = {
+        "id": [clip.id for clip, _ in rows],
+        "path": [_path_cell(at, clip, start) for clip, at in rows],
+        **_time_columns(rows),
+    }
+    if any(signers := [clip.signer for clip, _ in rows]):
+        columns["signer"] = signers
+    columns["text"] = [""] * len(rows)
+    if with_glosses:
+        columns["gloss"] = columns["text"]
+    columns |= notes
+    delimiter = "," if output and output.suffix.lower() == ".csv" else "\t"
+    return as_text([list(columns), *zip(*columns.values(), strict=True)], delimiter)
+
+
+def _time_columns(rows: Rows) -> dict[str, list[str]]:
+    """Return the columns of the rows' starts and ends, if any row has a span."""
+    if not (unit := next((at.span.unit for _, at in rows if at.span), None)):
+        return {}
+    cells = zip(*(_time_cells(at.span) for _, at in rows), strict=True)
+    return dict(zip(_TIME_COLUMNS[unit], map(list, cells), strict=True))
 
 
 def _is_there(at: Location) -> bool:

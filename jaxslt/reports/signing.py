@@ -1,6 +1,5 @@
 """Prepares pose clips for the report's player: the skeleton, the signs and the words in time."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +7,15 @@ from typing import Any
 import msgspec
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt16
+from msgspec.structs import replace
 
 from jaxslt.confidence.calibration import curves_of
 from jaxslt.confidence.probabilities import TokenProbabilities, of_search
 from jaxslt.confidence.translations import translation
 from jaxslt.data.clips import Clip
 from jaxslt.data.corpus import Corpus
+from jaxslt.data.frame_rates import ASSUMED_RATE
+from jaxslt.data.inputs import Inputs
 from jaxslt.data.poses import features, layouts
 from jaxslt.data.poses.skeleton import Skeleton
 from jaxslt.inference.ensemble import Ensemble
@@ -22,7 +24,6 @@ from jaxslt.reports.sections import Player
 MOST_BYTES = 5_000_000  # For the points of all clips in a page.
 _MOST_FRAMES = 120  # Of one clip. A longer one is thinned out.
 _DRAWN_RATE = 15
-_ASSUMED_RATE = 15  # For clips that state none. Corpora of poses have about 10 to 30.
 _FACE_POINTS = 70
 # The right hand comes first, because a signer who faces the camera has it on the picture's left.
 _HAND_STYLES = {"right_hand": ("Right hand", "#d55e00"), "left_hand": ("Left hand", "#0072b2")}
@@ -49,8 +50,8 @@ class _PlayedClip(msgspec.Struct):
     seconds: float
     drawn: int
     points: bytes
-    signs: list[_Mark] | None
-    words: list[_Mark]
+    signs: list[_Mark] | None = None
+    words: list[_Mark] | None = None
 
 
 def player(
@@ -63,7 +64,7 @@ def player(
     inputs = ensemble.card.inputs
     if inputs.pose is None:
         return None
-    skeleton = Skeleton(inputs.kind, tuple(layouts.stored_components(inputs.kind, inputs.pose)))
+    skeleton = _skeleton(inputs)
     kept = _drawn_points(skeleton)
     by_errors = np.argsort(np.negative(error_rates), kind="stable")[:most_clips]
     frames = [len(_drawn_frames(corpus.clips[index])) for index in by_errors]
@@ -71,26 +72,43 @@ def player(
     if not (chosen := sorted(by_errors[in_base64 <= MOST_BYTES].tolist())):
         return None
 
-    part = dataclasses.replace(
-        corpus, clips=[corpus.clips[i] for i in chosen], read=lambda at: corpus.read(chosen[at])
-    )
+    part = corpus.part(chosen)
     signs = ensemble.recognize(part) if ensemble.card.labels else None
     clips = {}
     for at, (sentence,) in of_search(ensemble, ensemble.sources(part), 1):
-        clip = part.clips[at]
-        points = part.read(at).reshape(clip.frames, -1, 2)[_drawn_frames(clip)]
-        clips[chosen[at]] = _PlayedClip(
-            clip.id,
-            clip.frames,
-            clip.fps,
-            seconds=clip.frames / (clip.fps or inputs.fps or _ASSUMED_RATE),
-            drawn=len(points),
-            points=_as_integers(points, skeleton)[:, kept].astype("<u2").tobytes(),
+        clips[chosen[at]] = replace(
+            _played(part, at, inputs),
             signs=[_Mark(s.text, s.start, s.end) for s in signs[at]] if signs else None,
-            words=_words_in_time(ensemble, clip, sentence),
+            words=_words_in_time(ensemble, part.clips[at], sentence),
         )
     data = _figure(skeleton, kept) | {"clips": msgspec.to_builtins(clips)}
     return Player(_caption(len(clips), len(corpus.clips)), data)
+
+
+def plain_player(corpus: Corpus, inputs: Inputs) -> Player:
+    """Return a player of a few clips of poses, without anything that a model makes of them."""
+    skeleton, count = _skeleton(inputs), len(corpus.clips)
+    clips = {index: _played(corpus, index, inputs) for index in range(count)}
+    data = _figure(skeleton, _drawn_points(skeleton)) | {"clips": msgspec.to_builtins(clips)}
+    return Player(_caption(count, count), data)
+
+
+def _skeleton(inputs: Inputs) -> Skeleton:
+    assert inputs.pose is not None
+    return Skeleton(inputs.kind, tuple(layouts.stored_components(inputs.kind, inputs.pose)))
+
+
+def _played(corpus: Corpus, index: int, inputs: Inputs) -> _PlayedClip:
+    clip, skeleton = corpus.clips[index], _skeleton(inputs)
+    points = corpus.read(index).reshape(clip.frames, -1, 2)[_drawn_frames(clip)]
+    return _PlayedClip(
+        clip.id,
+        clip.frames,
+        clip.fps,
+        seconds=clip.frames / (clip.fps or inputs.fps or ASSUMED_RATE),
+        drawn=len(points),
+        points=_as_integers(points, skeleton)[:, _drawn_points(skeleton)].astype("<u2").tobytes(),
+    )
 
 
 def _caption(playable: int, clips: int) -> str:

@@ -10,6 +10,7 @@ LOG = "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
 SYNTHETIC = "synthetic"  # The demo's corpus.
 DISTILLED = "distilled"  # The teachers' sentences.
+ROUNDS = "rounds"  # The labels that the model gave to its own data.
 CLIPS = "clips"  # The clips that a program gave in memory.
 
 
@@ -24,6 +25,6 @@ def run_that_owns(path: Path) -> Path | None:
             return run
         if name == CHECKPOINTS and (not below or below[0].removesuffix(".partial").isdecimal()):
             return run
-        if name in (SYNTHETIC, DISTILLED, CLIPS) and path.exists():
+        if name in (SYNTHETIC, DISTILLED, ROUNDS, CLIPS) and path.exists():
             return run
     return None

@@ -26,9 +26,10 @@ from jaxslt.errors import JaxsltError
 from jaxslt.storage.compression import packing
 from jaxslt.storage.compression.packing import Code, Packed, Packing
 
-MODEL_FILE_VERSION = 5
-RUN_VERSION = 5
+MODEL_FILE_VERSION = 6
+RUN_VERSION = 6
 CHECKPOINT_VERSION = 2
+ROUND_VERSION = 1
 
 
 class _Versioned(Struct):
@@ -58,6 +59,9 @@ def upgrade_run(encoded: bytes, path: Path) -> bytes:
             *("train.epochs", "train.learning_rate", "train.validate_every"),
             *("decode.alpha", "decode.max_length", "decode.block_repeats"),
         ]
+    if version <= 5:
+        for key in ("changed_defaults", "changed_in_recipes"):
+            record[key] = [*record.get(key, ()), "model.precision"]
     return json.encode(record | {"version": RUN_VERSION})
 
 

@@ -25,7 +25,7 @@ from jaxslt.progress import bar, say, warn
 from jaxslt.scoring.metrics import signed
 from jaxslt.storage import runs
 from jaxslt.storage.checkpoints import Progress
-from jaxslt.trained.card import Card
+from jaxslt.trained.card import Card, Model
 from jaxslt.training import (
     checkpointing,
     initialization,
@@ -37,6 +37,7 @@ from jaxslt.training import (
     step,
     training_data,
 )
+from jaxslt.training.rounds.phases import Phases
 from jaxslt.training.tracking import Log, Smoothed
 from jaxslt.training.validation import Validation
 
@@ -101,10 +102,10 @@ def train(
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
                 saver = stack.enter_context(checkpointing.Saver(run))
-            batches = data.batches(card)
+            phases = Phases(run, card, data)
             validation = Validation(card, data.dev, extensions) if data.dev else None
             trainer = _Trainer(
-                run, card, extensions, batches, validation, log, saver, progress, state
+                run, card, extensions, phases, validation, log, saver, progress, state
             )
             del state  # The first step reuses its buffers.
             end = trainer.run_to_end()
@@ -140,12 +141,14 @@ class _Trainer:
     run: Path
     card: Card
     extensions: Extensions
-    batches: Batches
+    phases: Phases
     validation: Validation | None
     log: Log | None
     saver: checkpointing.Saver | None
     progress: Progress
     state: step.State
+    batches: Batches = dataclasses.field(init=False)  # Those of the current phase.
+    waited: float = 0.0  # Seconds spent waiting for batches.
     # Steps that were sent to the device and are not yet in the log.
     pending: collections.deque[tuple[int, float, Terms]] = dataclasses.field(
         default_factory=collections.deque
@@ -153,10 +156,9 @@ class _Trainer:
     recent: Smoothed = dataclasses.field(default_factory=Smoothed)
 
     def run_to_end(self) -> Progress:
-        """Take the steps that are left, with their validations and checkpoints."""
-        config, first, began = self.card.config, self.progress.step, time.monotonic()
-        train = config.train
-        last = train.last_step(self.batches.per_epoch)
+        """Take the steps that are left, with their validations, checkpoints and rounds."""
+        train, last, began = self.card.config.train, self.phases.last, time.monotonic()
+        first = self.progress.step
         if first >= last or self._rate_is_too_low():
             return self.progress
         if train.steps and last < train.steps:
@@ -164,44 +166,61 @@ class _Trainer:
                 f"train.epochs ({train.epochs}) ends this run at step {last:,}, before train.steps "
                 f"({train.steps:,}) and the end of any decay. Raise train.epochs to train longer."
             )
+        finished = False
+        while not finished:
+            self.batches = self.phases.batches_after(self.progress.step, self._model)
+            finished = self._run_phase(is_first=self.progress.step == first)
+        seconds = time.monotonic() - began
+        say(f"Trained for {seconds:.0f} s, {self.waited / seconds:.1%} of it waiting for data.")
+        return self.progress
+
+    def _run_phase(self, *, is_first: bool) -> bool:
+        """Take the steps until the next round, and return whether the run has ended."""
+        config, first, last = self.card.config, self.progress.step, self.phases.last
+        end, finished = self.phases.end_of(first), False
         shapes = self.batches.one_of_each_shape(first, last)
-        say(
-            f"{len(self.batches):,} clips, {len(self.card.vocabulary):,} tokens, "
-            f"{self.batches.per_epoch} steps an epoch. Compiling {len(shapes)} batch shape(s) "
-            f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
-        )
         take_step = step.make_step(self.card, self.extensions, len(self.batches))
         feed = prefetching.Prefetcher(self._placed_batch)
-        # The first step comes before the other shapes, so that a fault shows without that wait.
-        self._compile(take_step, [first])
+        if is_first:
+            say(
+                f"{self.phases.describe_data()}, {len(self.card.vocabulary):,} tokens, "
+                f"{self.batches.per_epoch} steps an epoch. Compiling {len(shapes)} batch shape(s) "
+                f"for {jax.device_count()} × {jax.devices()[0].device_kind}."
+            )
+            # The first step comes before the other shapes, so that a fault shows without that wait.
+            self._compile(take_step, [first])
         with _deferred_signals() as signalled, bar("Training", last, first) as advance:
-            for batch in feed.steps(first, last):
+            for batch in feed.steps(first, end):
                 number = self.progress.step + 1
-                rate = schedule.learning_rate(self.progress, train, self.batches.per_epoch)
+                rate = schedule.learning_rate(self.progress, config.train, self.batches.per_epoch)
                 controls = step.Controls.of(config.seed, number - 1, rate)
                 self.state, terms = take_step(self.state, batch, controls)
                 self.progress = replace(self.progress, step=number)
                 self.pending.append((number, rate, terms))
-                if number == first + 1:
+                if is_first and number == first + 1:
                     self._record(leave=0)
                     say(f"Step {number}: {self.recent}.")
                     self._compile(take_step, shapes)
-                self._record(leave=_AHEAD)
+                self._record(leave=_AHEAD if number < end else 0)
                 advance(1, f"{self.recent}, {self.recent.speed:.1f} steps/s")
                 if validated := self._is_time_to_validate() or number == last:
                     self._validate()
                 voting = jax.process_count() == 1 or number % _AGREE_EVERY == 0
                 stop = int(cluster.largest(signalled())) if voting else 0
-                finished = validated and self._rate_is_too_low()
-                self._save(validated=validated, final=bool(stop) or finished or number == last)
+                finished = (validated and self._rate_is_too_low()) or number == last
+                # A checkpoint before a round lets Ctrl-C stop that round at once.
+                self._save(validated=validated, final=bool(stop) or finished or number == end)
                 if stop:
                     say(f"Saved step {number}. Run the same command to resume.")
                     raise Stopped(stop)
                 if finished:
                     break
-        seconds = time.monotonic() - began
-        say(f"Trained for {seconds:.0f} s, {feed.waited / seconds:.1%} of it waiting for data.")
-        return self.progress
+        self.waited += feed.waited
+        return finished
+
+    def _model(self) -> Model:
+        variables = step.to_host(self.state.variables)
+        return Model(str(self.run), self.card, variables, extensions=self.extensions)
 
     def _placed_batch(self, number: int) -> Batch:
         return step.place(step.local_batch(self.batches, self.card.config.train, number))

@@ -101,7 +101,7 @@ def _config_differences(
     recorded: Config, given: Config, data: TrainingData, steps_taken: int
 ) -> list[str]:
     before, now = to_keys(recorded), to_keys(given)
-    per_epoch = math.ceil(len(data.examples) / given.train.batch_size)
+    per_epoch = math.ceil(data.epoch / given.train.batch_size)
     reaches_the_latest_step = given.train.last_step(per_epoch) >= steps_taken
 
     def may_change(key: str) -> bool:
@@ -112,6 +112,8 @@ def _config_differences(
             return key.startswith("data.") or bool(before[key] and now[key])
         if key == PRETRAINED_KEY:  # Its folder may move too.
             return Path(before[key] or "").is_absolute() and Path(now[key] or "").is_absolute()
+        if data.is_mixed:  # The run's length sets the steps of its rounds.
+            return False
         if key == "train.epochs":
             ends_the_decay = given.train.decay != "none" and given.train.steps is None
             return not ends_the_decay and reaches_the_latest_step

@@ -66,7 +66,7 @@ def add_segmenter(run: Path, data: TrainingData, extensions: Extensions, steps: 
 def train_segmenter(model: Model, data: TrainingData, steps: int) -> Segmenter:
     """Train a segmenter on training clips that are joined as if they were one recording."""
     card, network, means = model.card, model.network, mean_variables(model.variables)
-    joined = JoinedClips(data.train, data.used, card.inputs, card.config, card.frames_per_position)
+    joined = JoinedClips(*data.shown(), card.inputs, card.config, card.frames_per_position)
     batches, seed = Batches(joined, card.config.seed), np.uint32(card.config.seed)
     batch_at = functools.partial(batches.at, rows=range(joined.batch_size))
     state = _first_state_compiled(network, means, batch_at(0), seed)

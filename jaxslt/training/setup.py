@@ -107,19 +107,19 @@ def _new_card(
     like: inputs.Inputs | None,
 ) -> Card:
     """Fit the vocabulary, the preparation of the inputs and the CTC labels to the used clips."""
-    clips = [data.train.clips[index] for index in data.used]
+    clips = data.labelled
     sentences = [clip.text for clip in clips]
     chosen = parent_card.chosen_parts(config)
     parent_of_words = parent if "embeddings" in chosen else None
-    prepared, pretrained = inputs.fit(data.train, data.used, config.data), None
+    prepared, pretrained = data.fitted_inputs(config.data), None
     if parent:
         prepared = parent_card.inputs(parent, config, clips, prepared)
     if like and parent:  # The clips may state no rate or units, and the model keeps its own.
         if not like.fps:
             parent.require_frame_rate(prepared.fps, data.train.name)
         prepared = replace(prepared, fps=like.fps, units=like.units)
-    else:
-        prepared = inputs.with_mirror_detector(prepared, data.train, data.used)
+    elif data.used or data.untranslated:  # One that learns from stitched clips fails on real ones.
+        prepared = inputs.with_mirror_detector(prepared, *data.filmed())
     if config.model.pretrained:
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)
@@ -161,5 +161,6 @@ def _new_card(
         )
     if card.labels:
         joint_wanted = config.decode.ctc_weight > 0
-        labels.report(card.labels, clips, card.frames_per_position, joint_wanted=joint_wanted)
+        translated = clips[: len(data.used)]
+        labels.report(card.labels, translated, card.frames_per_position, joint_wanted=joint_wanted)
     return card

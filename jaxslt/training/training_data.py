@@ -14,10 +14,10 @@ from jaxslt import progress
 from jaxslt.config.schema import AugmentConfig, Config, DataConfig
 from jaxslt.data.batching import Batches
 from jaxslt.data.clips import Clip
-from jaxslt.data.corpus import Corpus, raise_problems
+from jaxslt.data.corpus import Corpus, concatenated, labels_fingerprint, raise_problems
 from jaxslt.data.corpus_examples import CorpusExamples
 from jaxslt.data.frame_rates import unknown_rate_problems
-from jaxslt.data.inputs import ClipInput, Inputs
+from jaxslt.data.inputs import ClipInput, Inputs, fit, unstandardized
 from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus
 from jaxslt.data.overlap import shared_clips
@@ -26,12 +26,17 @@ from jaxslt.data.saved_clips import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.preparation import synthetic
+from jaxslt.segmentation.untranslated import open_untranslated
+from jaxslt.stitching.dictionary import Dictionary, open_dictionary
+from jaxslt.stitching.material import Material, gather
 from jaxslt.storage import layout
 from jaxslt.trained.card import Card
 from jaxslt.training.transfer import replay, teacher_sentences
 
 # The clips that a program gave as mappings, by split. They can be read more than once.
 ClipsInMemory = Mapping[str, Iterable[Mapping[str, Any]]]
+
+_LEAST_MIXED_EPOCH = 1000  # Stitched sentences never run out, so an epoch is a matter of choice.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +49,9 @@ class TrainingData:
         dev: the clips for validation, unless the run has none.
         distilled: training clips once more, each with its index and with a teacher's sentence.
         repeated: the indices of clips that an epoch holds again, so that half of it is replayed.
+        untranslated: the clips of `data.untranslated`, without any labels.
+        material: what sentences are stitched from, if any are.
+        dictionary: the signs of `data.dictionary`.
     """
 
     train: Corpus
@@ -51,6 +59,9 @@ class TrainingData:
     dev: Corpus | None
     distilled: list[tuple[int, Clip]]
     repeated: Sequence[int] = ()
+    untranslated: Corpus | None = None
+    material: Material | None = None
+    dictionary: Dictionary | None = None
 
     @property
     def examples(self) -> list[tuple[int, Clip]]:
@@ -62,6 +73,47 @@ class TrainingData:
         indices = [*self.used, *self.repeated]
         return [(index, self.train.clips[index]) for index in indices] + self.distilled
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether training draws from more than translated clips."""
+        return bool(self.material or self.untranslated)
+
+    @property
+    def epoch(self) -> int:
+        """The number of examples in an epoch."""
+        if not self.is_mixed:
+            return len(self.examples)
+        return max(_LEAST_MIXED_EPOCH, len(self.labelled))
+
+    @property
+    def sentences(self) -> list[Clip]:
+        """The sentences that are known: those of the translated clips, and the written ones."""
+        clips = [self.train.clips[index] for index in self.used]
+        if self.material is None:
+            return clips
+        return [clip for clip in clips if not clip.gloss] + self.material.written
+
+    @property
+    def labelled(self) -> list[Clip]:
+        """Whatever has a sentence or glosses that the model must be able to write."""
+        clips = [self.train.clips[index] for index in self.used]
+        return clips + self.material.labelled if self.material else clips
+
+    @property
+    def every_clip(self) -> list[Clip]:
+        """All clips that were read."""
+        entries = self.dictionary.corpus if self.dictionary else None
+        corpora = (self.train, entries, self.untranslated, self.dev)
+        return [clip for corpus in corpora if corpus for clip in corpus.clips]
+
+    def filmed(self) -> tuple[Corpus, list[int]]:
+        """Return the real clips of sentences, translated or not, and the indices of those used."""
+        return _extended(self.train, self.used, self.untranslated)
+
+    def shown(self) -> tuple[Corpus, list[int]]:
+        """Return what `filmed` does, with a sample of the sentences stitched from a dictionary."""
+        return _extended(*self.filmed(), self.dictionary.samples if self.dictionary else None)
+
     def with_clips(self, change: Callable[[list[Clip]], list[Clip]]) -> "TrainingData":
         """Return the data with each split's list of clips changed by a function."""
         train = dataclasses.replace(self.train, clips=change(self.train.clips))
@@ -69,18 +121,32 @@ class TrainingData:
         distilled = [(at, replace(x, id=train.clips[at].id)) for at, x in self.distilled]
         return dataclasses.replace(self, train=train, dev=dev, distilled=distilled)
 
+    def fitted_inputs(self, config: DataConfig) -> Inputs:
+        """Work out how the model prepares its input. A dictionary's signs have set the rate."""
+        corpus, used = self.shown()
+        plain = self.dictionary.inputs if self.dictionary else None
+        return fit(corpus, used, config, plain)
+
     def _with_dev(self, train: Corpus) -> dict[str, Corpus]:
         return {"train": train, "dev": self.dev} if self.dev else {"train": train}
 
     def longest_clip(self, inputs: Inputs) -> int:
         """Count the frames of the longest clip that is trained on, at the model's rate."""
-        return max(inputs.frame_count(self.train.clips[index]) for index in self.used)
+        corpus, used = self.shown()
+        return max(inputs.frame_count(corpus.clips[index]) for index in used)
 
     def fingerprints(self) -> dict[str, str]:
         """Return a hash of each split's ids, sentences and frames."""
         clips = self.train.clips + [clip for _, clip in self.distilled]
         train = dataclasses.replace(self.train, clips=clips)
-        return {split: corpus.fingerprint() for split, corpus in self._with_dev(train).items()}
+        found = {split: corpus.fingerprint() for split, corpus in self._with_dev(train).items()}
+        if self.untranslated:
+            found["untranslated"] = self.untranslated.fingerprint()
+        if self.material:
+            found["sentences"] = labels_fingerprint(self.material.written)
+        if self.dictionary:
+            found["dictionary"] = labels_fingerprint(self.dictionary.corpus.clips)
+        return found
 
     def gloss_fingerprints(self, card: Card) -> dict[str, str]:
         """Return a hash of each split's glosses, if the model's CTC head learns from glosses."""
@@ -122,8 +188,18 @@ class TrainingData:
         )
 
 
+def _extended(corpus: Corpus, used: list[int], more: Corpus | None) -> tuple[Corpus, list[int]]:
+    if more is None:
+        return corpus, used
+    whole = concatenated(corpus, more)
+    return whole, [*used, *range(len(corpus.clips), len(whole.clips))]
+
+
 def open_training_data(
-    config: Config, clips: ClipsInMemory | None = None, like: Inputs | None = None
+    config: Config,
+    clips: ClipsInMemory | None = None,
+    like: Inputs | None = None,
+    warn: progress.Warn = progress.warn,
 ) -> TrainingData:
     """Read and check a run's splits. A split that is in `clips` is taken from there.
 
@@ -140,23 +216,27 @@ def open_training_data(
     def open_split(split: str) -> Corpus:
         return open_data(in_memory.get(split) or config_split(config.data, split))
 
-    train = own = open_split("train")
+    entries = None
+    if config.data.dictionary:
+        entries = open_dictionary(DataSpec.of_key(config.data, "dictionary"))
+    if entries and not config.data.train:
+        own = dataclasses.replace(entries, clips=[], locations=())
+    else:
+        own = open_split("train")
     if like:
         like.require(own.kind, own.width, own.name)
-    if config.data.replay.train:
-        train = replay.with_replayed_clips(own, open_data(DataSpec.of_replay(config.data)))
-    dev = None
-    if config.validates:
-        dev = open_split("dev")
-        Inputs(train.kind, train.width).require(dev.kind, dev.width, dev.name)
+    replayed = open_data(DataSpec.of_replay(config.data)) if config.data.replay.train else None
+    dev = open_split("dev") if config.validates else None
     for split in in_memory.keys() - {"train", "dev" if dev else ""}:
         open_split(split)  # The run keeps a copy of these clips, so they are checked too.
-    all_clips = train.clips + (dev.clips if dev else [])
-    raise_problems("data.train and data.dev" if dev else "data.train", mixture_problems(all_clips))
+    for other in filter(None, (entries, replayed, dev)):
+        Inputs(own.kind, own.width).require(other.kind, other.width, other.name)
+    train = concatenated(own, replayed) if replayed else own
 
     limit = config.data.max_frames or math.inf
     used = [index for index, clip in enumerate(train.clips) if clip.frames <= limit]
-    if not (own_used := [index for index in used if index < len(own.clips)]):
+    own_used = [index for index in used if index < len(own.clips)]
+    if own.clips and not own_used:
         raise JaxsltError(f"Every training clip is over data.max_frames ({limit}). Raise it.")
     if too_long := [clip.id for clip in train.clips if clip.frames > limit]:
         progress.say(
@@ -165,13 +245,41 @@ def open_training_data(
         )
     distilled = teacher_sentences.taught_clips(config.train.distilled, own, own_used)
     repeated = replay.balancing_repeats(own_used, used[len(own_used) :])
-    return TrainingData(train, used, dev, distilled, repeated)
+    data = TrainingData(train, used, dev, distilled, repeated)
+    if config.data.stitches or config.data.untranslated:
+        data = _with_further_data(data, config.data, entries)
+    if data.material and data.material.lacking:
+        warn(data.material.describe_lacking())
+    raise_problems("The training data", mixture_problems(data.every_clip))
+    return data
+
+
+def _with_further_data(
+    data: TrainingData, config: DataConfig, entries: Corpus | None
+) -> TrainingData:
+    """Add what sentences are stitched from, and the untranslated clips."""
+    if data.train.kind == "gloss":
+        raise JaxsltError(
+            "A model of glosses has no frames to stitch. Set data.source to frames, or drop "
+            "data.dictionary, data.sentences, data.untranslated and data.stitching.from_clips."
+        )
+    translated = [data.train.clips[index] for index in data.used]
+    plain = unstandardized(data.train, translated or (entries.clips if entries else []), config)
+    if config.stitches:
+        material = gather(config, entries, translated)
+        dictionary = Dictionary.of(config, entries, material, plain) if entries else None
+        data = dataclasses.replace(data, material=material, dictionary=dictionary)
+    if config.untranslated:
+        spec = DataSpec.of_key(config, "untranslated")
+        untranslated = open_untranslated(spec, plain, data.longest_clip(plain))
+        plain.require(untranslated.kind, untranslated.width, untranslated.name)
+        data = dataclasses.replace(data, untranslated=untranslated)
+    return data
 
 
 def require_known_rates(data: TrainingData) -> None:
     """Refuse data in which only some clips have a frame rate."""
-    all_clips = data.train.clips + (data.dev.clips if data.dev else [])
-    raise_problems("The training data", unknown_rate_problems(all_clips))
+    raise_problems("The training data", unknown_rate_problems(data.every_clip))
 
 
 def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemory) -> None:
@@ -181,7 +289,10 @@ def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemor
     """
     if data.dev is None:
         return
-    if "dev" in clips:
+    require_not_untranslated(data, data.dev, "data.dev")
+    if not config.data.train:
+        is_same_data = False
+    elif "dev" in clips:
         is_same_data = clips["dev"] is clips.get("train")
     else:
         train, dev = (DataSpec.of_split(config.data, split).paths for split in ("train", "dev"))
@@ -194,6 +305,15 @@ def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemor
             "scores would flatter the model. Take them out of one of the two, or set no data.dev."
         )
     manifests.require_one_split(data.dev.clips, "dev", "data.dev")
+
+
+def require_not_untranslated(data: TrainingData, held_out: Corpus, name: str) -> None:
+    """Refuse held-out clips that the model would translate for itself and then train on."""
+    if data.untranslated and (shared := shared_clips(held_out, data.untranslated)):
+        raise JaxsltError(
+            f"{name} has {len(shared):,} clips of data.untranslated ({listing(shared, 3)}), so its "
+            "scores would flatter the model. Take them out of one of the two."
+        )
 
 
 def config_split(config: DataConfig, split: str) -> DataSpec:

@@ -1,78 +1,40 @@
-"""A source that makes endless examples, mixed with a corpus by a schedule."""
+"""A mixture of two pools of examples."""
 
 import numpy as np
 
 from jaxslt.data.batching import Batches
-from jaxslt.data.corpus_examples import CorpusExamples
-from jaxslt.data.examples import BatchShape, Example, MixedExamples, generator
-from jaxslt.data.vocabulary import EOS, PAD
+from jaxslt.data.examples import BatchShape, Example, MixedExamples, Pool
+from jaxslt.data.vocabulary import PAD
 
 SIZE = 16
-FRAMES = np.random.default_rng(0).integers(4, 90, 500)
+SHAPES = [BatchShape(10, 4), BatchShape(30, 4)]
 
 
-class Stitched:
-    """Sentences of 1 to 5 signs. A sign is 3 to 6 frames that hold the number of its word."""
+def pool(share, token, lengths):
+    """Each example has a random value in its frames, and the pool's token as its sentence."""
 
-    batch_size = SIZE
+    def example(index, shape, random):
+        return Example(lambda: np.full((lengths[index], 1), random.random()), [token])
 
-    def __len__(self):
-        return 1000
-
-    def rows(self, seed, step):
-        return SIZE
-
-    def shape(self, seed, step):
-        return BatchShape(frames=30, tokens=6, labels=5)
-
-    def example(self, seed, step, row):
-        random = generator(seed, step, row)
-        words = random.randint(5, 50, random.randint(1, 6))
-        frames = words.repeat(random.randint(3, 7, len(words)))[:, None].astype(np.float32)
-        return Example(lambda: frames, words.tolist(), words.tolist())
-
-
-def corpus():
-    def read(clip):
-        return np.full((FRAMES[clip], 1), -1 - clip, np.float32)
-
-    sentences = [[4] * (1 + frames // 10) for frames in FRAMES]
-    return CorpusExamples(read, FRAMES, sentences, size=SIZE, buckets=3, labels=[[4]] * len(FRAMES))
+    return Pool(share, [BatchShape(length, 2) for length in lengths], example)
 
 
 def mixed(seed=1):
-    def shares(step):
-        real = min(1, step / 100)
-        return 1 - real, real
-
-    return Batches(MixedExamples([Stitched(), corpus()], shares), seed)
+    pools = [pool(0.25, 5, [4] * 99 + [31]), pool(0.75, 6, [8, 25])]
+    return Batches(MixedExamples(pools, SHAPES, SIZE, epoch=100), seed)
 
 
-def test_a_schedule_moves_from_made_sentences_to_the_corpus_in_a_few_shapes():
+def test_pools_keep_their_shares_and_each_item_takes_the_smallest_shape_that_fits():
     batches = mixed()
-    found = [batches.at(step, range(SIZE)) for step in range(130)]
-    real = [(x.source[x.lengths > 0, 0, 0] < 0).mean() for x in found]
-    assert real[0] == 0 and min(real[100:]) == 1
-    assert 0.12 < np.mean(real[10:30]) < 0.28 and 0.72 < np.mean(real[70:90]) < 0.88
-    shapes = {(x.source.shape, x.tokens.shape, x.labels.shape) for x in found[1:100]}
-    assert len(shapes) <= 3
-    np.testing.assert_equal(found[120], Batches(corpus(), 1).at(120, range(SIZE)))
-
-
-def test_a_made_sentence_stays_with_its_frames_and_is_counted():
-    batches = mixed()
-    batch = batches.at(50, range(SIZE))
-    made = np.flatnonzero(batch.source[:, 0, 0] > 0)
-    assert 0 < len(made) < SIZE
-    for row in made:
-        words = batch.labels[row][batch.labels[row] != PAD].tolist()
-        assert batch.tokens[row, 1 : len(words) + 2].tolist() == [*words, EOS]
-        assert set(batch.source[row, : batch.lengths[row], 0]) == set(words)
-    assert batches.count(50) == ((batch.lengths > 0).sum(), (batch.tokens[:, 1:] != PAD).sum())
+    found = [batches.at(step, range(SIZE)) for step in range(200)]
+    assert 0.2 < np.mean([batch.tokens[:, 1] == 5 for batch in found]) < 0.3
+    pairs = {(batch.source.shape[1], length) for batch in found for length in batch.lengths}
+    assert pairs == {(10, 4), (10, 8), (30, 25)}
+    assert batches.count(7) == (SIZE, (found[7].tokens[:, 1:] != PAD).sum())
 
 
 def test_a_mixed_row_depends_on_the_seed_the_step_and_the_row_alone():
     whole = mixed().at(50, range(SIZE))
-    np.testing.assert_equal(tuple(mixed().at(50, range(8, SIZE))), tuple(x[8:] for x in whole))
+    np.testing.assert_equal(mixed().at(50, range(8, SIZE))[:4], tuple(x[8:] for x in whole[:4]))
     for other in (mixed(seed=2).at(50, range(SIZE)), mixed().at(51, range(SIZE))):
-        assert other.lengths.tolist() != whole.lengths.tolist()
+        assert other.source[:, 0].tolist() != whole.source[:, 0].tolist()

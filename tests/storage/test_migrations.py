@@ -55,7 +55,7 @@ def test_a_record_that_is_written_again_still_knows_which_defaults_have_changed(
     runs.write_record(tmp_path, record)
     assert json.loads((tmp_path / "run.json").read_bytes())["version"] == migrations.RUN_VERSION
     assert runs.read_record(tmp_path) == record and "data.max_frames" in record.changed_defaults
-    assert not runs.read_record(FORMATS / "run-5").changed_defaults
+    assert not runs.read_record(FORMATS / "dictionary" / "run-6").changed_defaults
 
 
 def test_a_newer_run_is_refused(tmp_path):

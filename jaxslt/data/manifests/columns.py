@@ -139,9 +139,12 @@ def _without_doubt(table: Table, fitting: dict[str, list[str]], path: Path) -> d
     return found
 
 
-def no_clip_column(header: Sequence[str], path: Path) -> JaxsltError:
-    """Return the error for a table that does not say which clip a row is about."""
-    return JaxsltError(
+class NoClipColumn(JaxsltError):
+    """A table does not say which clip a row is about."""
+
+
+def no_clip_column(header: Sequence[str], path: Path) -> NoClipColumn:
+    return NoClipColumn(
         f"{path} has neither an id nor a path column, only {listing(header, 20)}. Name the column "
         'of the clips\' files with `columns={"path": "NAME"}`. If a record holds a list of clips, '
         "write one record for each clip."

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from jaxslt import progress
 from jaxslt.data import limits
+from jaxslt.data.clips import SignTimes
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import read_text
 from jaxslt.progress import Warn
@@ -45,6 +46,7 @@ class Cue(NamedTuple):
     text: str
     gloss: str = ""
     signer: str = ""
+    sign_times: SignTimes = ()
 
 
 def read_subtitles(path: Path, warn: Warn = progress.warn) -> list[Cue]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from jaxslt.data.clips import SignTimes
 from jaxslt.data.manifests import columns
 from jaxslt.data.manifests.cues import Cue
 from jaxslt.data.manifests.dialects import NAMES
@@ -188,8 +189,19 @@ def cues_of(track: Track, offset: int, warn: Warn) -> list[Cue]:
         inside = sorted(index for _, index in by_middle[first:last])
         gloss = " ".join(signs[index].value for index in inside)
         seconds = (start + offset) / 1000, (end + offset) / 1000
-        cues.append(Cue(*seconds, value, gloss, sentences.participant))
+        times = _sign_times([signs[index] for index in inside], start, end)
+        cues.append(Cue(*seconds, value, gloss, sentences.participant, times))
     return sorted(cues)
+
+
+def _sign_times(signs: Sequence[TierEntry], start: int, end: int) -> SignTimes:
+    """Return the glosses' times within their sentence, if each has times of its own."""
+    if end <= start or not all(x.is_aligned and len(x.value.split()) == 1 for x in signs):
+        return ()
+    length = end - start
+    return tuple(
+        (max(x.start - start, 0) / length, min(x.end - start, length) / length) for x in signs
+    )
 
 
 def _signs(tiers: list[Tier]) -> list[TierEntry]:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from jaxslt import files
 from jaxslt.data.clips import Clip, Location, Rows, Span
 from jaxslt.data.manifests import cues, tiers
@@ -69,6 +71,7 @@ def _clips(
         if cue.end == cue.start:
             continue
         clip = Clip(f"{prefix}_{number}", " ".join(tidy(cue.text).split()), cue.gloss, cue.signer)
+        clip = replace(clip, sign_times=cue.sign_times)
         yield clip, recording._replace(span=Span(cue.start, cue.end, "seconds"))
 
 

@@ -7,7 +7,7 @@ depends only on the seed, the step and the clip.
 import math
 
 import numpy as np
-from jaxtyping import Bool, Float32
+from jaxtyping import Bool, Complex64, Float32
 
 from jaxslt.config.schema import AugmentConfig, PoseConfig
 from jaxslt.data.clips import Kind
@@ -57,11 +57,16 @@ def _normalized(points: Points, hands: list[slice]) -> Points:
     """Scale the points by their spread. A hand that is alone in its frame counts for both."""
     alone = ~_both_seen(points, hands)
     counted = np.concatenate([points, points[alone]]).view(np.complex64)
-    counted = counted[counted != 0]
-    if not len(counted):
+    return standardized(points.view(np.complex64), counted[counted != 0]).view(np.float32)
+
+
+def standardized(
+    points: Complex64[np.ndarray, "*shape"], by: Complex64[np.ndarray, "seen"]
+) -> Complex64[np.ndarray, "*shape"]:
+    """Measure points x + iy from the mean of the points `by`, in units of their spread."""
+    if not len(by):
         return points
-    unit = np.sqrt(counted.var() / 2) or np.float32(1)
-    return ((points.view(np.complex64) - counted.mean()) / unit).view(np.float32)
+    return (points - by.mean()) / (np.sqrt(by.var() / 2) or np.float32(1))
 
 
 def augment(

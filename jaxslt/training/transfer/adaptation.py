@@ -6,7 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxslt.config.loading import ConfigSource, Overrides, Tree, to_keys
-from jaxslt.config.schema import Config, KLParent, PlateauConfig, ReplayConfig
+from jaxslt.config.schema import (
+    FURTHER_DATA,
+    SPLITS,
+    Config,
+    KLParent,
+    PlateauConfig,
+    ReplayConfig,
+    StitchingConfig,
+)
 from jaxslt.errors import CannotResume
 from jaxslt.model import parts
 from jaxslt.model.extensions import NONE, Extensions
@@ -113,8 +121,9 @@ def _inherited_keys(base: Card) -> Tree:
 
 def _without_own_run(config: Config) -> Config:
     """Leave out what belongs to one run alone: its files, its parent, and what it froze."""
-    files = dict.fromkeys(("folder", "train", "dev", "test", "root"))
+    files = dict.fromkeys(("folder", *SPLITS, *FURTHER_DATA, "root"))
     data = replace(config.data, **files, synthetic=False, replay=ReplayConfig())
+    data = replace(data, stitching=StitchingConfig())
     train = replace(config.train, init_parts=(), freeze=(), distilled=None, tensorboard=False)
     train = replace(train, plateau=PlateauConfig())
     text, kl = replace(config.text, vocabulary=None), replace(config.kl, parent=KLParent())

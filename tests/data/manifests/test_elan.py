@@ -147,3 +147,8 @@ def test_nested_tiers_take_their_times_and_their_order_from_their_parents(tmp_pa
     assert read(path, Columns(gloss="Parts"))[0][1] == "a b c"
     with pytest.raises(JaxsltError, match="on Parts has no times"):
         read(path, Columns(text="Parts"))
+
+
+def test_a_clip_keeps_the_times_of_its_glosses(tmp_path):
+    (first, _), _ = read_manifest(write(tmp_path / "t.eaf"), None, BOTH)
+    assert first.sign_times == ((0.05, 0.45), (0.5, 0.95))

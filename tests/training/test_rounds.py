@@ -1,0 +1,170 @@
+"""Training on stitched sentences, and on the model's own translations."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+import jaxslt
+from jaxslt.api.uncertain_clips import choose
+from jaxslt.data.examples import generator
+from jaxslt.errors import CannotResume
+from jaxslt.storage import runs
+from jaxslt.training.rounds import alignment, records, selection, self_training
+from jaxslt.training.rounds.records import Guess
+from jaxslt.training.tracking import read_log
+from tests.helpers import saved_state
+from tests.pretrained.helpers import T5
+from tests.stitching.helpers import SENTENCES, TINY, signed, write_data
+from tests.storage.test_model_files import FORMATS
+from tests.training.test_own_networks import Strided
+
+
+def test_a_rare_word_keeps_its_share_although_the_model_is_less_sure_of_it():
+    texts = ["rain today"] * 8 + ["snow today"] * 4 + [""]
+    guesses = [Guess(at, "", text, "", score=-at) for at, text in enumerate(texts)]
+    assert [guess.index for guess in selection.surest(guesses, 0.5)] == [0, 1, 2, 3, 8, 9]
+
+
+def test_a_few_sentences_for_most_clips_are_a_collapse_unless_few_are_written():
+    many = [f"sentence {number}" for number in range(40)]
+    assert selection.has_collapsed(many[:3] * 10 + many[:10], many)
+    assert not selection.has_collapsed(many, many)
+    assert not selection.has_collapsed(many[:3] * 10, many[:6])
+
+
+def test_signs_are_centred_on_their_labels_and_an_unrecognised_one_lies_between():
+    probabilities = np.zeros((3, 30))
+    probabilities[0, 3] = probabilities[2, 19] = 1
+    edges = alignment.sign_edges(probabilities, 0, 24)
+    np.testing.assert_allclose(edges, [0, 7.5, 15.5, 24], atol=0.6)
+    probabilities[1, 7] = 1
+    assert alignment.sign_edges(probabilities, 0, 24)[1] < 6.5
+
+
+def test_the_least_sure_clips_have_different_translations_while_there_are_any():
+    texts, scores = ["a", "b", "a", "c"], [0.2, 0.9, 0.1, 0.5]
+    assert choose(texts, scores, 2) == [2, 3] and choose(texts, scores, 9) == [2, 3, 1, 0]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("dictionary")
+
+
+@pytest.fixture(scope="module")
+def settings(folder):
+    return write_data(folder) | TINY
+
+
+@pytest.fixture(scope="module")
+def reader(folder, settings):
+    longer = {"train.steps": 300, "train.segmenter_steps": 100, "model.width": 32}
+    return jaxslt.train("dictionary", folder / "reader", settings=settings | longer).path
+
+
+@pytest.mark.slow
+def test_a_model_reads_sentences_without_a_translated_clip(reader, folder):
+    assert jaxslt.evaluate(reader, data=folder / "translated.tsv").wer < 15
+    kept = records.read(records.path_of(reader, 225)).translations
+    right = [guess.text == (SENTENCES * 2)[guess.index] for guess in kept]
+    assert len(kept) >= 9 and np.mean(right) > 0.7
+    assert all(len(guess.sign_times) == len(guess.gloss.split()) > 0 for guess in kept)
+
+
+@pytest.mark.slow
+def test_the_least_sure_clips_are_a_table_that_adapt_reads(cli, reader, folder, tmp_path):
+    table, data = tmp_path / "to do.csv", ("--data", folder / "clips.tsv", "--least-sure", 3)
+    cli("translate", reader, *data, "--output", table)
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    every = jaxslt.translate(reader, data=folder / "clips.tsv").translations
+    assert rows[0]["id"] == min(every, key=lambda clip: clip.confidence).id
+    assert [row["text"] for row in rows] == [""] * 3
+    assert "may be filled in" in cli("translate", reader, *data, "--output", table, code=1).err
+    assert f"{rows[0]['id']}\t{folder}" in cli("translate", reader, *data).out
+    table.write_text(table.read_text().replace(',"",', ',"hail rain",'))
+    run = jaxslt.adapt(reader, tmp_path / "adapted", data=table, settings={"train.steps": 2})
+    assert "hail" in (run.path / "vocabulary.txt").read_text().split()
+
+
+@pytest.mark.slow
+def test_the_least_sure_sentences_of_a_recording_have_their_times(reader, tmp_path):
+    absent = np.full((30, 42, 2), np.nan)
+    parts = [part for text in SENTENCES[:3] for part in (signed(text, generator(0)), absent)]
+    np.save(tmp_path / "film.npy", np.concatenate(parts))
+    found = jaxslt.translate(reader, [tmp_path / "film.npy"], segment=True, least_sure=2)
+    rows = list(csv.DictReader(found.table.splitlines(), delimiter="\t"))
+    assert [float(row["start"]) for row in rows] == [x.start for x in found.translations]
+    assert len(rows) == 2 and {row["path"] for row in rows} == {str(tmp_path / "film.npy")}
+
+
+@pytest.mark.slow
+def test_a_run_that_is_stopped_in_a_round_resumes_exactly(settings, tmp_path, monkeypatch):
+    settings = settings | {"train.rounds.choose_by": "agreement"}
+    jaxslt.train("dictionary", tmp_path / "whole", settings=settings)
+    next_round = self_training.next_round
+
+    def stop_in_the_second(model, data, previous, number, count):
+        if number == 2:
+            raise KeyboardInterrupt
+        return next_round(model, data, previous, number, count)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(self_training, "next_round", stop_in_the_second)
+        jaxslt.train("dictionary", tmp_path / "stopped", settings=settings)
+    other = shutil.copy(settings["data.sentences"], tmp_path)
+    with open(other, "a") as file:  # noqa: PTH123
+        file.write("\nSUN SUN\tsun sun")
+    with pytest.raises(CannotResume, match=r"data\.sentences has other"):
+        jaxslt.train(
+            "dictionary", tmp_path / "stopped", settings=settings | {"data.sentences": other}
+        )
+    jaxslt.train("dictionary", tmp_path / "stopped", settings=settings)
+    np.testing.assert_equal(*(saved_state(tmp_path / name, 12) for name in ("whole", "stopped")))
+
+
+@pytest.mark.slow
+def test_a_round_that_has_collapsed_adds_no_translations(settings, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(selection, "has_collapsed", lambda translations, written: True)
+    run = jaxslt.train("dictionary", tmp_path / "run", settings=settings).path
+    assert "not trained on this round" in capsys.readouterr().err
+    assert records.read(records.path_of(run, 9)).translations == []
+
+
+@pytest.mark.slow
+def test_translated_clips_are_cut_by_a_users_encoder(settings, folder, tmp_path):
+    keys = {key: value for key, value in settings.items() if key in (*TINY, "data.pose.layout")}
+    run = jaxslt.train(
+        "few-sentences",
+        tmp_path / "run",
+        train=folder / "translated.tsv",
+        settings=keys,
+        extensions=jaxslt.Extensions(encoder=Strided),
+    )
+    times = records.read(records.path_of(run.path, 9)).sign_times
+    assert [len(times[at]) for at in range(6)] == [len(text.split()) for text in SENTENCES]
+
+
+@pytest.mark.slow
+def test_a_language_model_learns_from_a_dictionary(settings, tmp_path):
+    given = {"model.pretrained": T5, "model.rank": 2, "train.rounds.count": 1}
+    run = jaxslt.train("t5-poses", tmp_path / "run", settings=settings | given).path
+    assert records.read(records.path_of(run, 6)).translations
+    assert np.isfinite([line["loss"] for line in read_log(run)]).all()
+
+
+@pytest.mark.slow
+def test_a_stored_run_resumes_with_its_rounds(settings, tmp_path):
+    """The sample was stopped after its last round, three steps before its end."""
+    run = shutil.copytree(FORMATS / "dictionary" / "run-6", tmp_path / "run")
+    jaxslt.train("dictionary", run, settings=settings)
+    losses = [line["loss"] for line in read_log(run)[-3:]]
+    assert losses == pytest.approx(np.loadtxt(FORMATS / "dictionary" / "next-losses-6.txt"), 1e-3)
+
+
+def test_the_sixth_version_of_a_model_file_and_the_first_of_a_round_open():
+    config = runs.load_model(FORMATS / "dictionary" / "model-6.safetensors").card.config
+    assert config.data.stitching.from_clips and config.train.rounds.count == 2
+    found = records.read(records.path_of(FORMATS / "dictionary" / "run-6", 9))
+    assert len(found.translations) == 7 and found.translations[0].id.startswith("clip")
