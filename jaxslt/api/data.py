@@ -14,7 +14,6 @@ from jaxslt.config import loading
 from jaxslt.config.loading import Overrides, load
 from jaxslt.config.schema import SPLITS, Config, DataConfig
 from jaxslt.data.frames.estimator import NoEstimator
-from jaxslt.data.opening import open_corpus
 from jaxslt.data.spec import DataSpec
 from jaxslt.errors import JaxsltError
 from jaxslt.files import AnyPath
@@ -79,9 +78,6 @@ def _check_further_data(config: Config, result: DataCheck, page: Path | None) ->
         data = training_data.open_training_data(config, warn=result.warnings.append)
         training_data.require_known_rates(data)
         training_data.require_held_out_dev(config, data, {})
-        if config.data.test:
-            test = open_corpus(DataSpec.of_split(config.data, "test"))
-            training_data.require_not_untranslated(data, test, "data.test")
     except NoEstimator:
         raise
     except JaxsltError as error:

@@ -76,7 +76,7 @@ class Translations:
 
     Attributes:
         translations: in the order of the clips. With `least_sure`, the least sure comes first.
-        calibrated: whether the confidences are.
+        calibrated: whether the confidences are calibrated.
         table: with `least_sure`, the text of the table to fill in, if the clips are in files.
     """
 

@@ -9,7 +9,7 @@ from jaxslt.data.clips import Rows
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus, open_rows
-from jaxslt.data.overlap import shared_clips
+from jaxslt.data.overlap import clips_within
 from jaxslt.data.spec import Data, DataSpec, MissingSplit
 from jaxslt.errors import JaxsltError, listing
 from jaxslt.files import AnyPath
@@ -81,13 +81,17 @@ def _require_frame_rate(card: Card, corpus: Corpus) -> None:
 
 def require_held_out(card: Card, corpus: Corpus) -> None:
     """Refuse clips that trained the model or chose its checkpoint, where those can be found."""
-    for split in ("train", "dev") if card.config.validates else ("train",):
+    config = card.config.data
+    splits = [] if config.dictionary and not config.train else ["train"]
+    splits += ["dev"] * card.config.validates + ["untranslated"] * bool(config.untranslated)
+    for split in splits:
+        describe = DataSpec.of_key if split == "untranslated" else DataSpec.of_split
         try:
-            own = open_corpus(card.inputs.reading(DataSpec.of_split(card.config.data, split)))
+            own = open_corpus(card.inputs.reading(describe(config, split)), references=False)
         except JaxsltError:  # Someone else's model does not name its data, and data may move.
             say(f"The model's data.{split} is not here. Make sure that it has none of these clips.")
             continue
-        if shared := shared_clips(corpus, own):
+        if shared := clips_within(corpus, own):
             raise JaxsltError(
                 f"{corpus.name} has {len(shared):,} clips of the model's data.{split} "
                 f"({listing(shared, 3)}). Give clips that played no part in its training."

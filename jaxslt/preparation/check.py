@@ -115,9 +115,11 @@ def check(config: Config) -> DataCheck:
     return report
 
 
-def add_further_data(report: DataCheck, corpora: dict[str, Corpus], words: Sequence[str]) -> None:
-    """Add the figures of a dictionary or of untranslated clips. `words` are the known sentences."""
-    known = vocabulary.build(words, TextConfig())
+def add_further_data(
+    report: DataCheck, corpora: dict[str, Corpus], sentences: Sequence[str]
+) -> None:
+    """Add the figures of a dictionary or of untranslated clips. `sentences` give the words."""
+    known = vocabulary.build(sentences, TextConfig())
     report.splits |= {name: _figures(corpus, known) for name, corpus in corpora.items()}
 
 

@@ -1,5 +1,6 @@
 """Opens video that nobody has translated, and cuts its long recordings into pieces at pauses."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 
@@ -39,7 +40,8 @@ def open_untranslated(spec: DataSpec, inputs: Inputs, longest: int) -> Corpus:
         raise JaxsltError(f"No signing was found in {spec.name}. The hands must be in view.")
     if pieces != rows:
         say(f"Cut the long recordings of {spec.name} at their pauses, into {len(pieces):,} clips.")
-    return corpus_in_memory(spec.name, pieces, spec).checked(references=False)
+    corpus = corpus_in_memory(spec.name, pieces, spec).checked(references=False)
+    return dataclasses.replace(corpus, locations=[at._replace(content=None) for _, at in pieces])
 
 
 def _pieces(clip: Clip, location: Location, spec: DataSpec, inputs: Inputs, longest: int) -> Rows:

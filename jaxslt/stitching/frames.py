@@ -53,7 +53,7 @@ def stitch(
     before, after = 1 + (resting * squeeze).astype(int)
     values = np.concatenate([rest[None].repeat(before, 0), performed, rest[None].repeat(after, 0)])
     joints = np.cumsum([before, *lengths])
-    values = _with_movements(values, joints, (movements * squeeze).round(), most)
+    values = _with_movements(values, joints, (movements * squeeze).round(), most, inputs)
     if random.random() < mirrored:
         values = inputs.mirrored(values)
     return _as_tracked(values, inputs, of, random) if of.hands else values
@@ -106,10 +106,11 @@ def _with_movements(
     joints: Int[np.ndarray, "joints"],
     frames: Float[np.ndarray, "joints"],
     most: int,
+    inputs: Inputs,
 ) -> FrameValues:
     """Insert so many frames before each of the frames `joints`, which move in a straight line.
 
-    A value that either end of a movement lacks is missing in it.
+    A point that either end of a movement lacks is missing in it.
     """
     gaps = np.ones(len(values))
     gaps[joints] += frames
@@ -118,7 +119,8 @@ def _with_movements(
     places = np.interp(wanted, times, np.arange(len(values)))
     one, other = values[places.astype(int)], values[np.ceil(places).astype(int)]
     shares = (places % 1).astype(np.float32)[:, None]
-    return (one + shares * (other - one)) * ((one != 0) & (other != 0))
+    moving = one + shares * (other - one)
+    return moving * ((one != 0) & (other != 0)) if inputs.pose else moving
 
 
 def _as_tracked(values: FrameValues, inputs: Inputs, of: Signs, random: Random) -> FrameValues:

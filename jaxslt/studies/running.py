@@ -91,6 +91,11 @@ def _require_data(plan: Plan) -> None:
     """Refuse a variant that lacks the data to be scored on, before anything is trained."""
     for name, variant in plan.variants.items():
         data = variant.config.data
+        if plan.settings.folds and (data.sentences or data.untranslated):
+            raise JaxsltError(
+                f"Variant {name}: folds cannot hold out data.sentences or data.untranslated, so "
+                "their scores would flatter the model. Drop those keys, or the folds."
+            )
         for split in ("train",) if plan.settings.folds else SPLITS:
             if not getattr(data, split) and (plan.settings.folds or not data.synthetic):
                 raise JaxsltError(

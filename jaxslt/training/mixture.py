@@ -53,37 +53,48 @@ class Mixture:
         ]
         real = [self._real(clips) for clips in (data.examples, guessed) if clips]
         stitched = []
-        if data.dictionary:
-            stitched.append(self._stitched(data.dictionary.signs, self._mirror_chance(latest)))
+        if dictionary := self._dictionary_signs(latest):
+            # Untranslated clips show which hand their signers use. Without them, both are learnt.
+            is_either = self._card.config.data.pose.detect_mirroring and not data.untranslated
+            stitched.append(self._stitched(dictionary, 0.5 if is_either else 0.0))
         translated = [
             (at, replace(clip, sign_times=latest.sign_times.get(at, clip.sign_times)))
             for at, clip in ((at, data.train.clips[at]) for at in data.used)
         ]
         if self._stitching.from_clips and (cut := self._cut(translated + guessed)):
-            stitched.append(self._stitched(cut, 0.0))
+            stitched.append(
+                self._stitched(cut.completed_by(dictionary) if dictionary else cut, 0.0)
+            )
         stitched = [pool for pool in stitched if pool.shapes]
         share = self._stitching.share if real and stitched else float(bool(stitched))
         return [pool._replace(share=(1 - share) / len(real)) for pool in real] + [
             pool._replace(share=share / len(stitched)) for pool in stitched
         ]
 
-    def _mirror_chance(self, latest: Round) -> float:
-        """Return the chance that a dictionary's sentence is mirrored.
+    def _dictionary_signs(self, latest: Round) -> Signs | None:
+        """Return the dictionary's signs at the model's rate, which a parent may have set."""
+        dictionary, inputs = self._data.dictionary, self._card.inputs
+        if dictionary is None:
+            return None
 
-        Untranslated clips show which hand their signers use. Without them, both forms are learnt.
-        """
-        if self._data.untranslated:
-            return float(latest.mirrors_dictionary)
-        return 0.5 if self._card.config.data.pose.detect_mirroring else 0.0
+        def turned(values: FrameValues) -> FrameValues:
+            return inputs.mirrored(values) if latest.mirrors_dictionary else values
+
+        step, found = inputs.frame_step(dictionary.inputs.fps), dictionary.signs
+        changed = (
+            sign._replace(values=turned(sign.values), duration=sign.duration / step)
+            for performances in found.by_gloss.values()
+            for sign in performances
+        )
+        return Signs(changed, turned(found.rests), found.hands)
 
     def _cut(self, clips: _Labelled) -> Signs | None:
-        """Cut the signs out of the glossed clips. The dictionary adds those that they lack."""
+        """Cut the signs out of the glossed clips."""
         glossed = [(at, clip) for at, clip in clips if clip.gloss]
         if not glossed:
             return None
         frames = [self._read(at) for at, _ in glossed]
-        cut = signs.of_sentences([clip for _, clip in glossed], frames, self._card.inputs)
-        return cut.completed_by(self._data.dictionary.signs) if self._data.dictionary else cut
+        return signs.of_sentences([clip for _, clip in glossed], frames, self._card.inputs)
 
     def _real(self, clips: _Labelled) -> Pool:
         def example(index: int, shape: BatchShape, random: Random) -> Example:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from jaxslt import progress
 from jaxslt.config import loading, recipes
 from jaxslt.config.loading import PATH_KEYS, PRETRAINED_KEY, ConfigSource, Overrides, Tree, to_keys
-from jaxslt.config.schema import Columns, Config
+from jaxslt.config.schema import FURTHER_DATA, Columns, Config
 from jaxslt.data import vocabulary
 from jaxslt.errors import CannotResume
 from jaxslt.model.extensions import Extensions
@@ -131,10 +131,12 @@ def _config_differences(
 
 def _data_differences(record: runs.RunRecord, config: Config, data: TrainingData) -> list[str]:
     differences = []
-    if ("dev" in record.fingerprints) != (data.dev is not None):
-        differences.append(f"it began {'without' if data.dev else 'with'} data.dev")
+    now = data.fingerprints()
+    for key in ("dev", *FURTHER_DATA):
+        if (key in record.fingerprints) != (key in now):
+            differences.append(f"it began {'without' if key in now else 'with'} data.{key}")
     glosses, stored_glosses = data.gloss_fingerprints(record.card), record.gloss_fingerprints
-    for split, fingerprint in data.fingerprints().items():
+    for split, fingerprint in now.items():
         if fingerprint != record.fingerprints.get(split, fingerprint):
             differences.append(f"data.{split} has other clips, sentences or features")
         elif split in stored_glosses and glosses[split] != stored_glosses[split]:

@@ -118,7 +118,8 @@ def _new_card(
         if not like.fps:
             parent.require_frame_rate(prepared.fps, data.train.name)
         prepared = replace(prepared, fps=like.fps, units=like.units)
-    elif data.used or data.untranslated:  # One that learns from stitched clips fails on real ones.
+    elif data.used or data.untranslated:
+        # A mirror detector that learns from stitched clips fails on real ones.
         prepared = inputs.with_mirror_detector(prepared, *data.filmed())
     if config.model.pretrained:
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
@@ -129,7 +130,7 @@ def _new_card(
         words = vocabulary.build(sentences, config.text)
     if not prepared.pose and replace(config.data.augment, tempo=0.0) != AugmentConfig():
         progress.say(
-            f"data.train has {prepared.describe()}, so of data.augment only the tempo applies. "
+            f"The clips are {prepared.describe()}, so of data.augment only the tempo applies. "
             "If they are points, name them with data.pose.layout: that reads signs far better."
         )
     ctc_labels = None

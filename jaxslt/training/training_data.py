@@ -20,7 +20,7 @@ from jaxslt.data.frame_rates import unknown_rate_problems
 from jaxslt.data.inputs import ClipInput, Inputs, fit, unstandardized
 from jaxslt.data.manifests import manifests
 from jaxslt.data.opening import open_corpus
-from jaxslt.data.overlap import shared_clips
+from jaxslt.data.overlap import clips_within, shared_clips
 from jaxslt.data.poses.units import mixture_problems
 from jaxslt.data.saved_clips import save_corpus
 from jaxslt.data.spec import DataSpec, MissingSplit
@@ -283,13 +283,13 @@ def require_known_rates(data: TrainingData) -> None:
 
 
 def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemory) -> None:
-    """Refuse a dev set that has training clips.
+    """Refuse a dev set that has training clips, and a dev or test set that has untranslated ones.
 
     A user who names the very same data for both splits means to score the training clips.
     """
+    _require_held_out_of_untranslated(config, data, clips)
     if data.dev is None:
         return
-    require_not_untranslated(data, data.dev, "data.dev")
     if not config.data.train:
         is_same_data = False
     elif "dev" in clips:
@@ -307,13 +307,22 @@ def require_held_out_dev(config: Config, data: TrainingData, clips: ClipsInMemor
     manifests.require_one_split(data.dev.clips, "dev", "data.dev")
 
 
-def require_not_untranslated(data: TrainingData, held_out: Corpus, name: str) -> None:
-    """Refuse held-out clips that the model would translate for itself and then train on."""
-    if data.untranslated and (shared := shared_clips(held_out, data.untranslated)):
-        raise JaxsltError(
-            f"{name} has {len(shared):,} clips of data.untranslated ({listing(shared, 3)}), so its "
-            "scores would flatter the model. Take them out of one of the two."
-        )
+def _require_held_out_of_untranslated(
+    config: Config, data: TrainingData, clips: ClipsInMemory
+) -> None:
+    """Refuse clips of dev or test that the model would translate for itself and then train on."""
+    if data.untranslated is None:
+        return
+    in_memory = _specs(config, clips)
+    for split in ("dev", "test"):
+        if getattr(config.data, split):
+            held_out = open_corpus(in_memory.get(split) or config_split(config.data, split))
+            if shared := clips_within(held_out, data.untranslated):
+                raise JaxsltError(
+                    f"data.{split} has {len(shared):,} clips of data.untranslated "
+                    f"({listing(shared, 3)}), so its scores would flatter the model. Take them "
+                    "out of one of the two."
+                )
 
 
 def config_split(config: DataConfig, split: str) -> DataSpec:

@@ -138,3 +138,7 @@ def test_a_long_recording_is_cut_at_its_pauses(settings, tmp_path, monkeypatch):
     clips = open_training_data(load("dictionary", settings)).untranslated.clips
     assert [clip.id for clip in clips] == [*(f"film#{n}" for n in range(1, 21)), "clip0"]
     assert all(15 <= clip.frames <= 21 for clip in clips[:-1])
+    (tmp_path / "dev.tsv").write_text("path\tstart\tend\ttext\nfilm.npy\t3.2\t4.4\train")
+    given = settings | {"data.dev": tmp_path / "dev.tsv"}
+    (problem,) = jaxslt.check_data("dictionary", settings=given).problems
+    assert "data.dev has 1 clips of data.untranslated" in problem

@@ -32,6 +32,7 @@ def test_a_few_sentences_for_most_clips_are_a_collapse_unless_few_are_written():
     assert selection.has_collapsed(many[:3] * 10 + many[:10], many)
     assert not selection.has_collapsed(many, many)
     assert not selection.has_collapsed(many[:3] * 10, many[:6])
+    assert selection.has_collapsed(many[:1] * 10, many[:6])
 
 
 def test_signs_are_centred_on_their_labels_and_an_unrecognised_one_lies_between():
@@ -101,7 +102,6 @@ def test_the_least_sure_sentences_of_a_recording_have_their_times(reader, tmp_pa
 
 @pytest.mark.slow
 def test_a_run_that_is_stopped_in_a_round_resumes_exactly(settings, tmp_path, monkeypatch):
-    settings = settings | {"train.rounds.choose_by": "agreement"}
     jaxslt.train("dictionary", tmp_path / "whole", settings=settings)
     next_round = self_training.next_round
 
@@ -120,6 +120,9 @@ def test_a_run_that_is_stopped_in_a_round_resumes_exactly(settings, tmp_path, mo
         jaxslt.train(
             "dictionary", tmp_path / "stopped", settings=settings | {"data.sentences": other}
         )
+    without = settings | {"data.untranslated": None}
+    with pytest.raises(CannotResume, match=r"it began with data\.untranslated"):
+        jaxslt.train("dictionary", tmp_path / "stopped", settings=without)
     jaxslt.train("dictionary", tmp_path / "stopped", settings=settings)
     np.testing.assert_equal(*(saved_state(tmp_path / name, 12) for name in ("whole", "stopped")))
 

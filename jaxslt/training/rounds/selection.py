@@ -31,17 +31,19 @@ def surest(guesses: Sequence[Guess], share: float) -> list[Guess]:
 
 
 def has_collapsed(translations: Sequence[str], written: Sequence[str]) -> bool:
-    """Tell whether a model writes the same few sentences for most clips.
+    """Tell whether a model writes the same sentence, or the same few, for most clips.
 
-    That is no fault where those few make up much of the written sentences too, or where there are
+    That is no fault where as few make up much of the written sentences too, or where there are
     hardly more clips than that.
     """
-    if len(translations) < 4 * _FEW_SENTENCES:
-        return False
-    return share_of_few(translations) > max(_MOST_OF_FEW, 2 * share_of_few(written))
+    return any(
+        _share(translations, few) > max(_MOST_OF_FEW, 2 * _share(written, few))
+        for few in (1, _FEW_SENTENCES)
+        if len(translations) >= 4 * few
+    )
 
 
-def share_of_few(sentences: Sequence[str]) -> float:
-    """Return the share of the sentences that are one of the five commonest."""
-    commonest = collections.Counter(sentences).most_common(_FEW_SENTENCES)
+def _share(sentences: Sequence[str], few: int) -> float:
+    """Return the share of the sentences that are among the `few` commonest."""
+    commonest = collections.Counter(sentences).most_common(few)
     return sum(count for _, count in commonest) / len(sentences)

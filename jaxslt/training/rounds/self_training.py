@@ -84,8 +84,8 @@ def _surest(ensemble: Ensemble, corpus: Corpus, data: TrainingData, share: float
     texts = [guess.text for guess in guesses]
     if selection.has_collapsed(texts, [clip.text for clip in data.sentences]):
         warn(
-            f"the model gives {selection.share_of_few(texts):.0%} of the untranslated clips one of "
-            "five sentences, so it is not trained on this round's translations."
+            "the model gives most of the untranslated clips the same few sentences, so it is not "
+            "trained on this round's translations."
         )
         return []
     kept = selection.surest(guesses, share)
