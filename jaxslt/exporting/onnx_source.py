@@ -119,7 +119,8 @@ def _resampling(
     """Return the step, the number of resampled frames, and whether `translate` takes so many."""
     step = jnp.ones((), float)
     if card.inputs.fps:
-        step = jnp.where(fps > 0, fps.astype(float) / card.inputs.fps, step)
+        own = float(np.float32(card.inputs.fps))  # Rounded as `fps` is, so 59.94 is twice 29.97.
+        step = jnp.where(fps > 0, fps.astype(float) / own, step)
     count = frame_rates.resampled_count(frames, step)
     fits = count <= long_clips.IS_SEVERAL * card.sentence_frames
     return step, jnp.where(fits, count, 1).astype(int), fits

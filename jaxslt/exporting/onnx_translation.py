@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
+from msgspec.structs import replace
 
 from jaxslt.confidence import calibration, thresholds
 from jaxslt.data.vocabulary import EOS
@@ -31,8 +32,12 @@ class Translation(NamedTuple):
 
 def add_translation(graph: Graph, ensemble: Ensemble, source: Source) -> Translation:
     """Add a prepared clip's translation to a graph, with the samples that `translate` draws."""
-    groups = sampler.prepare(ensemble.models, ensemble.options, memory=sys.maxsize)
-    translate = functools.partial(_translate, ensemble, groups, source.length)
+    # Unlike the engine, a graph cannot draw weights as it runs, so they are all drawn now.
+    draw = functools.partial(sampler.prepare, ensemble.models, memory=sys.maxsize)
+    searching = scoring = draw(ensemble.options)
+    if ensemble.options.search_with_means:
+        searching = draw(replace(ensemble.options, weights="mean"))
+    translate = functools.partial(_translate, ensemble, searching, scoring, source.length)
     tokens, confidence, *masks = trace(graph, translate, source.padded, source.is_usable)
 
     def chosen(values: Tensor, mask: Tensor) -> Tensor:
@@ -48,24 +53,34 @@ def add_translation(graph: Graph, ensemble: Ensemble, source: Source) -> Transla
 
 def _translate(
     ensemble: Ensemble,
-    groups: sampler.SampleGroups,
+    searching: sampler.SampleGroups,
+    scoring: sampler.SampleGroups,
     length: Size,
     source: Float[Array, "padded features"],
     is_usable: Bool[Array, ""],
 ) -> tuple[Array, ...]:
-    """Return the best sentence's padded tokens and confidences, and the masks of `Translation`."""
+    """Return the best sentence's padded tokens and confidences, and the masks of `Translation`.
+
+    The samples `searching` find the sentence, and `scoring` give its confidences.
+    """
     options = ensemble.options
     ctc_weight = jnp.float32(options.ctc_weight) if options.ctc_weight else None
     lengths = jnp.asarray(length)[None]
-    encoded = predictive.encode_clips(groups, source[None], lengths, options.samples, ctc_weight)
-    limits = predictive.search_limits([ensemble.card])
-    best = predictive.search_sentences(groups, encoded, jnp.float32(options.alpha), options, limits)
+
+    def encode(groups: sampler.SampleGroups) -> predictive.Encoded:
+        return predictive.encode_clips(groups, source[None], lengths, options.samples, ctc_weight)
+
+    encoded = encode(searching)
+    alpha, limits = jnp.float32(options.alpha), predictive.search_limits([ensemble.card])
+    best = predictive.search_sentences(searching, encoded, alpha, options, limits)
     tokens = best.tokens[0, 0]
     is_end = tokens == EOS
     is_found = is_end.cumsum() - is_end == 0
     count = is_found.sum()
 
-    forced = teacher_forcing.force_batch(groups, encoded, tokens[None, None], count)
+    if scoring is not searching:
+        encoded = encode(scoring)
+    forced = teacher_forcing.force_batch(scoring, encoded, tokens[None, None], count)
     confidence = calibration.calibrated(calibration.curves_of(ensemble), forced.given[0, 0])
     mean_confidence = jnp.where(is_found, confidence, 0).sum() / count
     is_sure = mean_confidence >= thresholds.threshold_in_force(ensemble, None)

@@ -115,6 +115,14 @@ def test_greedy_search_with_an_own_encoder_of_features():
 
 
 @pytest.mark.slow
+def test_a_search_with_means_that_looks_ahead_and_has_the_confidences_of_samples():
+    model, clips = helpers.random_model(initial_sigma=0.5), helpers.random_clips(4, 9, 16, 20, 31)
+    options = {"samples": 2, "beam": 2, "lookahead": 1, "alpha": 2.0, "search_with_means": True}
+    found = jaxslt.Translator([model], **options).translate_with_confidence(clips)
+    assert_translates_alike(onnx_file.build(model, None, **options), found, clips)
+
+
+@pytest.mark.slow
 def test_a_graph_that_differs_from_jaxslt_is_not_written(cli, tmp_path, monkeypatch):
     model_file.save(helpers.random_model(), tmp_path / "model.safetensors")
     monkeypatch.setitem(onnx_rules.RULES, "rsqrt", onnx_rules.RULES["sqrt"])

@@ -92,6 +92,13 @@ def test_points_become_the_features_of_numpy(inputs):
     assert prepare(clip, 1e-30) is None
 
 
+def test_a_rate_that_float32_rounds_keeps_the_frames_of_numpy():
+    inputs, clip = Inputs("features", 1, fps=24000 / 1001), np.arange(9.0)[:, None]
+    prepare = preparer(inputs)
+    for fps in (12000 / 1001, 48000 / 1001):
+        np.testing.assert_array_equal(prepare(clip, fps), inputs.resampled(clip, fps))
+
+
 def test_features_must_be_there_and_finite():
     prepare, clip = preparer(Inputs("features", 3)), np.arange(12.0).reshape(4, 3)
     np.testing.assert_array_equal(prepare(clip, 99), clip)  # The model does not know its own rate.
