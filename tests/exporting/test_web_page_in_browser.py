@@ -102,7 +102,9 @@ def test_no_sentence_is_made_up(browser, site):
 def test_a_slow_device_records_first_and_misses_nothing(browser, site, tmp_path):
     with visit(browser, site, SIGNING) as page:
         turn_on_camera(page, is_slow=True)
-        assert sign(page, finishAtImage=36) == SENTENCE
+        # The recording is full after 11 seconds, in the middle of this sentence.
+        assert sign(page, results=[signer(0)] * 85 + SIGNING) == "too-long"
+        assert sign(page, results=SIGNING, finishAtImage=36) == SENTENCE
         keep_and_download(page, tmp_path)
     wrists = read_pose_file(next(tmp_path.glob("*.pose"))).components["left_hand"][:, 0, 0]
     assert len(np.unique(wrists, axis=0)) == 21

@@ -190,10 +190,14 @@ async function recordAndRead() {
   /** @param {number} seconds */
   const goesOn = (seconds) => !isPressed && !stop.signal.aborted && seconds < most;
   const recording = await source.record(video, settings.fps, goesOn);
+  const ranOutOfTime = !isPressed;
   stop.signal.throwIfAborted();
   requireFrameRate(recording, settings.fps);
   const seconds = recording.at(-1)?.time || 1;
-  return read(source.imagesOfRecording(recording), seconds, { untilRest: true });
+  const signing = await read(source.imagesOfRecording(recording), seconds, { untilRest: true });
+  // The recording may have only the first part of the sentence.
+  if (ranOutOfTime && signing.seconds && !signing.hasEnded) throw new Problem("too-long");
+  return signing;
 }
 
 /** Start a sentence, or finish it. */
