@@ -53,7 +53,8 @@ def traced_once(function: Callable[..., T], static: Collection[str]) -> Callable
             outputs = []
 
             def of_leaves(*leaves: Any) -> list[Any]:  # Only JAX's own trees can be exported.
-                results, tree = jax.tree.flatten(function(**inputs.unflatten(leaves), **fixed))
+                given = jax.tree.unflatten(inputs, leaves)
+                results, tree = jax.tree.flatten(function(**given, **fixed))
                 outputs.append(tree)
                 return results
 
@@ -63,7 +64,7 @@ def traced_once(function: Callable[..., T], static: Collection[str]) -> Callable
         # The order of a set, and so its `repr`, differs from process to process.
         named = {name: sorted(x) if isinstance(x, frozenset) else x for name, x in fixed.items()}
         program, outputs = _read_or_compute(function, (named, inputs, types), export)
-        return outputs.unflatten(jax.export.deserialize(program).call(*leaves))
+        return jax.tree.unflatten(outputs, jax.export.deserialize(program).call(*leaves))
 
     return call
 

@@ -1,5 +1,6 @@
 """The caches of traced and of compiled programs."""
 
+import json
 import os
 import re
 import subprocess
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from jaxslt.backend import runtime, trace_cache
 from jaxslt.model.transformer.network import Transformer
-from tests.helpers import TINY, finish, start
+from tests.helpers import TINY
 
 traced = []
 
@@ -61,33 +62,47 @@ def test_a_python_program_gets_our_cache_unless_it_has_settings(monkeypatch, set
     assert changed == ({"jax_compilation_cache_dir"} if ours else set())
 
 
-COMMANDS = {
-    "train": "train {config} --out {new} --set train.ctc_weight=1 --set train.segmenter_steps=2",
-    "adapt": "adapt {run} --data {corpus}/dev.tsv --out {new} --set train.steps=2",
-    "translate": "translate {run} {corpus}/test0.npy --json",
-    "evaluate": "evaluate {run} --split dev",
-    "compare": "compare {run} {run}/checkpoints/300 --split dev",
-    "calibrate": "calibrate {run} --out {new}.safetensors",
-    "inspect": "inspect {run} --split dev",
-    "compress": "compress {run} --out {new}.safetensors",
-}
+# `study`, `distill` and `demo` run the programs of `train` and `evaluate`.
+COMMANDS = [
+    "train {config} --out {new}/run --set train.ctc_weight=1 --set train.segmenter_steps=2",
+    "translate {new}/run {corpus}/test0.npy --segment --fps 10 --model-fps 10",
+    "adapt {run} --data {corpus}/dev.tsv --out {new}/adapted --set train.steps=2",
+    "translate {run} {corpus}/test0.npy --json",
+    "evaluate {run} --split dev",
+    "compare {run} {run}/checkpoints/300 --split dev",
+    "calibrate {run} --out {new}/calibrated.safetensors",
+    "inspect {run} --split dev",
+    "compress {run} --out {new}/small.safetensors",
+]
+RUN_EACH = """
+import json, sys, jax
+from jaxslt import __main__
+__main__.restart_tuned = lambda: None
+commands, sys.argv[1:] = json.loads(sys.argv[1]), []
+jax.monitoring.register_event_listener(lambda name, **unused: print(name, command[0]))
+for command in commands:
+    try:
+        __main__.run(*command)
+    except SystemExit as end:
+        assert not end.code
+"""
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", COMMANDS)
-def test_a_second_process_compiles_nothing(name, config, trained, tmp_path):
+def test_a_second_process_compiles_nothing_for_any_command(config, trained, tmp_path):
     """Each process orders its sets of strings in another way."""
     for seed in "12":
         places = {"config": config, "corpus": config.parent, "run": trained, "new": tmp_path / seed}
-        arguments = [word.format(**places) for word in COMMANDS[name].split()]
-        # The trace cache is the process's own, so that it cannot hide a program that differs.
+        commands = [[word.format(**places) for word in line.split()] for line in COMMANDS]
+        # Each process has its own trace cache, which therefore cannot hide a program that differs.
         variables = {"JAXSLT_CACHE": str(tmp_path / f"cache{seed}"), "PYTHONHASHSEED": seed}
         variables["JAX_COMPILATION_CACHE_DIR"] = jax.config.jax_compilation_cache_dir
         variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-        variables["JAX_DEBUG_LOG_MODULES"] = "jax._src.compiler"
-        log = finish(start(*arguments, env=os.environ | variables, stdout=subprocess.DEVNULL))
-    assert "cache hit for" in log
-    assert not re.findall(r"CACHE MISS for (\S+)", log)
+        command = [sys.executable, "-c", RUN_EACH, json.dumps(commands)]
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-3000:]
+    assert "/cache_hits train" in done.stdout
+    assert not re.findall(r"/cache_misses (\w+)", done.stdout)
     first, second = ({x.name for x in tmp_path.glob(f"cache{n}/traced/*")} for n in "12")
     assert first and first == second
 
