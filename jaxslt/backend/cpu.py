@@ -1,10 +1,9 @@
 """Forms of operations that XLA runs faster on a CPU. They change nothing but the rounding."""
 
 import contextlib
-import contextvars
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import flax.struct
@@ -18,7 +17,8 @@ Product = Callable[[str, Array, Array], Array]
 # A CPU repacks a product's right operand first. Up to this many rows that takes longer than the
 # product itself, so the rows go on the right.
 _FEW_ROWS, _FEW_QUERIES = 32, 16
-_side_by_side = contextvars.ContextVar("side_by_side", default=1)
+# Within `side_by_side(n)`, `dense` expects a `vmap` to give it n times as many rows as it sees.
+side_by_side = jax.make_user_context(1)
 _DENSE = "ri,io->ro"  # The einsum of rows with a kernel.
 _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
@@ -74,16 +74,6 @@ def for_few_rows(kernel: Float[Array, "*stacked inputs outputs"]) -> Any:
     return Transposed(kernel.swapaxes(-1, -2)) if in_use() else kernel
 
 
-@contextlib.contextmanager
-def side_by_side(count: int) -> Iterator[None]:
-    """Tell `dense` that a `vmap` will give it `count` times as many rows as it sees."""
-    token = _side_by_side.set(count)
-    try:
-        yield
-    finally:
-        _side_by_side.reset(token)
-
-
 def has_few_queries(
     queries: Float[Array, "batch heads queries depth"],
     keys: Float[Array, "batch heads slots depth"],
@@ -105,7 +95,7 @@ def _dense(
 ) -> Float[Array, "rows outputs"]:
     if not isinstance(kernel, Transposed):
         return product(_DENSE, rows, materialize(kernel))
-    if len(rows) * _side_by_side.get() > _FEW_ROWS:
+    if len(rows) * side_by_side.value > _FEW_ROWS:
         return product("ri,oi->ro", rows, kernel.values)
     return materialize(product("oi,ir->or", kernel.values, materialize(rows.T))).T
 

@@ -59,7 +59,7 @@ def padded_length(frames: int) -> int:
 
 
 class Engine:
-    """Runs an ensemble with its samples drawn. It leaves most of the device's memory free."""
+    """Runs an ensemble, whose samples it draws at first use. It leaves most memory free."""
 
     def __init__(self, models: Sequence[Model], options: DecodeConfig) -> None:
         assert options.max_length is not None
@@ -164,8 +164,7 @@ class Engine:
         """Yield batches of clips of similar length, as their indices and their encoded rows.
 
         Args:
-            clips: the clips. The longest of each padded length come first, so that the last to
-                finish are short.
+            clips: the clips. The longest come first, so that the last to finish are short.
             beam: how many beams each clip needs memory for.
             labels: asks for the CTC head's output even where the search has no use for it.
             to_score: the length of each clip's sentence, if that is known and is to be scored.
@@ -180,7 +179,7 @@ class Engine:
         lanes = self._lanes(clips, beam)
         title = "Translating" if to_score is None else "Scoring"
         with progress.bar(title, len(clips.lengths), shown=not clips.padded) as advance:
-            for frames, alike in sorted(by_length.items()):
+            for frames, alike in sorted(by_length.items(), reverse=True):
                 size, at_once = self._fit(groups, frames, beam, len(alike), lanes)
                 for start in range(0, len(alike), size):
                     indices = alike[start : start + size]

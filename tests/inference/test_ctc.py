@@ -9,7 +9,7 @@ import pytest
 
 from jaxslt.data.labels import BLANK
 from jaxslt.data.vocabulary import BOS, EOS, UNK
-from jaxslt.inference import ctc_decoding
+from jaxslt.inference import ctc_decoding, predictive, rows
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.inference.model_data import open_clips
 from jaxslt.model.ctc import ctc_loss
@@ -87,7 +87,9 @@ def test_joint_search_over_samples_finds_the_best_of_all_sentences():
     options = {"samples": 3, "beam": 64, "alpha": -1, "max_length": 3, "ctc_weight": 0.6}
     ensemble = Ensemble([model], **options)
     ((_, encoded),) = ensemble.engine.encode(ensemble.sources(open_clips(model.card, [clip])), 64)
-    tokens, scores = ensemble.engine.search(encoded, ensemble.search, [0])
+    rules = predictive.search_rules(ensemble.options, predictive.search_limits([model.card]))
+    running = rows.RunningSearch(ensemble.engine.groups, [-1], rules)
+    ((_, tokens, scores),) = *running.add([0], encoded), *running.finish()
 
     short = [s for size in range(3) for s in itertools.product(words, repeat=size)]
     sentences = [(*s, EOS) for s in short] + list(itertools.product(words, repeat=3))
