@@ -22,4 +22,4 @@ train:
     factor: 1.0
 decode:
   search_with_means: true
-  lookahead: 1
+  lookahead: 4
