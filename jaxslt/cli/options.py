@@ -57,6 +57,7 @@ _DECODING: dict[str, tuple[Any, str | None, str]] = {
     "weights": (Literal["sampled", "mean"], None, "Draw weights or use their means."),
     "beam": (int, "K", "Beam size; 1 is greedy."),
     "alpha": (float, "A", "Length penalty; -1 for none."),
+    "lookahead": (int, "N", "End a search when no beam can win within N tokens."),
     "seed": (int, "N", "Seed of the draws."),
     "max_length": (int, "N", "The most tokens in a sentence."),
     "block_repeats": (int, "N", "Never write the same N tokens in a row twice; 0 allows it."),

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from jaxslt.backend import runtime
 from jaxslt.data.corpus import Corpus
 from jaxslt.data.vocabulary import Vocabulary
-from jaxslt.inference.engine import ADVICE, Search
+from jaxslt.inference.engine import Search
 from jaxslt.inference.ensemble import Ensemble
-from jaxslt.inference.search import IMPOSSIBLE
 from jaxslt.scoring.metrics import counts_characters
 from jaxslt.scoring.scores import Scorer
 
@@ -38,13 +36,5 @@ def top5_accuracy(
 
 def _ranked_outputs(ensemble: Ensemble, corpus: Corpus) -> list[list[str]]:
     """Return each clip's outputs from a wide search, the best first."""
-    engine, search = ensemble.engine, Search(_BEAM, ensemble.options.alpha)
-    decode, ranked = ensemble.card.vocabulary.decode, {}
-    with runtime.memory_advice(ADVICE):
-        for indices, encoded in engine.encode(ensemble.sources(corpus), _BEAM):
-            tokens, scores = engine.search(encoded, search, indices)
-            for row, index in enumerate(indices):
-                ranked[index] = list(
-                    map(decode, tokens[row, scores[row] > IMPOSSIBLE / 2].tolist())
-                )
-    return [ranked[index] for index in sorted(ranked)]
+    found = ensemble.engine.ranked(ensemble.sources(corpus), Search(_BEAM, ensemble.options.alpha))
+    return [list(map(ensemble.card.vocabulary.decode, each)) for each in found]

@@ -21,7 +21,7 @@ from jaxslt.model.posterior import point_values
 from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.merging import with_merged_updates
 from jaxslt.model.t5.pretrained_layers import GAIN
-from jaxslt.pretrained.weights import _BLOCKS, _STACKS, Tensors, values_path
+from jaxslt.pretrained.weights import BLOCKS, STACKS, Tensors, values_path
 from jaxslt.progress import warn
 from jaxslt.storage.runs import run_that_owns
 from jaxslt.trained.card import Card, Model
@@ -134,7 +134,7 @@ def _tensors(model: Model, t5: Architecture, ids: list[int]) -> Tensors:
     tensors = {"shared.weight": array("decoder/embedding")[ids]}
     if not t5.tied:
         tensors["lm_head.weight"] = array("decoder/logits")[ids]
-    for ours, (stack, kinds) in _STACKS.items():
+    for ours, (stack, kinds) in STACKS.items():
         tensors[f"{stack}.final_layer_norm.weight"] = array(f"{ours}/norm")
         first = f"{stack}.block.0.layer.0.SelfAttention"
         tensors[f"{first}.relative_attention_bias.weight"] = array(f"{ours}/positions")
@@ -142,7 +142,7 @@ def _tensors(model: Model, t5: Architecture, ids: list[int]) -> Tensors:
             for place, kind in enumerate(kinds):
                 block, prefix = f"{ours}/{kind}_{number}", f"{stack}.block.{number}.layer.{place}"
                 tensors[f"{prefix}.layer_norm.weight"] = array(f"{block}/norm")
-                module, layers = _BLOCKS[kind]
+                module, layers = BLOCKS[kind]
                 for layer, joined in layers.items():
                     names = ["wi_0", "wi_1"] if joined == "wi" and t5.gated else joined.split()
                     kernels = np.split(array(f"{block}/{layer}").T, len(names))

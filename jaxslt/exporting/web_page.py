@@ -18,13 +18,13 @@ from jaxslt.data.poses.layouts import LAYOUTS, stored_components
 from jaxslt.data.vocabulary import SPECIALS
 from jaxslt.errors import JaxsltError, listing, reading
 from jaxslt.exporting import npm_packages
+from jaxslt.inference.long_clips import MAY_BE_SEVERAL
 from jaxslt.progress import say
 from jaxslt.trained.card import Card, Model
 
 _VERSION = 1
 _PAGE = Path(__file__).with_name("page")
 _LEAST_MOVEMENT_SECONDS = 0.3  # As in a stream, which also asks for a third of a short sentence.
-_LONGEST_SENTENCE = 1.5  # A multiple of the longest training clip.
 _CHECKSUMS = "checksums.json"  # It tells the files of an earlier export from the user's own.
 
 
@@ -155,7 +155,7 @@ def _settings(card: Card, parts: list[tuple[str, int]]) -> dict[str, Any]:
         "minPointConfidence": pose.min_confidence,
         "fps": fps,
         "leastSeconds": max(_LEAST_MOVEMENT_SECONDS, shortest / 3 / fps),
-        "mostSeconds": _LONGEST_SENTENCE * card.sentence_frames / fps,
+        "mostSeconds": MAY_BE_SEVERAL * card.sentence_frames / fps,
         "vocabulary": card.vocabulary.tokens,
         "level": card.vocabulary.level,
         "known": _known_words(card),

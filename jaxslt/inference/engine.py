@@ -135,15 +135,6 @@ class Engine:
         rules = self._rules._replace(beam=alike[0].beam)
         return rows.RunningSearch(self.groups, alphas, rules, lanes)
 
-    def search(
-        self, encoded: predictive.Encoded, search: Search, indices: Sequence[int]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the tokens and scores of every beam of one batch. `indices` name its clips."""
-        running = self._running([search])
-        done = {x.clip: x for x in (*running.add(indices, encoded), *running.finish())}
-        _, tokens, scores = zip(*(done[index] for index in indices), strict=True)
-        return np.concatenate(tokens), np.concatenate(scores)
-
     def recognize(self, clips: Sources) -> list[list[tuple[int, int, int]]]:
         """Return each clip's labels on the first member's best path, with their positions."""
         found: dict[int, list[tuple[int, int, int]]] = {}

@@ -10,7 +10,7 @@ from jaxslt.progress import warn
 from jaxslt.trained.card import Card
 
 # These are multiples of the longest training clip.
-_MAY_BE_SEVERAL = 1.5
+MAY_BE_SEVERAL = 1.5
 IS_SEVERAL = 3
 
 
@@ -18,7 +18,7 @@ def check_lengths(card: Card, corpus: Corpus) -> None:
     """Refuse a clip that is too long for one sentence. Name those that are only unusually long."""
     if too_long := _longer_than(IS_SEVERAL, card, corpus):
         raise JaxsltError(_far_longer(card, too_long))
-    if long := _longer_than(_MAY_BE_SEVERAL, card, corpus):
+    if long := _longer_than(MAY_BE_SEVERAL, card, corpus):
         warn(_far_longer(card, long))
 
 

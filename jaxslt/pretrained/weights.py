@@ -25,12 +25,12 @@ _FILES = (
 _EMBEDDINGS = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 _OUTPUT = "lm_head.weight"
 # For each kind of block: its module in Transformers, and the tensors of each of our layers.
-_BLOCKS = {
+BLOCKS = {
     "self_attention": ("SelfAttention", {"query_key_value": "q k v", "output": "o"}),
     "cross_attention": ("EncDecAttention", {"query": "q", "key_value": "k v", "output": "o"}),
     "feed_forward": ("DenseReluDense", {"expand": "wi", "output": "wo"}),
 }
-_STACKS = {
+STACKS = {
     "text_encoder": ("encoder", ["self_attention", "feed_forward"]),
     "decoder": ("decoder", ["self_attention", "cross_attention", "feed_forward"]),
 }
@@ -67,7 +67,7 @@ def by_layer(tensors: Tensors, t5: Architecture, rows: Int[np.ndarray, "words"])
         arrays["decoder/logits"] = output[rows]
     elif _OUTPUT in tensors and not np.array_equal(output, embedding):
         raise ValueError(f"{_OUTPUT} differs from the embeddings, to which the config ties it")
-    for ours, (stack, kinds) in _STACKS.items():
+    for ours, (stack, kinds) in STACKS.items():
         arrays[f"{ours}/norm"] = tensors[f"{stack}.final_layer_norm.weight"]
         first = f"{stack}.block.0.layer.0.SelfAttention"
         arrays[f"{ours}/positions"] = tensors[f"{first}.relative_attention_bias.weight"]
@@ -79,7 +79,7 @@ def by_layer(tensors: Tensors, t5: Architecture, rows: Int[np.ndarray, "words"])
 
 
 def _block(tensors: Tensors, prefix: str, kind: str, t5: Architecture) -> Tensors:
-    module, layers = _BLOCKS[kind]
+    module, layers = BLOCKS[kind]
     arrays = {"norm": tensors[f"{prefix}.layer_norm.weight"]}
     for layer, names in layers.items():
         if names == "wi" and t5.gated:

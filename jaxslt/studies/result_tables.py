@@ -79,7 +79,8 @@ def _decoding(variants: Mapping[str, VariantResult]) -> str:
     for name, variant in variants.items():
         options, how = variant.decoding, _searches(variant)
         if variant.stochastic and not options.deterministic:
-            how = f"{options.weights} weights, S = {options.samples}, {how}"
+            weights = "mean" if options.search_with_means else options.weights
+            how = f"{weights} weights, S = {options.samples}, {how}"
         parts.append(f"{name}: {how}")
     return "; ".join(parts) + "."
 

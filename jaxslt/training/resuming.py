@@ -26,6 +26,8 @@ _FREE_KEYS = (
     "decode.weights",
     "decode.beam",
     "decode.alpha",
+    "decode.search_with_means",
+    "decode.lookahead",
 )
 
 

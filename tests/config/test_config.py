@@ -177,6 +177,7 @@ def test_a_split_set_on_the_command_line_is_found_in_the_data_folder(tmp_path, m
 def test_the_schema_says_which_keys_hold_paths():
     data = {f"data.{key}" for key in ("folder", "train", "dev", "test", "root")}
     assert set(loading.PATH_KEYS) == data | {
+        *("data.dictionary", "data.sentences", "data.untranslated"),
         "data.replay.train",
         "data.replay.root",
         "text.vocabulary",
