@@ -55,7 +55,6 @@ def left_out() -> dict[Callable[[], Callable[[], object]], dict[str, Any]]:
     return {
         training: {
             "barriers": patch.object(jax.lax, "optimization_barrier", lambda x: x),
-            "the softmax": patch.object(cpu, "log_softmax", lambda x: jax.nn.log_softmax(x, -2)),
             "the scheduler": without_option("xla_cpu_scheduler_type"),
         },
         searching: {

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -134,23 +133,3 @@ def _kernel_gradient(
     if rows.shape[1] > cotangent.shape[1]:
         return materialize(_kernel_gradient(cotangent, rows)).T
     return narrow_product("ir,ro->io", materialize(rows.T.astype(jnp.bfloat16)), cotangent)
-
-
-def _over_units(
-    combine: Callable[[Array, Array], Array], x: Float[Array, "*leading units blocks"]
-) -> Array:
-    """Reduce whole slices, which vectorises where a reduction over a short axis does not."""
-    slices = (jax.lax.slice_in_dim(x, unit, unit + 1, axis=-2) for unit in range(x.shape[-2]))
-    return materialize(functools.reduce(combine, slices))
-
-
-@jax.custom_vjp
-def log_softmax(x: Float[Array, "*leading units blocks"]) -> Float[Array, "*leading units blocks"]:
-    shifted = (x := materialize(x)) - _over_units(jnp.maximum, x)
-    return shifted - materialize(jnp.log(_over_units(operator.add, jnp.exp(shifted))))
-
-
-log_softmax.defvjp(
-    lambda x: (log_softmax(x),) * 2,
-    lambda y, cotangent: (cotangent - jnp.exp(y) * _over_units(operator.add, cotangent),),
-)

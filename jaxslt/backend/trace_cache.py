@@ -26,6 +26,15 @@ _BYTES = 2e8
 in_use = False
 
 
+def _stamp_sources() -> list[tuple[str, files.Stamp]]:
+    sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
+    return [(str(path), files.stamp(path)) for path in sources]
+
+
+# Taken before the networks are imported, so that a later edit cannot pass for the code that runs.
+_SOURCES = _stamp_sources()
+
+
 def kept(function: Callable[..., T]) -> Callable[..., T]:
     """Keep a function's results here. The `repr` of its arguments must tell its calls apart."""
 
@@ -96,8 +105,6 @@ def _circumstances() -> str:
     import jax
     import numpy
 
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    code = [(str(path), files.stamp(path)) for path in sources]
     versions = [library.__version__ for library in (flax, jax, numpy)]
     versions.append(importlib.metadata.version("optax"))  # It is slow to import.
-    return repr((code, versions, sorted(jax.config.values.items()), jax.default_backend()))
+    return repr((_SOURCES, versions, sorted(jax.config.values.items()), jax.default_backend()))

@@ -15,7 +15,7 @@ def agreement(
     ensemble: Ensemble, corpus: Corpus, translations: Sequence[str]
 ) -> Float[np.ndarray, "clips"]:
     """Let each of S samples translate alone, and return the share of the words that they keep."""
-    options, found = asdict(ensemble.options), []
+    options, found = asdict(ensemble.options) | {"search_with_means": False}, []
     for sample in range(options["samples"]):
         alone = options | {"samples": 1, "seed": options["seed"] + 1 + sample}
         theirs = Ensemble(ensemble.models, ensemble.models[0].extensions, **alone).translate(corpus)

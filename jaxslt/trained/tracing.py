@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxslt.backend import trace_cache
 from jaxslt.errors import JaxsltError
 from jaxslt.model.layers import OrdinaryDense
 from jaxslt.model.lwta import LWTA
@@ -70,6 +71,7 @@ def call_every_layer(network: Network, features: int | None) -> Encoding:
 
 
 @functools.lru_cache(16)
+@trace_cache.kept
 def structure_of(network: Network, features: int | None) -> Structure:
     """Trace a network. `features` is the width of a frame, or None for a source of tokens."""
     step_kernels = set()
@@ -112,6 +114,7 @@ def downsampling(network: Network, features: int | None) -> int:
 
 
 @functools.lru_cache(256)
+@trace_cache.kept
 def memory_use(
     network: Network, features: int | None, frames: int, beam: int, max_length: int
 ) -> MemoryUse:

@@ -84,9 +84,11 @@ def train(
             training_data.require_held_out_dev(config, data, clips or {})
             record = setup.new_record(config, data, extensions, origin, like)
         card = record.card
+        phases = Phases(run, card, data)
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
+                step.begin_compiling(card, extensions, phases.batches(0))
                 variables, prior = initialization.initial_weights(card, extensions)
                 state = step.initial_state(variables, extensions, config.train, prior)
                 del variables, prior  # The devices get their own copy.
@@ -102,7 +104,6 @@ def train(
                 log = Log(run, progress.log_bytes, config.train.tensorboard)
                 stack.callback(log.close)
                 saver = stack.enter_context(checkpointing.Saver(run))
-            phases = Phases(run, card, data)
             validation = Validation(card, data.dev, extensions) if data.dev else None
             trainer = _Trainer(
                 run, card, extensions, phases, validation, log, saver, progress, state
@@ -168,7 +169,8 @@ class _Trainer:
             )
         finished = False
         while not finished:
-            self.batches = self.phases.batches_after(self.progress.step, self._model)
+            self.phases.run_round(self.progress.step, self._model)
+            self.batches = self.phases.batches(self.progress.step)
             finished = self._run_phase(is_first=self.progress.step == first)
         seconds = time.monotonic() - began
         say(f"Trained for {seconds:.0f} s, {self.waited / seconds:.1%} of it waiting for data.")

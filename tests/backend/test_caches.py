@@ -40,6 +40,7 @@ def test_a_program_is_traced_again_only_if_something_has_changed(tmp_path, monke
     assert [traces(), traces()] == [1, 0]
     monkeypatch.setattr(trace_cache, "_circumstances", trace_cache._circumstances.__wrapped__)
     monkeypatch.setattr(trace_cache.files, "stamp", lambda path: "edited")
+    monkeypatch.setattr(trace_cache, "_SOURCES", trace_cache._stamp_sources())
     assert traces() == 1
 
 

@@ -43,21 +43,22 @@ class Phases:
         """Return the last step of the phase that goes on after `step`."""
         return next((later for later in self._rounds if later > step), self.last)
 
-    def batches_after(self, step: int, model: Callable[[], Model]) -> Batches:
-        """Return the batches of the phase that goes on after `step`.
+    def run_round(self, step: int, model: Callable[[], Model]) -> None:
+        """Run the round that follows `step`, unless there is none or the run has its result."""
+        if step not in self._rounds:
+            return
+        path, number = records.path_of(self._run, step), self._rounds.index(step) + 1
+        if jax.process_index() == 0 and not path.exists():
+            previous, count = self._at(step - 1), len(self._rounds)
+            say(f"Round {number} of {count}: the model labels its own data.")
+            found = self_training.next_round(model(), self._data, previous, number, count)
+            records.write(path, found)
+        cluster.meet(f"round {number}")
 
-        If a round is due and the run has not kept its result, `model` is asked for the weights.
-        """
+    def batches(self, step: int) -> Batches:
+        """Return the batches of the phase that goes on after `step`."""
         if self._mixture is None:
             return self._data.batches(self._card)
-        if step in self._rounds:
-            path, number = records.path_of(self._run, step), self._rounds.index(step) + 1
-            if jax.process_index() == 0 and not path.exists():
-                say(f"Round {number} of {len(self._rounds)}: the model labels its own data.")
-                previous, count = self._at(step - 1), len(self._rounds)
-                found = self_training.next_round(model(), self._data, previous, number, count)
-                records.write(path, found)
-            cluster.meet(f"round {number}")
         return Batches(self._mixture.examples(self._at(step)), self._card.config.seed)
 
     def _at(self, step: int) -> Round:
