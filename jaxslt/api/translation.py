@@ -134,7 +134,7 @@ def translate(
         confidence: if False, the second pass that computes confidences is left out, unless
             alternatives, a threshold or subtitles need it.
         glosses: also recognise each clip's signs, with the model's CTC head.
-        least_sure: give only so many clips, those that are most worth translating by hand.
+        least_sure: give only so many clips, those with the lowest confidence.
             `output` is then a table that a person fills in and `adapt` reads.
         output: a file for id|sentence lines, or a .tsv, .csv, .srt, .vtt, .eaf or .json file.
         extensions: the Python parts that a model was trained with, if it has any.

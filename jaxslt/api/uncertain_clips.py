@@ -1,4 +1,4 @@
-"""The part of `translate` that lists the clips which are most worth translating by hand."""
+"""The part of `translate` that lists the least sure clips, for a person to translate."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -43,7 +43,7 @@ def translate(
     ] = False,
     least_sure: Annotated[
         int | None,
-        Option(metavar="N", help="List the N clips most worth translating, as a table to fill in."),
+        Option(metavar="N", help="List the N least sure clips, as a table to fill in."),
     ] = None,
     root: o.Root = None,
     column: o.Column = None,
