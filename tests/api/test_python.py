@@ -61,7 +61,7 @@ def test_wrong_arguments(call, message, config, run):
         call(config, run)
 
 
-def test_importing_and_translating_leave_the_host_as_it_was(config, run):
+def test_importing_and_translating_change_only_the_hosts_compilation_cache(config, run):
     program = f"""
 import logging, os, signal, sys, jax
 def host():
@@ -73,8 +73,13 @@ jax.devices()
 before = host()
 import jaxslt
 assert set(dir(jaxslt)) >= set(jaxslt.__all__) >= {{"train", "evaluate", "Translator"}}
-jaxslt.Translator.load({str(run)!r}, beam=1).translate([{str(config.parent / "dev0.npy")!r}])
+jaxslt.Translator
 assert host() == before
+jaxslt.Translator.load({str(run)!r}, beam=1).translate([{str(config.parent / "dev0.npy")!r}])
+*others, settings = host()
+assert others == list(before[:-1])
+changed = {{name for name, value in settings.items() if before[-1].get(name, value) != value}}
+assert changed <= {{"jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"}}
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
