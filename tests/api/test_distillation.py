@@ -9,6 +9,7 @@ from jaxslt.training.training_data import open_training_data
 from tests.helpers import read_clips, saved_state, snapshot
 
 
+@pytest.mark.slow
 def test_a_student_sees_both_sentences_and_resumes_with_the_same_command(
     cli, config, run, trained, tmp_path
 ):

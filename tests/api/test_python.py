@@ -133,6 +133,7 @@ SLOW_EXAMPLES = ("graph_convolution", "synthetic_poses")  # These train the reci
     [path for path in sorted(EXAMPLES.glob("*.py")) if path.stem not in SLOW_EXAMPLES],
     ids=lambda path: path.stem,
 )
+@pytest.mark.slow
 def test_an_example_learns(path, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)

@@ -79,6 +79,7 @@ def test_a_stated_rate_is_refused_until_the_model_has_its_own(cli, config, train
         Translator.load(tmp_path / "model", model_fps=20)
 
 
+@pytest.mark.slow
 def test_an_adapted_model_has_one_default_rate_and_replays_at_the_parents(
     config, trained, tmp_path
 ):

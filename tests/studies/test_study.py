@@ -26,6 +26,7 @@ LONGER = "train: {steps: 300, validate_every: 100}"
 HOSTILE = r"<script>x</script> | 50% & \input{y} *z*"
 
 
+@pytest.mark.slow
 def test_a_study_resumes_and_reports(cli, config, tmp_path, monkeypatch):
     plan, out = tmp_path / "study.yaml", tmp_path / "out"
     plan.write_text(
@@ -116,6 +117,7 @@ def test_an_edited_variant_is_not_given_the_old_ones_scores(config, tmp_path):
     assert all((new[name] == old[name]).all() for name in old)  # Only the config differs.
 
 
+@pytest.mark.slow
 def test_folds_score_the_last_checkpoint_on_a_signer_who_chose_nothing(
     config, tmp_path, monkeypatch
 ):

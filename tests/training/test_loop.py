@@ -111,6 +111,7 @@ def test_a_model_that_cannot_fit_is_refused_with_its_size(cli, config, tmp_path)
     assert "model.decoder_layers cannot be 2000000000" in err and "1024" in err
 
 
+@pytest.mark.slow
 def test_a_second_train_is_refused_while_the_first_goes_on(cli, config, run, tmp_path):
     first = start("train", config, "--out", tmp_path, "--set", "train.steps=1000000")
     try:

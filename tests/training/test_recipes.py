@@ -10,6 +10,7 @@ from jaxslt.storage import runs
 from jaxslt.training.tracking import read_log
 
 
+@pytest.mark.slow
 def test_gloss_to_subword_text_learns_and_logs_to_tensorboard(cli, config, tmp_path):
     settings = ["data.source=gloss", "text.level=subword", "text.subwords=40", "train.steps=120"]
     settings += ["train.validate_every=120", "train.tensorboard=true", "decode.max_length=null"]

@@ -13,6 +13,7 @@ from jaxslt.training import optimizer, schedule, step
 from tests.helpers import random_clips, random_model
 
 
+@pytest.mark.slow
 def test_accumulating_a_batch_twice_over_gives_its_own_gradient():
     """Each part has its own batch statistics, so only equal parts have an exact answer.
 

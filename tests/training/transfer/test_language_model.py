@@ -72,6 +72,7 @@ def test_low_rank_updates_learn_and_leave_the_pretrained_weights(tuned):
     assert not any("frozen" in x for x in saved_state(tuned, 800) if x.startswith("optimizer"))
 
 
+@pytest.mark.slow
 def test_a_run_resumes_exactly(config, tmp_path):
     settings = GLOSSES | {"train.epochs": 20}
     jaxslt.train(config, tmp_path / "whole", settings=settings | {"train.validate_every": 40})
@@ -81,6 +82,7 @@ def test_a_run_resumes_exactly(config, tmp_path):
     assert_same_bits(tmp_path / "whole", tmp_path / "parts", 80)
 
 
+@pytest.mark.slow
 def test_two_devices_have_the_loss_of_one(short_config, tuned, tmp_path):
     flags = f"{ON_CPU.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count=2"
     settings = GLOSSES | {"train.steps": 2, "decode.max_length": "null"}
@@ -122,6 +124,7 @@ def test_a_child_needs_only_its_parent(short_config, tuned, tmp_path):
     assert read_log(tmp_path)[0]["loss"] < 0.7 * read_log(tuned)[0]["loss"]
 
 
+@pytest.mark.slow
 def test_adapting_on_a_few_clips_learns_them_and_keeps_the_parents_updates(tuned, tmp_path, caplog):
     rows = ["id\tgloss\ttext", "a\tSUN RAIN\train sun", "b\tFOG WIND\twind fog é"]
     (tmp_path / "few.tsv").write_text("\n".join(rows), encoding="utf-8")
@@ -137,6 +140,7 @@ def test_adapting_on_a_few_clips_learns_them_and_keeps_the_parents_updates(tuned
     assert after > 0.99 * before
 
 
+@pytest.mark.slow
 def test_frames_reach_the_language_model_in_bfloat16(config, tmp_path):
     settings = {"model.pretrained": T5, "model.precision": "bfloat16", "model.dropout": 0}
     settings |= {"train.ctc_weight": 1, "train.learning_rate": 0.02, "model.encoder_layers": 0}
