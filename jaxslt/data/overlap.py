@@ -27,6 +27,8 @@ def shared_clips(held_out: Corpus, other: Corpus) -> list[str]:
 
 def clips_within(held_out: Corpus, other: Corpus) -> list[str]:
     """Return what `shared_clips` does, and the clips that share frames of a recording with any."""
+    if held_out.kind == "gloss":  # Its lengths count glosses, and say nothing of a recording.
+        return shared_clips(held_out, other)
     spans = collections.defaultdict(list)
     for recording, start, end in _parts(other):
         spans[recording].append((start, end))

@@ -59,7 +59,7 @@ class Mixture:
             stitched.append(self._stitched(dictionary, 0.5 if is_either else 0.0))
         translated = [
             (at, replace(clip, sign_times=latest.sign_times.get(at, clip.sign_times)))
-            for at, clip in ((at, data.train.clips[at]) for at in data.used)
+            for at, clip in zip(data.used, data.translated, strict=True)
         ]
         if self._stitching.from_clips and (cut := self._cut(translated + guessed)):
             stitched.append(

@@ -162,6 +162,6 @@ def _new_card(
         )
     if card.labels:
         joint_wanted = config.decode.ctc_weight > 0
-        translated = clips[: len(data.used)]
-        labels.report(card.labels, translated, card.frames_per_position, joint_wanted=joint_wanted)
+        size = card.frames_per_position
+        labels.report(card.labels, data.translated, size, joint_wanted=joint_wanted)
     return card

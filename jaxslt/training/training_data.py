@@ -86,18 +86,21 @@ class TrainingData:
         return max(_LEAST_MIXED_EPOCH, len(self.labelled))
 
     @property
+    def translated(self) -> list[Clip]:
+        """The clips of `train` that are used."""
+        return [self.train.clips[index] for index in self.used]
+
+    @property
     def sentences(self) -> list[Clip]:
         """The sentences that are known: those of the translated clips, and the written ones."""
-        clips = [self.train.clips[index] for index in self.used]
         if self.material is None:
-            return clips
-        return [clip for clip in clips if not clip.gloss] + self.material.written
+            return self.translated
+        return [clip for clip in self.translated if not clip.gloss] + self.material.written
 
     @property
     def labelled(self) -> list[Clip]:
         """Whatever has a sentence or glosses that the model must be able to write."""
-        clips = [self.train.clips[index] for index in self.used]
-        return clips + self.material.labelled if self.material else clips
+        return self.translated + (self.material.labelled if self.material else [])
 
     @property
     def every_clip(self) -> list[Clip]:
@@ -263,7 +266,7 @@ def _with_further_data(
             "A model of glosses has no frames to stitch. Set data.source to frames, or drop "
             "data.dictionary, data.sentences, data.untranslated and data.stitching.from_clips."
         )
-    translated = [data.train.clips[index] for index in data.used]
+    translated = data.translated
     plain = unstandardized(data.train, translated or (entries.clips if entries else []), config)
     if config.stitches:
         material = gather(config, entries, translated)
