@@ -18,7 +18,6 @@ from jaxslt.errors import JaxsltError
 from jaxslt.inference.engine import Sources
 from jaxslt.inference.ensemble import Ensemble
 from jaxslt.model.extensions import Extensions
-from jaxslt.progress import warn
 from jaxslt.trained.card import Card, Model
 
 try:
@@ -61,11 +60,6 @@ def build(model: Model, extensions: Extensions | None, **decoding: Any) -> bytes
             'Lower `samples=`, use `weights="mean"`, or compress the model first.'
         )
     _check(graph.model(source.inputs, translation.found), ensemble)
-    if not model.card.inputs.fps:
-        warn(
-            f"{model.name} does not know the frame rate of its training clips, so the file ignores "
-            "its input `fps`, and clips must have that rate. Give the rate with `model_fps=`."
-        )
     file = graph.model(source.inputs, translation.written)
     file.producer_name = "jaxslt"
     onnx.helper.set_model_props(file, _metadata(model.card))
@@ -81,6 +75,11 @@ def _require_exportable(model: Model) -> None:
         raise JaxsltError(
             f"{model.name} {found}, and ONNX is only for the paper's Transformer on poses or "
             "features. Export it as a .safetensors file."
+        )
+    if not card.inputs.fps:
+        raise JaxsltError(
+            f"The file converts clips to the frame rate of the training clips, which {model.name} "
+            "does not know. Give that rate, as in `model_fps=25`."
         )
 
 
@@ -133,7 +132,7 @@ def _check(file: onnx.ModelProto, ensemble: Ensemble) -> None:
     clip_input, _ = session.get_inputs()
     frames = min(_CHECKED_FRAMES, ensemble.card.sentence_frames)
     for _ in range(_CHECKED_CLIPS):
-        clip = random.random_sample((2 * frames if inputs.fps else frames, *clip_input.shape[1:]))
+        clip = random.random_sample((2 * frames, *clip_input.shape[1:]))
         clip, fps = clip.astype(np.float32), 2 * (inputs.fps or 0)
         feed = {clip_input.name: clip, "fps": np.array(fps, np.float32)}
         tokens, confidence = session.run(None, feed)

@@ -117,10 +117,8 @@ def _resampling(
     card: Card, frames: Size, fps: Float[Array, ""]
 ) -> tuple[Float[Array, ""], Int[Array, ""], Bool[Array, ""]]:
     """Return the step, the number of resampled frames, and whether `translate` takes so many."""
-    step = jnp.ones((), float)
-    if card.inputs.fps:
-        own = float(np.float32(card.inputs.fps))  # Rounded as `fps` is, so 59.94 is twice 29.97.
-        step = jnp.where(fps > 0, fps.astype(float) / own, step)
+    own = float(np.float32(card.inputs.fps))  # Rounded as `fps` is, so 59.94 is twice 29.97.
+    step = jnp.where(fps > 0, fps.astype(float) / own, 1.0)
     count = frame_rates.resampled_count(frames, step)
     fits = count <= long_clips.IS_SEVERAL * card.sentence_frames
     return step, jnp.where(fits, count, 1).astype(int), fits

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
-from msgspec.structs import replace
 
 from jaxslt.confidence import calibration, thresholds
 from jaxslt.data.vocabulary import EOS
@@ -34,9 +33,8 @@ def add_translation(graph: Graph, ensemble: Ensemble, source: Source) -> Transla
     """Add a prepared clip's translation to a graph, with the samples that `translate` draws."""
     # Unlike the engine, a graph cannot draw weights as it runs, so they are all drawn now.
     draw = functools.partial(sampler.prepare, ensemble.models, memory=sys.maxsize)
-    searching = scoring = draw(ensemble.options)
-    if ensemble.options.search_with_means:
-        searching = draw(replace(ensemble.options, weights="mean"))
+    scoring, options = draw(ensemble.options), sampler.options_of_search(ensemble.options)
+    searching = scoring if options == ensemble.options else draw(options)
     translate = functools.partial(_translate, ensemble, searching, scoring, source.length)
     tokens, confidence, *masks = trace(graph, translate, source.padded, source.is_usable)
 

@@ -22,7 +22,6 @@ from jaxslt.model.t5.architecture import Architecture
 from jaxslt.model.t5.merging import with_merged_updates
 from jaxslt.model.t5.pretrained_layers import GAIN
 from jaxslt.pretrained.weights import BLOCKS, STACKS, Tensors, values_path
-from jaxslt.progress import warn
 from jaxslt.storage.runs import run_that_owns
 from jaxslt.trained.card import Card, Model
 
@@ -92,11 +91,17 @@ def write(model: Model, folder: Path) -> None:
             f"{model.name} {found}. Only a T5 that translates glosses, such as a run of "
             "t5-gloss2text, can be written for Transformers."
         )
-    _require_unused(folder)
     if card.threshold:
-        warn(f"{model.name} withholds doubtful sentences. Transformers will write all of them.")
+        raise JaxsltError(
+            f"{model.name} withholds doubtful sentences, and Transformers would write them all. "
+            "Export the model that it was calibrated from."
+        )
     if card.config.decode.ctc_weight and card.labels and card.labels.joint:
-        warn(f"{model.name} searches with its CTC head. Transformers will search without it.")
+        raise JaxsltError(
+            f"{model.name} searches with its CTC head, which Transformers lacks. To do without "
+            "the head, add `ctc_weight=0`."
+        )
+    _require_unused(folder)
     t5, limit = card.pretrained.architecture, card.config.decode.max_length or card.length_limit
     ids = [*_SPECIALS.values(), *range(len(SPECIALS), len(card.vocabulary))]
     descriptions = {

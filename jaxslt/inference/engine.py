@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from jaxslt import progress
 from jaxslt.backend import cpu, runtime
@@ -78,9 +77,8 @@ class Engine:
     @functools.cached_property
     def groups(self) -> SampleGroups:
         """The samples that search."""
-        if self.options.search_with_means and self.options.weights == "sampled":
-            return self._prepare(replace(self.options, weights="mean"))
-        return self.scoring_groups
+        options = sampler.options_of_search(self.options)
+        return self.scoring_groups if options == self.options else self._prepare(options)
 
     def _prepare(self, options: DecodeConfig) -> SampleGroups:
         with runtime.memory_advice(ADVICE):

@@ -141,6 +141,11 @@ def _with_merged_means(model: Model) -> Model:
     return dataclasses.replace(model, card=replace(model.card, config=plain), variables=variables)
 
 
+def options_of_search(options: DecodeConfig) -> DecodeConfig:
+    """Return the options of the samples that search. `options` are those of the confidences."""
+    return replace(options, weights="mean") if options.search_with_means else options
+
+
 def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> SampleGroups:
     """Draw the models' samples. Weights are drawn beforehand if they fit in `memory` bytes."""
     wants_weights = options.weights == "sampled" and not options.deterministic

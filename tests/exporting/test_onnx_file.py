@@ -34,6 +34,10 @@ def model_with(extensions=jaxslt.Extensions(), head=False, **changes):  # noqa: 
     return Model("model", card, initial_variables(card, extensions))
 
 
+def with_rate(model):
+    return dataclasses.replace(model, card=model.card.with_frame_rate(25))
+
+
 def model_of_hands(units="shares"):
     pose = PoseConfig(layout="hands", sort_hands=True, relative=True, velocities=True)
     return model_with(head=True, inputs=Inputs("hands", 84, pose=pose, units=units))
@@ -111,7 +115,7 @@ def test_greedy_search_with_an_own_encoder_of_features():
     mine, options = jaxslt.Extensions(encoder=OwnEncoder), {"beam": 1, "block_repeats": 2}
     model, clips = model_with(mine, downsampling=2), helpers.random_clips(1, 4, 9, 16, 31, 32)
     found = jaxslt.Translator([model], mine, **options).translate_with_confidence(clips)
-    assert_translates_alike(onnx_file.build(model, mine, **options), found, clips)
+    assert_translates_alike(onnx_file.build(with_rate(model), mine, **options), found, clips)
 
 
 @pytest.mark.slow
@@ -119,12 +123,12 @@ def test_a_search_with_means_that_looks_ahead_and_has_the_confidences_of_samples
     model, clips = helpers.random_model(initial_sigma=0.5), helpers.random_clips(4, 9, 16, 20, 31)
     options = {"samples": 2, "beam": 2, "lookahead": 1, "alpha": 2.0, "search_with_means": True}
     found = jaxslt.Translator([model], **options).translate_with_confidence(clips)
-    assert_translates_alike(onnx_file.build(model, None, **options), found, clips)
+    assert_translates_alike(onnx_file.build(with_rate(model), None, **options), found, clips)
 
 
 @pytest.mark.slow
 def test_a_graph_that_differs_from_jaxslt_is_not_written(cli, tmp_path, monkeypatch):
-    model_file.save(helpers.random_model(), tmp_path / "model.safetensors")
+    model_file.save(with_rate(helpers.random_model()), tmp_path / "model.safetensors")
     monkeypatch.setitem(onnx_rules.RULES, "rsqrt", onnx_rules.RULES["sqrt"])
     out = tmp_path / "model.onnx"
     result = cli("export", tmp_path / "model.safetensors", "--out", out, "--deterministic", code=1)
@@ -135,7 +139,7 @@ def test_a_graph_that_differs_from_jaxslt_is_not_written(cli, tmp_path, monkeypa
 def test_an_extension_that_onnx_lacks_is_named():
     mine = jaxslt.Extensions(activation=jax.lax.lgamma)
     with pytest.raises(JaxsltError, match=r"extensions of model cannot be written .*lgamma"):
-        onnx_file.build(model_with(mine), mine, deterministic=True)
+        onnx_file.build(with_rate(model_with(mine)), mine, deterministic=True)
 
 
 def without_weights(**changes):
@@ -148,6 +152,11 @@ def test_a_model_of_glosses_is_refused():
         onnx_file.build(without_weights(inputs=glosses), None)
     with pytest.raises(JaxsltError, match=r'is a T5\. Export it with `format="transformers"`'):
         onnx_file.build(without_weights(inputs=glosses, pretrained=object()), None)
+
+
+def test_a_model_that_could_not_convert_frame_rates_is_refused():
+    with pytest.raises(JaxsltError, match="does not know. Give that rate, as in `model_fps=25`"):
+        onnx_file.build(without_weights(inputs=Inputs("features", 6)), None)
 
 
 def test_the_name_and_the_extra_are_checked_before_the_model_is_opened(tmp_path, monkeypatch):

@@ -100,7 +100,7 @@ def test_a_rate_that_float32_rounds_keeps_the_frames_of_numpy():
 
 
 def test_features_must_be_there_and_finite():
-    prepare, clip = preparer(Inputs("features", 3)), np.arange(12.0).reshape(4, 3)
-    np.testing.assert_array_equal(prepare(clip, 99), clip)  # The model does not know its own rate.
+    prepare, clip = preparer(Inputs("features", 3, fps=25)), np.arange(12.0).reshape(4, 3)
+    np.testing.assert_array_equal(prepare(clip, 0), clip)
     assert prepare(clip[:0], 0) is None
     assert prepare(np.where(clip == 5, np.nan, clip), 0) is None

@@ -6,14 +6,16 @@ import pytest
 from flax.traverse_util import unflatten_dict
 from msgspec.structs import replace
 
+from jaxslt.config.schema import DecodeConfig
 from jaxslt.data.inputs import Inputs
+from jaxslt.data.labels import Labels
 from jaxslt.errors import JaxsltError
 from jaxslt.exporting import transformers_folder
 from jaxslt.model.noise import NO_NOISE
 from jaxslt.model.variables import flatten
 from jaxslt.pretrained import tokenizer, weights
 from jaxslt.pretrained.model_source import ModelSource
-from jaxslt.trained.card import Model
+from jaxslt.trained.card import Model, Threshold
 from tests.helpers import snapshot
 from tests.pretrained.helpers import MT5, T5, card_of
 
@@ -61,7 +63,11 @@ def test_the_folder_gives_the_tokens_and_the_logits_of_the_mean_weights(name, ra
 
 def test_other_models_and_a_folder_in_use_are_refused(tmp_path):
     model = tuned(T5, rank=2)
+    joint = replace(model.card.config, decode=DecodeConfig(ctc_weight=0.3))
+    labels = Labels(model.card.vocabulary, "text", joint=True)
     for cause, changes in {
+        "would write them all": {"threshold": Threshold(0.5, 0.1, DecodeConfig())},
+        "add `ctc_weight=0`": {"config": joint, "labels": labels},
         "is not a T5": {"pretrained": None},
         "takes .* of width 6": {"inputs": Inputs("features", 6)},
     }.items():
