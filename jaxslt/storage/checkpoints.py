@@ -12,6 +12,7 @@ import importlib
 import logging
 import os
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -107,10 +108,24 @@ def steps(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
+def require_usable_path(run: Path) -> None:
+    """Refuse a path at which a checkpoint would be written and could then not be read.
+
+    Orbax takes "[" for the start of a pattern. TensorStore takes a backslash for a slash, and
+    refuses a name that is not UTF-8, which Python holds as surrogates.
+    """
+    path = run.resolve().as_posix()
+    if unusable := [x for x in path if x in "[\\" or unicodedata.category(x) == "Cs"]:
+        raise JaxsltError(
+            f"Checkpoints cannot be kept in {path}, because that path has {unusable[0]!r}. "
+            "Choose another `out=`, or rename the folder."
+        )
+
+
 @_logging_left_alone()
 def save(folder: Path, progress: Progress, trees: dict[str, Any]) -> None:
     """Add a checkpoint, and only then remove those that are neither the latest nor the best."""
-    final = folder.absolute() / str(progress.step)
+    final = folder.resolve() / str(progress.step)
     partial = final.with_suffix(".partial")
     checksums = {name: checksum(tree) for name, tree in trees.items()}
     record = _Record(migrations.CHECKPOINT_VERSION, progress, checksums)
@@ -168,7 +183,8 @@ def read_progress(folder: Path, step: int) -> Progress:
 
 def restore(folder: Path, step: int, name: str) -> Any:
     """Read one of a checkpoint's trees, as NumPy arrays."""
-    path, record = folder.absolute() / str(step), _record(folder, step)
+    # TensorStore refuses a path that has "..".
+    path, record = folder.resolve() / str(step), _record(folder, step)
     try:
         tree = _read_arrays(path / name)
         intact = checksum(tree) == record.sha256[name]

@@ -125,6 +125,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def require_run_or_empty(folder: Path) -> None:
     """Refuse a folder that holds other files than a run's, so that none is overwritten."""
+    checkpoints.require_usable_path(folder)
     if not (folder / RECORD).exists() and (owner := run_that_owns(folder)):
         raise JaxsltError(f"{folder} is a part of the run {owner}. Choose another `out=`.")
     if (folder / RECORD).exists() or not folder.exists():

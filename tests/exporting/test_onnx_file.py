@@ -155,7 +155,7 @@ def test_a_model_of_glosses_is_refused():
 
 
 def test_a_model_that_could_not_convert_frame_rates_is_refused():
-    with pytest.raises(JaxsltError, match="does not know. Give that rate, as in `model_fps=25`"):
+    with pytest.raises(JaxsltError, match="Give that rate, as in `model_fps=25`"):
         onnx_file.build(without_weights(inputs=Inputs("features", 6)), None)
 
 

@@ -1,6 +1,8 @@
 """Checkpoints that are read while a run trains, and the messages of those that fail."""
 
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,3 +61,19 @@ def test_what_orbax_writes_is_read_without_it(tmp_path):
     found = checkpoints.restore(tmp_path, 1, "model")
     np.testing.assert_equal(found, tree)
     assert found["count"].dtype == np.int32 and found["a.b"]["c"].flags.writeable
+
+
+@pytest.mark.parametrize("name", ["../run", "a b%20|ü#?*"])
+def test_a_checkpoint_is_read_at_the_path_that_it_was_written_to(tmp_path, monkeypatch, name):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    checkpoints.save(Path(name), checkpoints.Progress(1, 0.1), {"model": {"w": np.arange(3)}})
+    assert checkpoints.restore(Path(name), 1, "model")["w"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names.")
+@pytest.mark.parametrize("name", ["lr[0.1]/run", "runs\\first", "l\udce4uft"])
+def test_a_path_whose_checkpoints_could_not_be_read_is_refused_before_training(tmp_path, name):
+    with pytest.raises(JaxsltError, match="Checkpoints cannot be kept in"):
+        jaxslt.train("demo", tmp_path / name)
+    assert not any(tmp_path.iterdir())
