@@ -15,6 +15,7 @@ from jaxslt.api.arguments import Paths, new_file, public
 from jaxslt.api.streaming import ADD_A_SEGMENTER, Stream, require_frames, require_readable
 from jaxslt.api.suffixes import LINES, Format
 from jaxslt.api.translator import BareClips, Confidence
+from jaxslt.backend import runtime
 from jaxslt.confidence.calibration import is_calibrated, note_if_uncalibrated
 from jaxslt.confidence.thresholds import threshold_in_force
 from jaxslt.confidence.translations import Translation, Word, translate_with_confidence
@@ -36,6 +37,7 @@ from jaxslt.scoring.sentences import format_for
 from jaxslt.segmentation.cutting import Predictor
 from jaxslt.segmentation.frame_buffer import open_recording
 
+_FEW_VALUES = 10**7  # In the arrays of all samples together.
 _OUTPUT = Format(
     f"{LINES.name}, unless the suffix is one of {listing([*cues.SUFFIXES, '.json'])}",
     (*LINES.suffixes, *cues.SUFFIXES, ".json"),
@@ -176,7 +178,8 @@ def translate(
             places = subtitling.places(corpus.locations, fps or card.config.data.fps)
             targets = subtitling.targets(path, [place.recording for place in places])
         confidence = bool(confidence or places or is_json or n_best != 1 or min_confidence)
-        found = _of_clips(ensemble, corpus, ids, n_best, min_confidence, confidence, glosses)
+        with runtime.brief_work(_is_brief(ensemble, corpus)):
+            found = _of_clips(ensemble, corpus, ids, n_best, min_confidence, confidence, glosses)
     if least_sure:
         rows = open_recordings(card, clips, data, root=root, columns=columns, fps=fps)
         return _least_sure(ensemble, rows, found, least_sure, path)
@@ -194,6 +197,12 @@ def translate(
     elif path:
         files.write(path, format_for(path, [x.id for x in found], [x.text for x in found]))
     return result
+
+
+def _is_brief(ensemble: Ensemble, corpus: Corpus) -> bool:
+    """Tell whether small models have a single clip to translate."""
+    size = sum(array.size for model in ensemble.models for array in model.arrays.values())
+    return len(corpus.clips) == 1 and size * ensemble.options.samples <= _FEW_VALUES
 
 
 def _least_sure(

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -23,7 +24,12 @@ _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+    "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,  # Each further part costs time.
 }
+# LLVM's higher levels take a fifth longer, and give our programs nothing.
+_OPTIMIZED = {"xla_backend_optimization_level": 1}
+# These compile a small network four times as fast.
+_UNOPTIMIZED = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 # Within `with exporting(True)`, code is traced for another runtime, which these forms do not suit.
 # JAX keeps those traces apart from the others.
 exporting = jax.make_user_context(False)
@@ -35,8 +41,11 @@ def in_use() -> bool:
 
 
 @functools.cache
-def compiler_options() -> dict[str, Any]:
-    """Return the compiler options for a CPU that this version of XLA knows."""
+def compiler_options(*, brief: bool = False) -> dict[str, Any]:
+    """Return the compiler options for a CPU that this version of XLA knows.
+
+    With `brief`, they are for a program that takes much longer to compile than to run.
+    """
 
     def known(options: dict[str, Any]) -> bool:
         with contextlib.suppress(jax.errors.JaxRuntimeError):
@@ -45,7 +54,10 @@ def compiler_options() -> dict[str, Any]:
 
     if not in_use():
         return {}
-    return _OPTIONS if known(_OPTIONS) else {k: x for k, x in _OPTIONS.items() if known({k: x})}
+    wanted = _OPTIONS
+    if not jax.config.values.get("jax_disable_most_optimizations"):
+        wanted = _OPTIONS | (_UNOPTIMIZED if brief else _OPTIMIZED)
+    return wanted if known(wanted) else {k: x for k, x in wanted.items() if known({k: x})}
 
 
 def materialize(x: T) -> T:

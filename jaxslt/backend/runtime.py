@@ -24,6 +24,8 @@ _LEAST_SECONDS, _JAXS_LEAST_SECONDS = "jax_persistent_cache_min_compile_time_sec
 _MAP_LIMIT = Path("/proc/sys/vm/max_map_count")
 _USUAL_MAP_LIMIT = 65_530
 _COMPILERS = 4  # The most compilations at once. Tracing is serial, and could not keep more busy.
+# Within `with brief_work(True)`, programs have so little to do that `jit` does not optimise them.
+brief_work = jax.make_user_context(False)
 
 
 def configure() -> None:
@@ -78,14 +80,6 @@ def memory_maps() -> int:
     return Path("/proc/self/maps").read_bytes().count(b"\n")
 
 
-def compiler_options() -> dict[str, Any]:
-    """Return the options with which our programs are compiled."""
-    if not cpu.in_use() or jax.config.values.get("jax_disable_most_optimizations"):
-        return cpu.compiler_options()
-    # LLVM's higher levels take a fifth longer, and give our programs nothing.
-    return cpu.compiler_options() | {"xla_backend_optimization_level": 1}
-
-
 def jit(
     function: Callable[..., Any], *static: str, donate: str | tuple[str, ...] = ()
 ) -> Callable[..., Any]:
@@ -95,16 +89,16 @@ def jit(
     """
 
     @functools.cache
-    def jitted(through_trace_cache: bool) -> Callable[..., Any]:
+    def jitted(through_trace_cache: bool, is_brief: bool) -> Callable[..., Any]:
         _use_compilation_cache()
         return jax.jit(
             trace_cache.traced_once(function, static) if through_trace_cache else function,
             static_argnames=static,
             donate_argnames=donate,
-            compiler_options=compiler_options(),
+            compiler_options=cpu.compiler_options(brief=is_brief),
         )
 
-    return lambda *args, **kwargs: jitted(trace_cache.in_use)(*args, **kwargs)
+    return lambda *args, **kwargs: jitted(trace_cache.in_use, brief_work.value)(*args, **kwargs)
 
 
 class PerShape:
@@ -128,7 +122,7 @@ class PerShape:
         # Ahead of time, `pmap` would not gather the batches of several processes.
         if jax.process_count() == 1 and (key := self._key(args)) not in self._jobs:
             lowered = self._mapped.lower(*args)
-            self._jobs[key] = self._compilers.submit(lowered.compile, compiler_options())
+            self._jobs[key] = self._compilers.submit(lowered.compile, cpu.compiler_options())
 
     def prepare(
         self, calls: Iterable[tuple[Any, ...]], done: Callable[[], None] = lambda: None

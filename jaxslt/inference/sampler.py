@@ -112,6 +112,9 @@ def _for_search(arrays: Flat, step_kernels: frozenset[str]) -> Flat:
     return arrays | {path: cpu.for_few_rows(arrays[path]) for path in sorted(fixed)}
 
 
+_sample_weights = jax.jit(sample_weights)  # Weights of one shape then share its trace.
+
+
 def _draw(
     gaussians: dict[str, Gaussian], weight_keys: PRNGKeyArray, step_kernels: frozenset[str]
 ) -> Flat:
@@ -121,7 +124,7 @@ def _draw(
         weights = {}
         for path, posterior in of_member.items():
             z = Noise(weights=key).normal(path.removeprefix("params/"), posterior.mean.shape)
-            weights[path] = sample_weights(posterior, z)
+            weights[path] = _sample_weights(posterior, z)
         return _for_search(weights, step_kernels)
 
     return jax.vmap(jax.vmap(one_sample, (None, 0)))(gaussians, weight_keys)
@@ -168,7 +171,8 @@ def prepare(models: Sequence[Model], options: DecodeConfig, memory: int) -> Samp
         stacked = jax.tree.map(_stack, *(models[index].arrays for index in members))
         shared, drawn, weight_keys = point_values(stacked), {}, None
         if draws_weights and beforehand:
-            drawn = _draw_compiled(posteriors(stacked), streams.weights, step_kernels=step_kernels)
+            with runtime.brief_work(False):  # One clip needs as many draws as a corpus.
+                drawn = _draw_compiled(posteriors(stacked), streams.weights, step_kernels)
             shared = {path: x for path, x in shared.items() if path not in drawn}
         elif draws_weights:
             shared, weight_keys = stacked, streams.weights

@@ -220,4 +220,5 @@ _initialize_compiled = runtime.jit(_initialize, "network", "features")
 def initial_variables(card: Card, extensions: Extensions = NONE) -> Variables:
     """Return the random variables with which the card's seed starts a model."""
     seed = np.array(card.config.seed, np.uint32)
-    return jax.device_get(_initialize_compiled(card.network(extensions), card.features, seed))
+    with runtime.brief_work(True):
+        return jax.device_get(_initialize_compiled(card.network(extensions), card.features, seed))

@@ -77,18 +77,22 @@ def train(
         cluster.meet("data")
         config = config if first else training_data.with_synthetic_data(config, run)
         data = training_data.open_training_data(config, clips, like)
+
+        def begin_compiling(card: Card) -> None:
+            if not card.config.train.init_from:  # A parent may add a prior of unknown shapes.
+                step.begin_compiling(card, extensions, Phases(run, card, data).batches(0))
+
         if (run / runs.RECORD).exists():
             record = resuming.resumed_record(config, data, run, extensions, origin)
         else:
             training_data.require_known_rates(data)
             training_data.require_held_out_dev(config, data, clips or {})
-            record = setup.new_record(config, data, extensions, origin, like)
+            record = setup.new_record(config, data, extensions, origin, like, begin_compiling)
         card = record.card
         phases = Phases(run, card, data)
         with runtime.memory_advice(_ADVICE):
             if (progress := runs.latest_progress(run)) is None:
                 progress = Progress(0, config.train.learning_rate)
-                step.begin_compiling(card, extensions, phases.batches(0))
                 variables, prior = initialization.initial_weights(card, extensions)
                 state = step.initial_state(variables, extensions, config.train, prior)
                 del variables, prior  # The devices get their own copy.

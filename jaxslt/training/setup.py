@@ -1,5 +1,6 @@
 """Sets up a new run: builds its model's card from the training data, and makes its record."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -61,13 +62,19 @@ def new_record(
     extensions: Extensions = NONE,
     origin: runs.Origin | None = None,
     like: inputs.Inputs | None = None,
+    meanwhile: Callable[[Card], None] = lambda card: None,
 ) -> runs.RunRecord:
     """Return the record of a run that has not begun.
 
     `like` is the inputs of a trained model, if the clips were read as that model reads them.
+    `meanwhile` gets the card before its slowest part is made, the detector of mirrored clips.
     """
     parent = _load_parent(config)
     card = _new_card(config, data, extensions, parent.card if parent else None, like)
+    meanwhile(card)
+    if (data.used or data.untranslated) and not (like and parent):
+        # A detector that learns from stitched clips fails on real ones.
+        card = replace(card, inputs=inputs.with_mirror_detector(card.inputs, *data.filmed()))
     return runs.RunRecord(
         version=migrations.RUN_VERSION,
         fingerprints=data.fingerprints(),
@@ -118,9 +125,6 @@ def _new_card(
         if not like.fps:
             parent.require_frame_rate(prepared.fps, data.train.name)
         prepared = replace(prepared, fps=like.fps, units=like.units)
-    elif data.used or data.untranslated:
-        # A mirror detector that learns from stitched clips fails on real ones.
-        prepared = inputs.with_mirror_detector(prepared, *data.filmed())
     if config.model.pretrained:
         pretrained, words = language_model.describe(config, clips, extensions, parent_of_words)
         prepared = language_model.with_glosses_as_text(prepared, words)

@@ -157,10 +157,10 @@ def make_step(
 
 
 def begin_compiling(card: Card, extensions: Extensions, batches: Batches) -> None:
-    """Compile a new run's first step in the background, while its weights are made or read."""
+    """Compile a new run's first step in the background, while the rest of the run is set up."""
     train = card.config.train
-    if train.init_from or train.last_step(batches.per_epoch) == 0:
-        return  # A parent may add a prior, whose shapes are not known yet.
+    if train.last_step(batches.per_epoch) == 0:
+        return
     first_state = functools.partial(initial_state, extensions=extensions, config=train)
     everywhere = NamedSharding(_mesh(), PartitionSpec())
     state = jax.tree.map(

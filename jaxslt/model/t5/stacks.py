@@ -150,5 +150,5 @@ class TextDecoder(nn.Module):
         else:
             logits = self.logits.scores(h, self.config.precision)
         # T5's padding is also its start token. Our two tokens share its probability equally.
-        ids = jax.lax.broadcasted_iota(jnp.int32, logits.shape, 2)
-        return jnp.where((ids == PAD) | (ids == BOS), logits - math.log(2), logits)
+        shared = logits[..., PAD : BOS + 1] - math.log(2)
+        return jax.lax.dynamic_update_slice_in_dim(logits, shared, PAD, 2)  # This needs no copy.
