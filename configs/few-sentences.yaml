@@ -9,13 +9,13 @@ data:
     resting_hand: 0.1
   stitching:
     from_clips: true
-    share: 0.5
-    random_signs: 0.3
+    random_signs: 0.7  # Most signs are in only one sentence, and must be learnt apart from it.
+model:
+  frame_pool: 4
 train:
-  steps: 2000
-  buckets: 3
+  steps: 5000
   learning_rate: 0.006
   decoupled_weight_decay: 0.15
-  validate_every: 2000
+  validate_every: 5000
   rounds:
-    count: 4
+    after: 0.2

@@ -59,6 +59,7 @@ data:
     root: null                # this, the rate and the columns are as above, but for that manifest
     fps: null                 # null: as data.fps
     columns: {id: null, path: null, text: null, gloss: null, signer: null, start: null, end: null, split: null}
+    with_dictionary: false    # they also hold for the dictionary, sentences and untranslated clips
   stitching:                  # see docs/how-to/start-from-a-dictionary.md
     from_clips: false         # also stitch the signs that can be cut out of glossed clips
     share: 0.6                # of the examples that are stitched, where there are real ones too

@@ -23,3 +23,4 @@ train:
 decode:
   search_with_means: true
   lookahead: 4
+  batch_size: 64

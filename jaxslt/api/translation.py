@@ -136,7 +136,7 @@ def translate(
         confidence: if False, the second pass that computes confidences is left out, unless
             alternatives, a threshold or subtitles need it.
         glosses: also recognise each clip's signs, with the model's CTC head.
-        least_sure: give only so many clips, those with the lowest confidence.
+        least_sure: give only so many clips, those whose doubts are most worth settling.
             `output` is then a table that a person fills in and `adapt` reads.
         output: a file for id|sentence lines, or a .tsv, .csv, .srt, .vtt, .eaf or .json file.
         extensions: the Python parts that a model was trained with, if it has any.
@@ -209,8 +209,7 @@ def _least_sure(
     ensemble: Ensemble, rows: Rows, found: Sequence[TranslatedClip], count: int, path: Path | None
 ) -> Translations:
     """Keep so many of the translations of these rows, and write their table to `path`."""
-    texts, confidences = [x.text for x in found], [x.confidence or 0.0 for x in found]
-    kept = [found[index] for index in uncertain_clips.choose(texts, confidences, count)]
+    kept = [found[index] for index in uncertain_clips.choose([x.words for x in found], count)]
     by_id = {clip.id: (clip, location) for clip, location in rows}
     chosen = []
     for each in kept:

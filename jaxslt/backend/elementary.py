@@ -74,7 +74,8 @@ def erf_inv(x: Values) -> Values:
 
 
 def _polynomial(coefficients: Sequence[float], x: Values) -> Values:
-    total = coefficients[0] * x + coefficients[1]
-    for coefficient in coefficients[2:]:
-        total = total * x + coefficient
+    """Use Horner's rule. The operators + and * would take three times as long to trace."""
+    total, *others = np.array(coefficients, x.dtype)
+    for coefficient in others:
+        total = jax.lax.add(jax.lax.mul(total, x), coefficient)
     return total

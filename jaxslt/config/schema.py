@@ -122,6 +122,7 @@ class ReplayConfig(Section, frozen=True):
     root: PathString | None = None
     columns: Columns = Columns()
     fps: FrameRate | None = None
+    with_dictionary: bool = False
 
 
 class StitchingConfig(Section, frozen=True):

@@ -118,15 +118,14 @@ class DataSpec:
     @classmethod
     def of_key(cls, config: DataConfig, key: str) -> "DataSpec":
         """Describe the data that one of `FURTHER_DATA` names. Of several splits, train is read."""
-        return cls(f"data.{key}", config, _as_paths(getattr(config, key)), split="train")
+        read_as = _for_replay(config) if config.replay.with_dictionary else config
+        return cls(f"data.{key}", read_as, _as_paths(getattr(config, key)), split="train")
 
     @classmethod
     def of_replay(cls, config: DataConfig) -> "DataSpec":
         """Describe the clips of `data.replay.train`, which must be set."""
-        replay = config.replay
-        assert replay.train
-        config = replace(config, columns=replay.columns)
-        return cls.of(replay.train, config, split="train", root=replay.root, fps=replay.fps)
+        assert config.replay.train
+        return cls("data", _for_replay(config), _as_paths(config.replay.train), split="train")
 
     @classmethod
     def of_clips(
@@ -137,6 +136,12 @@ class DataSpec:
         if is_one_clip or not isinstance(clips, Iterable):
             raise JaxsltError("translate takes a list of clips. Write translate([clip]).")
         return cls("clips", _with_options(config, None, fps), bare_clips=tuple(clips))
+
+
+def _for_replay(config: DataConfig) -> DataConfig:
+    """Return the config with the root, the columns and any frame rate of `data.replay`."""
+    replay = config.replay
+    return replace(config, root=replay.root, columns=replay.columns, fps=replay.fps or config.fps)
 
 
 def _require_split_name(split: object) -> None:

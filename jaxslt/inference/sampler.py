@@ -127,7 +127,8 @@ def _draw(
             weights[path] = _sample_weights(posterior, z)
         return _for_search(weights, step_kernels)
 
-    return jax.vmap(jax.vmap(one_sample, (None, 0)))(gaussians, weight_keys)
+    members = len(weight_keys)
+    return _map(jax.vmap(one_sample, (None, 0)), (gaussians, weight_keys), members, members)
 
 
 _streams_compiled = runtime.jit(_streams, "samples")

@@ -2,14 +2,16 @@
 
 import csv
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import jaxslt
 from jaxslt.api.uncertain_clips import choose
+from jaxslt.confidence.translations import Word
 from jaxslt.data.examples import generator
-from jaxslt.errors import CannotResume
+from jaxslt.errors import CannotResume, JaxsltError
 from jaxslt.storage import runs
 from jaxslt.training.rounds import alignment, records, selection, self_training
 from jaxslt.training.rounds.records import Guess
@@ -44,9 +46,17 @@ def test_signs_are_centred_on_their_labels_and_an_unrecognised_one_lies_between(
     assert alignment.sign_edges(probabilities, 0, 24)[1] < 6.5
 
 
-def test_the_least_sure_clips_have_different_translations_while_there_are_any():
-    texts, scores = ["a", "b", "a", "c"], [0.2, 0.9, 0.1, 0.5]
-    assert choose(texts, scores, 2) == [2, 3] and choose(texts, scores, 9) == [2, 3, 1, 0]
+def test_the_least_sure_clips_have_one_doubt_each_and_differ_while_they_can():
+    sentences = [
+        {"sun": 0.9, "today": 0.9},
+        {"hail": 0.1, "tonight": 0.1},  # Nothing in this clip can be read.
+        {"rain": 0.4, "today": 0.9},
+        {"rain": 0.3, "today": 0.9},
+        {"snow": 0.4, "today": 0.9},
+        {},
+    ]
+    words = [[Word(*each) for each in sentence.items()] for sentence in sentences]
+    assert choose(words, 2) == [3, 4] and choose(words, 9) == [3, 4, 2, 1, 0, 5]
 
 
 @pytest.fixture(scope="module")
@@ -80,13 +90,36 @@ def test_the_least_sure_clips_are_a_table_that_adapt_reads(cli, reader, folder, 
     cli("translate", reader, *data, "--output", table)
     rows = list(csv.DictReader(table.read_text().splitlines()))
     every = jaxslt.translate(reader, data=folder / "clips.tsv").translations
-    assert rows[0]["id"] == min(every, key=lambda clip: clip.confidence).id
+    assert rows[0]["id"] == every[choose([clip.words for clip in every], 1)[0]].id
     assert [row["text"] for row in rows] == [""] * 3
     assert "may be filled in" in cli("translate", reader, *data, "--output", table, code=1).err
     assert f"{rows[0]['id']}\t{folder}" in cli("translate", reader, *data).out
     table.write_text(table.read_text().replace(',"",', ',"hail rain",'))
     run = jaxslt.adapt(reader, tmp_path / "adapted", data=table, settings={"train.steps": 2})
     assert "hail" in (run.path / "vocabulary.txt").read_text().split()
+
+
+@pytest.mark.slow
+def test_adapt_goes_on_with_the_dictionary_and_reads_it_as_the_parent_did(settings, tmp_path):
+    place = tmp_path / "old"
+    place.mkdir()
+    own = write_data(place) | {"data.untranslated": None, "data.columns.gloss": "Zeichen"}
+    sentences = Path(own["data.sentences"])
+    sentences.write_text(sentences.read_text().replace("gloss", "Zeichen"))
+    parent = jaxslt.train("dictionary", tmp_path / "parent", settings=settings | own).path
+    clips = [{"id": "new", "frames": signed(SENTENCES[0], generator(0)), "text": SENTENCES[0]}]
+
+    def adapted_on(name, parent=parent, **keys):
+        run = jaxslt.adapt(parent, tmp_path / name, data=clips, settings={"train.steps": 1} | keys)
+        return set(runs.read_record(run.path).fingerprints)
+
+    assert adapted_on("first") == adapted_on("first") == {"train", "dictionary", "sentences"}
+    with pytest.raises(JaxsltError, match=r"needs its own data\.pose"):
+        adapted_on("other", **{"data.pose.min_confidence": 0.5})
+    shutil.rmtree(place)
+    with pytest.raises(JaxsltError, match=r"data\.dictionary, but .* is not there"):
+        adapted_on("other")
+    assert adapted_on("other", **{"data.replay.with_dictionary": "false"}) == {"train"}
 
 
 @pytest.mark.slow
