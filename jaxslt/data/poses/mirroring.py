@@ -9,6 +9,7 @@ learns to tell the training clips, as they were filmed, from their mirror images
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -52,7 +53,7 @@ class MirrorDetector(Struct, frozen=True, dict=True):
 
     def is_mirrored(self, points: Points, kind: Kind, pose: PoseConfig) -> Bool[AnyArray, ""]:
         """Say whether the points' mirror image is more like the training clips than they are."""
-        return self.contrast(_views(points, kind, pose)) @ np.array(self.weights) < 0
+        return self.contrast(*_views([points], kind, pose)) @ np.array(self.weights) < 0
 
     def contrast(self, views: _Views) -> Float32[AnyArray, "units"]:
         """Return a clip's random features less those of its mirror image."""
@@ -91,18 +92,18 @@ def fit_detector(
     random = np.random.RandomState(0)
     examples = min(_MOST_EXAMPLES, _MOST_COPIES * clips)
     order = np.resize(random.permutation(clips), examples).tolist()
-    first = np.concatenate([_views(read(index), kind, pose) for index in order[:200]], 1)
+    first = np.concatenate(_views(list(map(read, order[:200])), kind, pose), 1)
     detector = MirrorDetector(_rounded(first.mean((0, 1))), _rounded(first.std((0, 1)) + 1e-3))
     as_filmed = min(clips, examples // 3)
 
-    def example(number: int) -> _Views:
+    def example(number: int) -> Points:
         points = read(order[number])
-        if number >= as_filmed:
-            points = augment(points, kind, pose, _VARIATION, random)
-        return _views(points, kind, pose)
+        return points if number < as_filmed else augment(points, kind, pose, _VARIATION, random)
 
     groups = np.array_split(range(examples), -(-examples // _AT_ONCE))
-    contrasts = np.concatenate([detector.contrasts(list(map(example, x))) for x in groups])
+    contrasts = np.concatenate(
+        [detector.contrasts(_views(list(map(example, x)), kind, pose)) for x in groups]
+    )
     weights = _regression(contrasts)
     if (share := np.mean(contrasts[:as_filmed] @ weights < 0)) >= 0.01:
         say(
@@ -112,13 +113,26 @@ def fit_detector(
     return replace(detector, weights=_rounded(weights))
 
 
-def _views(points: Points, kind: Kind, pose: PoseConfig) -> _Views:
-    """Return the features of a clip and of its mirror image, whichever features the model takes."""
-    xp, frames = namespace(points), points.shape[0]
-    step = (frames - 1) // _MOST_FRAMES + 1
-    points = points[xp.arange((frames - 1) // step + 1) * step]
+def _views(clips: list[Points], kind: Kind, pose: PoseConfig) -> list[_Views]:
+    """Return the features of each clip and of its mirror image, whichever the model takes.
+
+    Clips are joined, since one long clip is much faster than many. Each one's first frame comes
+    twice, so that no velocity spans two clips.
+    """
+    xp, thinned = namespace(clips[0]), list(map(_thinned, clips))
     rich = replace(pose, sort_hands=True, relative=True, velocities=True, bones=True)
-    return xp.stack([features(x, kind, rich) for x in (points, mirror(points, kind, pose))])
+    sides = []
+    for side in (thinned, [mirror(points, kind, pose) for points in thinned]):
+        joined = xp.concatenate([part for points in side for part in (points[:1], points)])
+        sides.append(features(joined, kind, rich))
+    views, ends = xp.stack(sides), itertools.accumulate(x.shape[0] + 1 for x in thinned)
+    return [views[:, end - x.shape[0] : end] for x, end in zip(thinned, ends, strict=True)]
+
+
+def _thinned(points: Points) -> Points:
+    frames = points.shape[0]
+    step = (frames - 1) // _MOST_FRAMES + 1
+    return points[namespace(points).arange((frames - 1) // step + 1) * step]
 
 
 def _regression(contrasts: Float32[np.ndarray, "examples units"]) -> Float32[np.ndarray, "units"]:
