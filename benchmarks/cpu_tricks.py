@@ -48,7 +48,7 @@ def searching() -> Callable[[], object]:
 
 def without_option(name: str) -> Any:
     others = {key: value for key, value in cpu.compiler_options().items() if key != name}
-    return patch.object(cpu, "compiler_options", lambda: others)
+    return patch.object(cpu, "compiler_options", lambda **_: others)
 
 
 def left_out() -> dict[Callable[[], Callable[[], object]], dict[str, Any]]:

@@ -59,12 +59,13 @@ data:
     root: null                # this, the rate and the columns are as above, but for that manifest
     fps: null                 # null: as data.fps
     columns: {id: null, path: null, text: null, gloss: null, signer: null, start: null, end: null, split: null}
-    with_dictionary: false    # they also hold for the dictionary, sentences and untranslated clips
+    with_dictionary: false    # true: the dictionary, sentences and untranslated clips are that run's too
   stitching:                  # see docs/how-to/start-from-a-dictionary.md
     from_clips: false         # also stitch the signs that can be cut out of glossed clips
     share: 0.6                # of the examples that are stitched, where there are real ones too
     substitution: 0.15        # the chance that a sign and its word are replaced by others
     random_signs: 0.1         # the share of stitched sentences that are random signs, word for word
+    mirrored: null            # whether to mirror the dictionary; null: the first round finds out
 
 text:
   level: word                 # word, char or subword (SentencePiece)

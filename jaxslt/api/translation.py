@@ -77,7 +77,7 @@ class Translations:
     """The result of `translate`.
 
     Attributes:
-        translations: in the order of the clips. With `least_sure`, the least sure comes first.
+        translations: in the order of the clips. With `least_sure`, the most useful is first.
         calibrated: whether the confidences are calibrated.
         table: with `least_sure`, the text of the table to fill in, if the clips are in files.
     """

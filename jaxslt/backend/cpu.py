@@ -24,7 +24,8 @@ _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # It would drop barriers before fusing.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
-    "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,  # Each further part costs time.
+    # XLA cuts a program into 32 parts, even where there are fewer cores to compile them.
+    "xla_cpu_parallel_codegen_split_count": min(32, os.cpu_count() or 1),
 }
 # LLVM's higher levels take a fifth longer, and give our programs nothing.
 _OPTIMIZED = {"xla_backend_optimization_level": 1}

@@ -130,6 +130,7 @@ class StitchingConfig(Section, frozen=True):
     share: Share = 0.6
     substitution: Share = 0.15
     random_signs: Share = 0.1
+    mirrored: bool | None = None
 
 
 class DataConfig(Section, frozen=True):

@@ -55,7 +55,8 @@ class Mixture:
         stitched = []
         if dictionary := self._dictionary_signs(latest):
             # Untranslated clips show which hand their signers use. Without them, both are learnt.
-            is_either = self._card.config.data.pose.detect_mirroring and not data.untranslated
+            is_known = data.untranslated is not None or self._stitching.mirrored is not None
+            is_either = self._card.config.data.pose.detect_mirroring and not is_known
             stitched.append(self._stitched(dictionary, 0.5 if is_either else 0.0))
         translated = [
             (at, replace(clip, sign_times=latest.sign_times.get(at, clip.sign_times)))

@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,15 +9,17 @@ import pytest
 import jaxslt
 from jaxslt.api.uncertain_clips import choose
 from jaxslt.confidence.translations import Word
+from jaxslt.config.loading import ConfigSource
 from jaxslt.data.examples import generator
 from jaxslt.errors import CannotResume, JaxsltError
 from jaxslt.storage import runs
 from jaxslt.training.rounds import alignment, records, selection, self_training
 from jaxslt.training.rounds.records import Guess
 from jaxslt.training.tracking import read_log
+from jaxslt.training.transfer import with_dictionary
 from tests.helpers import saved_state
 from tests.pretrained.helpers import T5
-from tests.stitching.helpers import SENTENCES, TINY, signed, write_data
+from tests.stitching.helpers import SENTENCES, TINY, WORDS, signed, write_data
 from tests.storage.test_model_files import FORMATS
 from tests.training.test_own_networks import Strided
 
@@ -100,26 +101,39 @@ def test_the_least_sure_clips_are_a_table_that_adapt_reads(cli, reader, folder, 
 
 
 @pytest.mark.slow
-def test_adapt_goes_on_with_the_dictionary_and_reads_it_as_the_parent_did(settings, tmp_path):
-    place = tmp_path / "old"
-    place.mkdir()
-    own = write_data(place) | {"data.untranslated": None, "data.columns.gloss": "Zeichen"}
-    sentences = Path(own["data.sentences"])
-    sentences.write_text(sentences.read_text().replace("gloss", "Zeichen"))
+def test_adapt_goes_on_with_a_runs_data_and_reads_it_as_that_run_did(settings, tmp_path, capsys):
+    old, new = tmp_path / "old", tmp_path / "new"
+    own = write_data(old) | {"data.root": old / "clips"}
+    (old / "signs").rename(old / "clips")
+    for path in list(old.glob("*.npy")):
+        path.rename(old / "clips" / path.name)
+    rows = [f"{word}/{take}.npy\t{word}" for word in WORDS for take in range(2)]
+    own["data.dictionary"] = old / "signs.tsv"
+    own["data.dictionary"].write_text("\n".join(["path\ttext", *rows]))
     parent = jaxslt.train("dictionary", tmp_path / "parent", settings=settings | own).path
-    clips = [{"id": "new", "frames": signed(SENTENCES[0], generator(0)), "text": SENTENCES[0]}]
+    records.write(records.path_of(parent, 9), records.Round(mirrors_dictionary=True))
+    new.mkdir()
+    np.save(new / "first.npy", signed(SENTENCES[0], generator(0)))
+    (new / "few.tsv").write_text(f"id\ttext\nfirst\t{SENTENCES[0]}")
 
-    def adapted_on(name, parent=parent, **keys):
-        run = jaxslt.adapt(parent, tmp_path / name, data=clips, settings={"train.steps": 1} | keys)
-        return set(runs.read_record(run.path).fingerprints)
+    def adapted(name, keys):
+        given = {"train.steps": 1} | keys
+        run = jaxslt.adapt(parent, tmp_path / name, data=new / "few.tsv", settings=given)
+        return runs.read_record(run.path)
 
-    assert adapted_on("first") == adapted_on("first") == {"train", "dictionary", "sentences"}
-    with pytest.raises(JaxsltError, match=r"needs its own data\.pose"):
-        adapted_on("other", **{"data.pose.min_confidence": 0.5})
-    shutil.rmtree(place)
+    record = adapted("first", {"data.stitching.share": 0.5})
+    assert set(record.fingerprints) == {"train", "dictionary", "sentences", "untranslated"}
+    assert record.card.config.data.stitching.mirrored is True
+    assert adapted("first", {"data.stitching.share": 0.5}).card.config == record.card.config
+    assert "began before" not in capsys.readouterr().err
+    with pytest.raises(JaxsltError, match=r"another data\.pose\.min_confidence"):
+        adapted("other", {"data.pose.min_confidence": 0.5})
+    shutil.rmtree(old)
     with pytest.raises(JaxsltError, match=r"data\.dictionary, but .* is not there"):
-        adapted_on("other")
-    assert adapted_on("other", **{"data.replay.with_dictionary": "false"}) == {"train"}
+        adapted("other", {})
+    assert set(adapted("other", {"data.replay.with_dictionary": "false"}).fingerprints) == {"train"}
+    again = (tmp_path / "first", tmp_path / "second", ConfigSource(), {})
+    assert with_dictionary.source_for(record.card, *again) is None
 
 
 @pytest.mark.slow

@@ -64,4 +64,6 @@ class Phases:
     def _at(self, step: int) -> Round:
         """Return the latest round that took place at or before a step."""
         earlier = [each for each in self._rounds if each <= step]
-        return records.read(records.path_of(self._run, earlier[-1])) if earlier else Round()
+        if earlier:
+            return records.read(records.path_of(self._run, earlier[-1]))
+        return Round(mirrors_dictionary=bool(self._card.config.data.stitching.mirrored))

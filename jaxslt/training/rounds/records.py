@@ -46,6 +46,12 @@ def path_of(run: Path, step: int) -> Path:
     return run / layout.ROUNDS / f"{step}.json"
 
 
+def latest(run: Path) -> Round:
+    """Return a run's last round, or an empty one if none has taken place."""
+    steps = [int(x.stem) for x in (run / layout.ROUNDS).glob("*.json") if x.stem.isdecimal()]
+    return read(path_of(run, max(steps))) if steps else Round()
+
+
 def write(path: Path, found: Round) -> None:
     """Write a round as JSON."""
     files.write(path, msgspec.json.encode(found))

@@ -48,7 +48,8 @@ def next_round(model: Model, data: TrainingData, previous: Round, number: int, c
     ensemble = Ensemble([dataclasses.replace(model, card=plain)], model.extensions)
     if data.untranslated:
         corpus = _as_trained(data.untranslated, card.inputs)
-        if number == 1 and data.dictionary and card.inputs.mirroring:
+        is_side_known = card.config.data.stitching.mirrored is not None
+        if number == 1 and data.dictionary and card.inputs.mirroring and not is_side_known:
             mirrored = _mirrored(corpus, card.inputs)
             if _confidence(ensemble, mirrored) > _confidence(ensemble, corpus):
                 say("The untranslated clips are mirror images of the dictionary's. Mirroring that.")

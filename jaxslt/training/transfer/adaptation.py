@@ -1,13 +1,11 @@
 """The recipe that adapts a trained model to a few clips, and the run that follows it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from jaxslt.config.loading import ConfigSource, Overrides, Tree, flatten, resolve, to_keys
+from jaxslt.config.loading import ConfigSource, Overrides, Tree, to_keys
 from jaxslt.config.schema import (
     FURTHER_DATA,
     SPLITS,
@@ -17,7 +15,7 @@ from jaxslt.config.schema import (
     ReplayConfig,
     StitchingConfig,
 )
-from jaxslt.errors import CannotResume, JaxsltError
+from jaxslt.errors import CannotResume
 from jaxslt.model import parts
 from jaxslt.model.extensions import NONE, Extensions
 from jaxslt.storage import runs
@@ -25,6 +23,7 @@ from jaxslt.storage.checkpoints import Progress, checksum
 from jaxslt.trained.card import Card
 from jaxslt.training import loop, resuming
 from jaxslt.training.training_data import ClipsInMemory
+from jaxslt.training.transfer import with_dictionary
 
 _NAME = "adapt"
 
@@ -53,17 +52,6 @@ RECIPE: Tree = {
 }
 # What changes if the parent's clips are replayed. They keep it from forgetting, as a prior does.
 WITH_REPLAY: Tree = {"train.steps": 160, "kl.parent.prior": "none"}
-# In place of both, a model of a dictionary goes on as it was trained. A few clips alone would undo
-# some of what it learnt from the untranslated ones.
-_WITH_DICTIONARY: Tree = {
-    "train.epochs": None,
-    "data.max_frames": None,
-    "decode.max_length": None,
-    "train.validate_every": None,
-    "train.rounds.after": 0.4,
-    "train.rounds.count": 2,
-}
-_LEAST_STEPS, _SHARE_OF_STEPS = 500, 1 / 3  # It takes this share of the parent's steps.
 _PRIOR_FACTORS = {"posterior": 0.01, "distance": 30.0}
 
 
@@ -99,11 +87,12 @@ def adapt(
         clips: the new clips, if they are in memory.
         extensions: the Python parts that the parent was trained with.
     """
-    recipe = _inherited_keys(base) | RECIPE | {"kl.parent.prior": _best_prior(base, parent, run)}
+    inherited = _inherited_keys(base)
+    recipe = inherited | RECIPE | {"kl.parent.prior": _best_prior(base, parent, run)}
     source = ConfigSource(_NAME, recipe).overridden({"train.init_from": parent}, *overrides)
     if source.keys["data.replay.train"]:
         source = ConfigSource(_NAME, recipe | WITH_REPLAY).with_own(source.own_keys)
-    source = _with_dictionary(base, source)
+    source = with_dictionary.source_for(base, parent, run, source, inherited) or source
     if factor := _PRIOR_FACTORS.get(str(source.keys["kl.parent.prior"])):
         source = source.with_recipe_values({"kl.parent.factor": factor})
     config, origin = resuming.config_of_source(source, run, "The adaptation")
@@ -112,38 +101,6 @@ def adapt(
     except CannotResume as error:
         remedy = "Give the clips and settings that it began with, or choose another `out=`."
         raise CannotResume(error.cause, remedy) from error
-
-
-def _with_dictionary(base: Card, source: ConfigSource) -> ConfigSource:
-    """Go on with the parent's dictionary, if it has one and the user has not turned that off."""
-    data, keys = base.config.data, to_keys(base.config)
-    if not (data.dictionary and data.sentences):
-        return source
-    read_as = data.replay if data.replay.with_dictionary else data
-    replay = ReplayConfig(None, read_as.root, read_as.columns, read_as.fps, with_dictionary=True)
-    further = tuple(f"data.{name}" for name in (*FURTHER_DATA, "stitching."))
-    steps = round(_SHARE_OF_STEPS * (base.config.train.steps or 0))
-    recipe = (
-        _inherited_keys(base)
-        | {key: value for key, value in keys.items() if key.startswith(further)}
-        | dict(flatten(msgspec.to_builtins(replay), "data.replay."))
-        | _WITH_DICTIONARY
-        | {"train.steps": max(_LEAST_STEPS, steps)}
-    )
-    going_on = ConfigSource(_NAME, recipe).with_own(source.own_keys)
-    wanted = resolve(going_on.keys, "The adaptation").data
-    if not wanted.replay.with_dictionary:
-        return source
-    without = "To adapt without that, set data.replay.with_dictionary to false."
-    if wanted.pose != data.pose:
-        raise JaxsltError(f"The parent's dictionary needs its own data.pose. {without}")
-    for name in FURTHER_DATA:
-        if (path := getattr(wanted, name)) and not os.path.exists(path):
-            raise JaxsltError(
-                f"`adapt` goes on training with the parent's data.{name}, but {path} is not there. "
-                f"If it has moved, set data.{name}. {without}"
-            )
-    return going_on
 
 
 def _best_prior(base: Card, parent: Path, run: Path) -> str:
