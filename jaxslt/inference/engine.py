@@ -27,6 +27,7 @@ _ALPHAS = 8  # A list of length penalties is padded to a multiple of this, to sh
 # More rows share the cost of reading the weights, but more stand idle while the last clips finish.
 # On a CPU, a lane's best number of rows is about this many times the root of the number of clips.
 _ROWS_PER_ROOT, _FEWEST_ROWS = 1.5, 8
+_MOST_SAMPLED_ROWS = 16  # With several samples, wider lanes were slower.
 _BEAMS_PER_LANE = 32  # With fewer, a second lane would only wait for memory too.
 _SHORT_TEXTS = (16, 24)  # T5's encoder is costly, so it has these lengths below 32 too.
 _ALWAYS_FITS = 1024  # So many frames, counted over all samples, need no estimate of their memory.
@@ -197,6 +198,8 @@ class Engine:
         size = min(size, 1 << (clips - 1).bit_length(), self.options.batch_size // lanes)
         if cpu.in_use():
             best = max(_FEWEST_ROWS, int(_ROWS_PER_ROOT * math.sqrt(clips)))
+            if most_samples > 1 and lanes > 1:
+                best = min(best, _MOST_SAMPLED_ROWS)
             size = min(size, _power_of_two_below(best))
         fitting_samples = max(1, memory // 4 // (size * encoding))
         if fitting_samples >= most_samples:
