@@ -74,7 +74,7 @@ def erf_inv(x: Values) -> Values:
 
 
 def _polynomial(coefficients: Sequence[float], x: Values) -> Values:
-    """Use Horner's rule. The operators + and * would take three times as long to trace."""
+    """Use Horner's rule. The operators + and * would each be traced as a function."""
     total, *others = np.array(coefficients, x.dtype)
     for coefficient in others:
         total = jax.lax.add(jax.lax.mul(total, x), coefficient)
