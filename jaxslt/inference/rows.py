@@ -210,31 +210,33 @@ class RunningSearch:
     def add(self, clips: Sequence[int], encoded: Encoded) -> Iterator[Found]:
         """Give each clip a row. Yield the earlier clips that must finish to make room."""
         shape = _shapes(encoded)
-        while len(self._lanes()) == self._most_lanes and not self._lanes(shape):
-            yield from self._advance()
-        if len(self._lanes()) < self._most_lanes:
-            self._resting.append(self._new_lane(clips, encoded))
-            return
-        for place, clip in enumerate(clips):
-            while not (free := [x for x in self._resting if x.shape == shape and x.free_rows()]):
+        waiting = dict(enumerate(clips))
+        while waiting:
+            free = [lane for lane in self._resting if lane.shape == shape and lane.free_rows()]
+            if len(self._lanes()) < self._most_lanes:
+                self._resting.append(self._new_lane(waiting, encoded))
+                return
+            if free:
+                place = min(waiting)
+                free[0].refill(waiting.pop(place), encoded, place)
+            else:
                 yield from self._advance(shape)
-            free[0].refill(clip, encoded, place)
 
     def finish(self) -> Iterator[Found]:
         """Yield all clips that are still in the rows, and free the rows' memory."""
         while self._lanes():
             yield from self._advance()
 
-    def _lanes(self, shape: Shapes | None = None) -> list[_Lane]:
-        """Return all lanes, or those of one shape."""
-        return [x for x in (*self._resting, *self._running.values()) if shape in (None, x.shape)]
+    def _lanes(self) -> list[_Lane]:
+        return [*self._resting, *self._running.values()]
 
-    def _new_lane(self, clips: Sequence[int], encoded: Encoded) -> _Lane:
+    def _new_lane(self, clips: dict[int, int], encoded: Encoded) -> _Lane:
+        """Return a lane in which each of these clips has the row that it has in `encoded`."""
         rows = _begin_compiled(self._groups, encoded, len(self._alphas), self._rules)
         lane = _Lane(self._groups, self._alphas, self._rules, rows)
         if self._most_lanes > 1:
             lane.resume()  # With no clips, this only compiles. Two threads would both do that.
-        lane.clips = dict(enumerate(clips))
+        lane.clips = clips
         return lane
 
     def _advance(self, to_refill: Shapes | None = None) -> Iterator[Found]:

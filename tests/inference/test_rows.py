@@ -74,6 +74,24 @@ def test_two_lanes_of_two_shapes_find_the_same_sentences(trained, monkeypatch):
     assert ensemble.engine.ranked(sources_of(clips), ensemble.search) == wanted
 
 
+def test_a_lane_that_becomes_free_takes_the_rest_of_a_batch(trained, monkeypatch):
+    (ensemble, clips, wanted), lanes = trained, []
+    new_lane, refill = rows.RunningSearch._new_lane, rows._Lane.refill
+
+    def watched(search, clips, encoded):
+        lanes.append((search, list(clips)))
+        return new_lane(search, clips, encoded)
+
+    def refill_and_free_a_lane(*arguments):
+        refill(*arguments)
+        lanes[0][0]._most_lanes = 2
+
+    monkeypatch.setattr(rows.RunningSearch, "_new_lane", watched)
+    monkeypatch.setattr(rows._Lane, "refill", refill_and_free_a_lane)
+    assert ensemble.engine.ranked(sources_of(clips[:-1]), ensemble.search) == wanted[:-1]
+    assert [places for _, places in lanes] == [[0, 1], [1]]
+
+
 @pytest.fixture(scope="module")
 def tuned_t5():
     """A tiny T5 with low-rank updates that are not 0, and some glosses of many lengths."""

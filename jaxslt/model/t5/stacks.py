@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxslt.backend import cpu
 from jaxslt.config.schema import ModelConfig
 from jaxslt.data.vocabulary import BOS, PAD
 from jaxslt.model import beam_cache
@@ -150,5 +151,5 @@ class TextDecoder(nn.Module):
         else:
             logits = self.logits.scores(h, self.config.precision)
         # T5's padding is also its start token. Our two tokens share its probability equally.
-        shared = logits[..., PAD : BOS + 1] - math.log(2)
+        shared = cpu.materialize(logits[..., PAD : BOS + 1] - math.log(2))
         return jax.lax.dynamic_update_slice_in_dim(logits, shared, PAD, 2)  # This needs no copy.
