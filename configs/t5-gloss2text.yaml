@@ -22,5 +22,5 @@ train:
     factor: 1.0
 decode:
   search_with_means: true
-  lookahead: 4
+  lookahead: 3
   batch_size: 64
