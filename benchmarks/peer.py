@@ -16,6 +16,7 @@ import contextlib
 import functools
 import json
 import os
+import select
 import signal
 import statistics
 import subprocess
@@ -32,6 +33,7 @@ HERE = Path(__file__).parent
 WORKLOADS = ["train", "train_baseline", "decode_batch", "decode_single", "decode_baseline"]
 T5_TRAINING, T5_DECODING = ["t5_train", "t5_train_low_rank"], ["t5_decode", "t5_decode_samples"]
 COMPUTE_TYPES = ["float32", "int8"]  # CTranslate2's.
+TURN_SECONDS = 1.0  # A shared machine changes its speed, and short turns let all sides feel that.
 
 Command = list[str | Path]
 Figures = dict[str, dict[str, float]]
@@ -52,21 +54,30 @@ class Side:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
+        self.seconds: list[float] = []
         self.last_line = b""
         self.process.send_signal(signal.SIGSTOP)
 
-    def seconds(self) -> float:
-        assert self.process.stdin and self.process.stdout
-        self.process.send_signal(signal.SIGCONT)
-        start = time.perf_counter()
+    def begin(self) -> None:
+        """Ask for one more run of the workload, which waits for its turns."""
+        assert self.process.stdin
         self.process.stdin.write(b"\n")
         self.process.stdin.flush()
-        self.last_line = self.process.stdout.readline()
-        if not self.last_line:
-            sys.exit(f"This failed: {self.process.args!r}")
-        seconds = time.perf_counter() - start
+        self.seconds.append(0.0)
+
+    def take_turn(self) -> bool:
+        """Let the workload run for one turn, and tell whether it is done."""
+        assert self.process.stdout
+        self.process.send_signal(signal.SIGCONT)
+        start = time.perf_counter()
+        is_done = bool(select.select([self.process.stdout], [], [], TURN_SECONDS)[0])
+        if is_done:
+            self.last_line = self.process.stdout.readline()
+            if not self.last_line:
+                sys.exit(f"This failed: {self.process.args!r}")
+        self.seconds[-1] += time.perf_counter() - start
         self.process.send_signal(signal.SIGSTOP)
-        return seconds
+        return is_done
 
     def close(self) -> None:
         self.process.kill()
@@ -80,13 +91,13 @@ def by_turns(commands: dict[str, Command], warm_ups: int, repeats: int) -> dict[
             name: stack.enter_context(contextlib.closing(Side(*command)))
             for name, command in commands.items()
         }
-        rounds = [
-            {name: x.seconds() for name, x in sides.items()} for _ in range(warm_ups + repeats)
-        ]
-    return {
-        name: Timing([times[name] for times in rounds[warm_ups:]], side.last_line)
-        for name, side in sides.items()
-    }
+        for _ in range(warm_ups + repeats):
+            running = list(sides.values())
+            for side in running:
+                side.begin()
+            while running:
+                running = [side for side in running if not side.take_turn()]
+    return {name: Timing(side.seconds[warm_ups:], side.last_line) for name, side in sides.items()}
 
 
 def times_as_fast(ours: Timing, peer: Timing) -> float:
