@@ -10,7 +10,7 @@ learns to tell the training clips, as they were filmed, from their mirror images
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from jaxtyping import Bool, Float32
@@ -92,7 +92,7 @@ def fit_detector(
     random = np.random.RandomState(0)
     examples = min(_MOST_EXAMPLES, _MOST_COPIES * clips)
     order = np.resize(random.permutation(clips), examples).tolist()
-    first = np.concatenate(_views(list(map(read, order[:200])), kind, pose), 1)
+    first = np.concatenate(_views(map(read, order[:200]), kind, pose), 1)
     detector = MirrorDetector(_rounded(first.mean((0, 1))), _rounded(first.std((0, 1)) + 1e-3))
     as_filmed = min(clips, examples // 3)
 
@@ -102,7 +102,7 @@ def fit_detector(
 
     groups = np.array_split(range(examples), -(-examples // _AT_ONCE))
     contrasts = np.concatenate(
-        [detector.contrasts(_views(list(map(example, x)), kind, pose)) for x in groups]
+        [detector.contrasts(_views(map(example, group), kind, pose)) for group in groups]
     )
     weights = _regression(contrasts)
     if (share := np.mean(contrasts[:as_filmed] @ weights < 0)) >= 0.01:
@@ -113,13 +113,14 @@ def fit_detector(
     return replace(detector, weights=_rounded(weights))
 
 
-def _views(clips: list[Points], kind: Kind, pose: PoseConfig) -> list[_Views]:
+def _views(clips: Iterable[Points], kind: Kind, pose: PoseConfig) -> list[_Views]:
     """Return the features of each clip and of its mirror image, whichever the model takes.
 
     Clips are joined, since one long clip is much faster than many. Each one's first frame comes
     twice, so that no velocity spans two clips.
     """
-    xp, thinned = namespace(clips[0]), list(map(_thinned, clips))
+    thinned = [_thinned(points) for points in clips]
+    xp = namespace(thinned[0])
     rich = replace(pose, sort_hands=True, relative=True, velocities=True, bones=True)
     sides = []
     for side in (thinned, [mirror(points, kind, pose) for points in thinned]):
