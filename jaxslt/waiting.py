@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 _SILENCE = 1.0  # Seconds.
-_TICK = 0.2
+_TICK = 0.2  # Some calls into JAX stop all threads for over a second, and a tick adds to that.
 
 
 class _Status:
-    """A line such as "Working... 7 s", which any other output replaces."""
+    """A line such as "Working... 7.2 s", which any other output replaces."""
 
     def __init__(self, terminal: TextIO) -> None:
         self._terminal = terminal
@@ -25,7 +25,7 @@ class _Status:
             while not done.wait(_TICK):
                 with self._lock:
                     if (silence := time.monotonic() - self._last_output) >= _SILENCE:
-                        self._show(f"Working... {silence:.0f} s")
+                        self._show(f"Working... {silence:.1f} s")
             self._show("")
 
     def write(self, stream: TextIO, text: str) -> int:
