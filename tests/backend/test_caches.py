@@ -118,3 +118,20 @@ def test_a_second_python_program_compiles_nothing(config, trained, tmp_path):
         subprocess.run(command, env=os.environ | variables, check=True)
         found.append(set(tmp_path.glob("*/*")))
     assert found[0] and found[0] == found[1]
+
+
+@pytest.mark.slow
+def test_one_clip_gets_the_same_sentence_from_programs_that_are_not_optimised(config, trained):
+    """The other tests turn the compiler's optimisations off, and with them these options."""
+    program = """
+import json, sys, jaxslt
+for clips in (sys.argv[2:3], sys.argv[2:]):
+    print(json.dumps(jaxslt.translate(sys.argv[1], clips).to_json()["translations"][0]))
+"""
+    clips = [config.parent / f"test{number}.npy" for number in range(2)]
+    command = [sys.executable, "-c", program, trained, *clips]
+    variables = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0", "XLA_FLAGS": ""}
+    output = subprocess.check_output(command, env=os.environ | variables)
+    alone, in_a_batch = map(json.loads, output.splitlines())
+    assert alone["text"] and alone["text"] == in_a_batch["text"]
+    assert alone["confidence"] == pytest.approx(in_a_batch["confidence"], abs=1e-5)
