@@ -33,7 +33,8 @@ HERE = Path(__file__).parent
 WORKLOADS = ["train", "train_baseline", "decode_batch", "decode_single", "decode_baseline"]
 T5_TRAINING, T5_DECODING = ["t5_train", "t5_train_low_rank"], ["t5_decode", "t5_decode_samples"]
 COMPUTE_TYPES = ["float32", "int8"]  # CTranslate2's.
-TURN_SECONDS = 1.0  # A shared machine changes its speed, and short turns let all sides feel that.
+# A shared machine changes its speed. With short turns, that affects the running sides alike.
+TURN_SECONDS = 1.0
 
 Command = list[str | Path]
 Figures = dict[str, dict[str, float]]

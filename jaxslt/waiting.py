@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 _SILENCE = 1.0  # Seconds.
-_TICK = 0.2  # Some calls into JAX stop all threads for over a second, and a tick adds to that.
+# The line changes this often, so that it is fresh when a call into JAX stops all threads.
+_TICK = 0.2
 
 
 class _Status:

@@ -125,13 +125,22 @@ def test_one_clip_gets_the_same_sentence_from_programs_that_are_not_optimised(co
     """The other tests turn the compiler's optimisations off, and with them these options."""
     program = """
 import json, sys, jaxslt
+from jaxslt.backend import cpu
+options = cpu.compiler_options
+def watched(**settings):
+    levels.append(options(**settings)["xla_backend_optimization_level"])
+    return options(**settings)
+cpu.compiler_options = watched
 for clips in (sys.argv[2:3], sys.argv[2:]):
-    print(json.dumps(jaxslt.translate(sys.argv[1], clips).to_json()["translations"][0]))
+    levels = []
+    first = jaxslt.translate(sys.argv[1], clips).to_json()["translations"][0]
+    print(json.dumps(first | {"lowest_level": min(levels)}))
 """
     clips = [config.parent / f"test{number}.npy" for number in range(2)]
     command = [sys.executable, "-c", program, trained, *clips]
-    variables = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0", "XLA_FLAGS": ""}
+    variables = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0", "XLA_FLAGS": "", "JAX_PLATFORMS": "cpu"}
     output = subprocess.check_output(command, env=os.environ | variables)
     alone, in_a_batch = map(json.loads, output.splitlines())
+    assert (alone["lowest_level"], in_a_batch["lowest_level"]) == (0, 1)
     assert alone["text"] and alone["text"] == in_a_batch["text"]
     assert alone["confidence"] == pytest.approx(in_a_batch["confidence"], abs=1e-5)

@@ -74,7 +74,8 @@ def test_two_lanes_of_two_shapes_find_the_same_sentences(trained, monkeypatch):
     assert ensemble.engine.ranked(sources_of(clips), ensemble.search) == wanted
 
 
-def test_a_lane_that_becomes_free_takes_the_rest_of_a_batch(trained, monkeypatch):
+def test_a_new_lane_takes_the_rest_of_a_batch(trained, monkeypatch):
+    """When a lane ends depends on the threads, so this allows one more lane instead."""
     (ensemble, clips, wanted), lanes = trained, []
     new_lane, refill = rows.RunningSearch._new_lane, rows._Lane.refill
 
@@ -82,12 +83,12 @@ def test_a_lane_that_becomes_free_takes_the_rest_of_a_batch(trained, monkeypatch
         lanes.append((search, list(clips)))
         return new_lane(search, clips, encoded)
 
-    def refill_and_free_a_lane(*arguments):
+    def refill_and_allow_a_lane(*arguments):
         refill(*arguments)
         lanes[0][0]._most_lanes = 2
 
     monkeypatch.setattr(rows.RunningSearch, "_new_lane", watched)
-    monkeypatch.setattr(rows._Lane, "refill", refill_and_free_a_lane)
+    monkeypatch.setattr(rows._Lane, "refill", refill_and_allow_a_lane)
     assert ensemble.engine.ranked(sources_of(clips[:-1]), ensemble.search) == wanted[:-1]
     assert [places for _, places in lanes] == [[0, 1], [1]]
 

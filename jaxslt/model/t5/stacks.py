@@ -151,5 +151,6 @@ class TextDecoder(nn.Module):
         else:
             logits = self.logits.scores(h, self.config.precision)
         # T5's padding is also its start token. Our two tokens share its probability equally.
-        shared = cpu.materialize(logits[..., PAD : BOS + 1] - math.log(2))
-        return jax.lax.dynamic_update_slice_in_dim(logits, shared, PAD, 2)  # This needs no copy.
+        shared = logits[..., PAD : BOS + 1] - math.log(2)
+        # With these two stored first, XLA writes them in place and does not copy all logits.
+        return jax.lax.dynamic_update_slice_in_dim(logits, cpu.materialize(shared), PAD, 2)
