@@ -1,7 +1,7 @@
 """Counts the share of the decoder's rows that do no work for any clip during a translation.
 
-These are rows of finished clips, and rows that only fill a batch. The result is not a time. It varies
-a little, because a clip goes to whichever lane has a free row first.
+These are rows of finished clips, and rows that only fill a batch. The result is not a time. It
+varies a little, because a clip goes to whichever lane has a free row first.
 """
 
 import argparse
