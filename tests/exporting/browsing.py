@@ -25,7 +25,7 @@ HTMLVideoElement.prototype.requestVideoFrameCallback = (callback) => setTimeout(
   window.imagesSigned = isSigning ? window.imagesSigned + 1 : 0;
   if (window.imagesSigned === window.finishAtImage) document.getElementById("finish").click();
   callback();
-}, window.millisecondsToWait ?? 0);
+});
 addEventListener("DOMContentLoaded", () => {
   const { onResults } = Holistic.prototype;
   Holistic.prototype.onResults = function (listener) {

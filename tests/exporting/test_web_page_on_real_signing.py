@@ -33,6 +33,14 @@ TRANSLATE = """async (clips) => {
   for (const clip of JSON.parse(clips)) sentences.push(await translate(clip.map(frameOf)));
   return sentences;
 }"""
+# Chromium plays a camera's file by the real clock, so the images that a page gets would depend on
+# the machine's speed. The file has one image instead, which this shifts further in each frame.
+SHIFT_RECORDED_IMAGES = """() => {
+  const { drawImage } = OffscreenCanvasRenderingContext2D.prototype;
+  OffscreenCanvasRenderingContext2D.prototype.drawImage = function (image, x, y) {
+    drawImage.call(this, image, x + 12 * window.imagesSigned, y);
+  };
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -76,17 +84,11 @@ def test_a_held_out_signer_gets_the_sentences_of_translate(clips, model, site):
 
 
 def write_camera_file(video, path):
-    """Write the part of the video in which a hand is in view. The fake camera repeats it.
-
-    Each image is shifted further to the side, so that the hand moves whichever images a page gets.
-    """
+    """Write one image of the video in which a hand is plain to see. The fake camera repeats it."""
     with av.open(video) as source, av.open(path, "w") as camera:
-        stream = camera.add_stream("wrapped_avframe", 24, width=640, height=360)
-        for number, image in enumerate(itertools.islice(source.decode(video=0), 32, None)):
-            shifted = np.roll(
-                image.to_ndarray(width=640, height=360, format="rgb24"), 8 * number, 1
-            )
-            camera.mux(stream.encode(av.VideoFrame.from_ndarray(shifted)))
+        stream = camera.add_stream("wrapped_avframe", 2, width=640, height=360)
+        image = next(itertools.islice(source.decode(video=0), 33, None))
+        camera.mux(stream.encode(image.reformat(640, 360)))
 
 
 def test_from_a_video_and_a_camera_to_an_adapted_model(shared, model, site, tmp_path):
@@ -99,7 +101,8 @@ def test_from_a_video_and_a_camera_to_an_adapted_model(shared, model, site, tmp_
         assert set(outcome(page).split(" ")) <= known
         table = keep_and_download(page, tmp_path, "rhythm")
         turn_on_camera(page, is_slow=True)
-        assert set(sign(page, finishAtImage=10, millisecondsToWait=80).split(" ")) <= known
+        page.evaluate(SHIFT_RECORDED_IMAGES)
+        assert set(sign(page, finishAtImage=10).split(" ")) <= known
 
     # The hand stays in view until the video's end, so the clip is its last frames.
     ours = read_stored(Location(video)).components
