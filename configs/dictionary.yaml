@@ -1,6 +1,6 @@
 # Our recipe for a dictionary of single signs, written sentences and untranslated clips.
 # See docs/how-to/start-from-a-dictionary.md.
-base: poses
+base: poses-baseline  # Here it makes fewer errors than the stochastic model.
 data:
   stitching:
     from_clips: true
@@ -8,5 +8,3 @@ train:
   steps: 1500
   moving_average: 0.98  # The rounds use the average, which is steadier than the latest weights.
   validate_every: 1500
-  rounds:
-    choose_by: agreement

@@ -34,9 +34,10 @@ def train(
         str,
         Argument(
             metavar="CONFIG",
-            help="A YAML file, or a shipped config: demo, small, best, poses, signs, "
-            "gloss2text, t5-gloss2text, t5-poses, t5-phoenix14t, phoenix14t, phoenix14t-poses or "
-            "phoenix14t-gloss2text. Most have a NAME-baseline too.",
+            help="A YAML file, or a shipped config: demo, small, best, poses, signs, dictionary, "
+            "dictionary-stochastic, few-sentences, gloss2text, t5-gloss2text, t5-poses, "
+            "t5-phoenix14t, phoenix14t, phoenix14t-poses or phoenix14t-gloss2text. Many have a "
+            "NAME-baseline too.",
         ),
     ],
     out: RunFolder,

@@ -34,7 +34,8 @@ def test_the_papers_model_has_its_published_size():
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in loading.shipped_folder().glob("*.yaml")))
 def test_shipped_configs_build(name):
-    assert any(key.endswith("_rho") for key in shapes(name)) == ("baseline" not in name)
+    is_ordinary = "baseline" in name or name == "dictionary"
+    assert any(key.endswith("_rho") for key in shapes(name)) != is_ordinary
 
 
 @pytest.mark.parametrize("name", ["best", "gloss2text"])

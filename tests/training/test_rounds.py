@@ -8,10 +8,14 @@ import pytest
 
 import jaxslt
 from jaxslt.api.uncertain_clips import choose
+from jaxslt.confidence.agreement import agreement
 from jaxslt.confidence.translations import Word
 from jaxslt.config.loading import ConfigSource
 from jaxslt.data.examples import generator
+from jaxslt.data.opening import open_corpus
+from jaxslt.data.spec import DataSpec
 from jaxslt.errors import CannotResume, JaxsltError
+from jaxslt.inference.ensemble import Ensemble
 from jaxslt.storage import runs
 from jaxslt.training.rounds import alignment, records, selection, self_training
 from jaxslt.training.rounds.records import Guess
@@ -86,6 +90,19 @@ def test_a_model_reads_sentences_without_a_translated_clip(reader, folder):
 
 
 @pytest.mark.slow
+def test_agreement_is_the_share_of_the_words_that_the_samples_keep(reader, folder):
+    model = runs.load_model(reader)  # Its weights are ordinary, so its samples are all the same.
+    corpus = open_corpus(DataSpec.of(folder / "translated.tsv", model.card.config.data)).part(
+        [0, 1]
+    )
+    ensemble = Ensemble([model])
+    first, second = ensemble.translate(corpus)
+    words = len(second.split())
+    found = agreement(ensemble, corpus, [first, f"{second} more"])
+    assert found == pytest.approx([1, words / (words + 1)])
+
+
+@pytest.mark.slow
 def test_the_least_sure_clips_are_a_table_that_adapt_reads(cli, reader, folder, tmp_path):
     table, data = tmp_path / "to do.csv", ("--data", folder / "clips.tsv", "--least-sure", 3)
     cli("translate", reader, *data, "--output", table)
@@ -149,7 +166,10 @@ def test_the_least_sure_sentences_of_a_recording_have_their_times(reader, tmp_pa
 
 @pytest.mark.slow
 def test_a_run_that_is_stopped_in_a_round_resumes_exactly(settings, tmp_path, monkeypatch):
-    jaxslt.train("dictionary", tmp_path / "whole", settings=settings)
+    def train(name, changes):
+        jaxslt.train("dictionary-stochastic", tmp_path / name, settings=settings | changes)
+
+    train("whole", {})
     next_round = self_training.next_round
 
     def stop_in_the_second(model, data, previous, number, count):
@@ -159,18 +179,15 @@ def test_a_run_that_is_stopped_in_a_round_resumes_exactly(settings, tmp_path, mo
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(self_training, "next_round", stop_in_the_second)
-        jaxslt.train("dictionary", tmp_path / "stopped", settings=settings)
+        train("stopped", {})
     other = shutil.copy(settings["data.sentences"], tmp_path)
     with open(other, "a") as file:  # noqa: PTH123
         file.write("\nSUN SUN\tsun sun")
     with pytest.raises(CannotResume, match=r"data\.sentences has other"):
-        jaxslt.train(
-            "dictionary", tmp_path / "stopped", settings=settings | {"data.sentences": other}
-        )
-    without = settings | {"data.untranslated": None}
+        train("stopped", {"data.sentences": other})
     with pytest.raises(CannotResume, match=r"it began with data\.untranslated"):
-        jaxslt.train("dictionary", tmp_path / "stopped", settings=without)
-    jaxslt.train("dictionary", tmp_path / "stopped", settings=settings)
+        train("stopped", {"data.untranslated": None})
+    train("stopped", {})
     np.testing.assert_equal(*(saved_state(tmp_path / name, 12) for name in ("whole", "stopped")))
 
 
