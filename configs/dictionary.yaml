@@ -1,6 +1,6 @@
 # Our recipe for a dictionary of single signs, written sentences and untranslated clips.
 # See docs/how-to/start-from-a-dictionary.md.
-base: poses-baseline  # Here it makes fewer errors than the stochastic model.
+base: poses-baseline  # See docs/results/dictionary.md for the comparison with the stochastic model.
 data:
   stitching:
     from_clips: true

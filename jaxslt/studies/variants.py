@@ -68,7 +68,9 @@ def baseline_of(config: Config) -> Config:
             changes[key] = "relu"
     if all(getattr(model, key) == getattr(ModelConfig(), key) for key in _SIGNJOEY):
         changes |= _SIGNJOEY
-    return replace(config, model=replace(model, **changes))
+    rounds = replace(config.train.rounds, choose_by="confidence")  # It has no samples to disagree.
+    train = replace(config.train, rounds=rounds)
+    return replace(config, model=replace(model, **changes), train=train)
 
 
 def baseline_extensions(extensions: Extensions) -> Extensions:

@@ -26,6 +26,10 @@ def test_shipped_studies(name):
     assert baseline_of(variants["stochastic"].config).model == variants["baseline"].config.model
 
 
+def test_the_baseline_of_the_stochastic_dictionary_recipe_chooses_by_confidence():
+    assert baseline_of(load("dictionary-stochastic")) == load("dictionary")
+
+
 @pytest.mark.parametrize(("settings", "wanted"), [({}, 600), ({"train.steps": 60}, 60)])
 def test_a_trial_shortens_the_segmenter_of_an_added_baseline_too(settings, wanted):
     plan = load_plan({"baselines": True, "variants": {"ours": "poses"}}, settings)

@@ -200,12 +200,12 @@ def test_a_round_that_has_collapsed_adds_no_translations(settings, tmp_path, mon
 
 
 @pytest.mark.slow
-def test_a_dictionary_is_mirrored_for_clips_from_a_mirroring_camera(tmp_path):
+def test_a_stochastic_model_mirrors_its_dictionary_for_a_mirroring_camera(tmp_path):
     settings = write_data(tmp_path) | TINY | {"data.pose.detect_mirroring": True}
     for path in tmp_path.glob("clip*.npy"):
         np.save(path, np.load(path) * (-1, 1) + (1, 0))
     longer = {"train.steps": 300, "model.width": 32}
-    run = jaxslt.train("dictionary", tmp_path / "run", settings=settings | longer).path
+    run = jaxslt.train("dictionary-stochastic", tmp_path / "run", settings=settings | longer).path
     assert records.read(records.path_of(run, 225)).mirrors_dictionary
     assert jaxslt.evaluate(run, data=tmp_path / "translated.tsv").wer < 15
 

@@ -1,6 +1,6 @@
 """How a run that was trained from a dictionary is adapted: it goes on with all of its data.
 
-A few clips alone would undo some of what the model has learnt from the untranslated ones.
+A few clips alone can undo some of what the model has learnt from the untranslated ones.
 """
 
 import os
