@@ -92,10 +92,8 @@ def test_a_model_reads_sentences_without_a_translated_clip(reader, folder):
 @pytest.mark.slow
 def test_agreement_is_the_share_of_the_words_that_the_samples_keep(reader, folder):
     model = runs.load_model(reader)  # Its weights are ordinary, so its samples are all the same.
-    corpus = open_corpus(DataSpec.of(folder / "translated.tsv", model.card.config.data)).part(
-        [0, 1]
-    )
-    ensemble = Ensemble([model])
+    spec = DataSpec.of(folder / "translated.tsv", model.card.config.data)
+    ensemble, corpus = Ensemble([model]), open_corpus(spec).part([0, 1])
     first, second = ensemble.translate(corpus)
     words = len(second.split())
     found = agreement(ensemble, corpus, [first, f"{second} more"])
